@@ -1,0 +1,42 @@
+"""What a worker tells the server about a device."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+OperatingSystem = Literal["android", "linux"]
+DeviceState = Literal["online", "offline", "unauthorized", "unusable"]
+
+HOST_SOC = "host"
+ANY_ARM64_SOC = "arm64"
+
+
+class Platform(BaseModel):
+    """All that decides whether a program built for one device starts on another."""
+
+    model_config = ConfigDict(frozen=True)
+
+    os: OperatingSystem
+    abi: str  # As `uname -m` spells it: aarch64, x86_64, armv7l.
+    libc: Literal["glibc", "bionic", "musl", "unknown"]
+    libc_version: str | None = None
+    glibcxx_version: str | None = None  # The newest GLIBCXX in the system's libstdc++, if it has one.
+
+    def __str__(self) -> str:
+        libc = "" if self.libc == "unknown" else f", {self.libc} {self.libc_version or ''}".rstrip()
+        return f"{self.os.capitalize()} {self.abi}{libc}"
+
+
+class DeviceReport(BaseModel):
+    # Stays the same across cables, addresses and hosts. A device that cannot be asked goes by its address.
+    hardware_id: str
+    address: str
+    transport: Literal["host", "usb", "network", "virtual"]
+    state: DeviceState
+    advice: str = ""  # What to do about a state other than online.
+    name: str
+    soc: str | None = None  # An id of the catalogue; None when the chip is not in it.
+    chip: str = ""  # The chip in the device's own words.
+    os_version: str = ""
+    platform: Platform | None = None  # None when the device could not be asked.
+    free_bytes: int | None = None

@@ -1,0 +1,41 @@
+"""What went wrong, whose fault it is and what to do about it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from pydantic import BaseModel
+
+Owner = Literal["model", "request", "setup", "device", "bug"]
+
+
+class Finding(BaseModel):
+    id: str
+    owner: Owner
+    cause: str
+    fix: str
+    evidence: list[str] = []
+    stage: str | None = None
+
+
+class Findings(BaseModel):
+    """The body of every refusal, likeliest cause first."""
+
+    findings: list[Finding]
+
+
+class Problem(Exception):
+    """A failure that can be explained to the user. Any other exception is a bug of ours.
+
+    `transient` marks faults of the worker or the device, for which another attempt may succeed.
+    """
+
+    def __init__(self, *findings: Finding, transient: bool = False) -> None:
+        super().__init__(" ".join(finding.cause for finding in findings))
+        self.findings = list(findings)
+        self.transient = transient
+
+
+def problem(
+    id: str, owner: Owner, cause: str, fix: str, evidence: Iterable[str] = (), *, transient: bool = False
+) -> Problem:
+    return Problem(Finding(id=id, owner=owner, cause=cause, fix=fix, evidence=list(evidence)), transient=transient)

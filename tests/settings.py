@@ -1,0 +1,1 @@
+"""The product's settings, on a home that is thrown away."""

@@ -1,0 +1,89 @@
+"""Runs a program that opens an upload: no network, no credentials, and only the files that it is given."""
+
+import functools
+import socket
+import stat
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from edgeweb.core.findings import Problem, problem
+from workers.host import commands, seccomp
+from workers.host.context import Context
+from workers.host.limits import Limits, Watchdog
+from workers.host.output import Finished
+from workers.host.toolkits.programs import BUBBLEWRAP
+
+_SYSTEM_PATHS = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib64"),
+    *("/etc/alternatives", "/etc/ld.so.cache", "/sys/devices/system/cpu"),
+)
+_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+
+
+def run(
+    argv: commands.Argv,
+    context: Context,
+    *,
+    reads: Sequence[Path],
+    writes: Path,
+    limits: Limits,
+    env: Mapping[str, str] | None = None,
+) -> Finished:
+    """Starts in `writes`, the one folder that it may change. Paths are the same inside as outside.
+
+    Where no sandbox can start, the program runs unconfined; callers that must not allow that ask `obstacle` first.
+    """
+    with tempfile.TemporaryDirectory(prefix="scratch-", dir=writes.parent, ignore_cleanup_errors=True) as scratch:
+        watchdog = Watchdog(limits, [writes, Path(scratch)])
+        start = functools.partial(commands.run, context=context, timeout=limits.seconds, cwd=writes, watch=watchdog)
+        variables = {**_ENVIRONMENT, **(env or {})}
+        if obstacle(context):
+            finished = start(argv, env={**variables, "HOME": scratch, "TMPDIR": scratch})
+        else:
+            with seccomp.socket_filter([socket.AF_UNIX]) as socket_filter:
+                confined = [*_bubblewrap(BUBBLEWRAP.ensure(context), socket_filter)]
+                confined += ["--bind", scratch, "/tmp", "--bind", scratch, "/dev/shm"]
+                for path in reads:
+                    confined += ["--ro-bind", path, path]
+                confined += ["--bind", writes, writes, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", writes]
+                finished = start([*confined, "--", *argv], env={**variables, "HOME": "/tmp"}, pass_fds=[socket_filter])
+        watchdog.check_disk()
+    return finished
+
+
+def obstacle(context: Context) -> str | None:
+    """Why no sandbox can start on this machine, or None if one can."""
+    try:
+        return _try_sandbox(BUBBLEWRAP.ensure(context))
+    except Problem as failure:
+        return str(failure)
+
+
+def require_plain_files(folder: Path) -> None:
+    """What a sandbox wrote is untrusted: a link in it could make the worker read any of its own files."""
+    for path in folder.rglob("*"):
+        mode = path.lstat().st_mode
+        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+            raise problem(
+                "unsafe-output",
+                "model",
+                f"Opening the model left a link or a special file ({path.name}) where only plain files may be.",
+                "No ordinary model does this. Do not trust the file, and export it again from its source.",
+            )
+
+
+@functools.cache
+def _try_sandbox(bubblewrap: Path) -> str | None:
+    with seccomp.socket_filter([socket.AF_UNIX]) as socket_filter:
+        argv = [*_bubblewrap(bubblewrap, socket_filter), "--", "/bin/sh", "-c", "exit 0"]
+        finished = commands.run(argv, Context(), timeout=20, env=_ENVIRONMENT, pass_fds=[socket_filter])
+    return None if finished.status == 0 else " ".join(finished.tail) or f"bwrap ended with status {finished.status}"
+
+
+def _bubblewrap(program: Path, socket_filter: int) -> list[str | Path]:
+    argv: list[str | Path] = [program, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
+    argv += ["--seccomp", str(socket_filter), "--proc", "/proc", "--dev", "/dev"]
+    for path in _SYSTEM_PATHS:
+        argv += ["--ro-bind-try", path, path]
+    return argv

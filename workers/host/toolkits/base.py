@@ -1,0 +1,72 @@
+"""A toolkit is a pinned set of packages, installed in the worker's own folder on first use."""
+
+import abc
+import time
+from pathlib import Path
+
+from edgeweb.core import environment
+from edgeweb.core.findings import Problem, problem
+from workers.host import commands
+from workers.host.cache import digest, remove_tree
+from workers.host.context import Context
+from workers.host.locks import locked
+
+_INSTALL_SECONDS = 3600
+_COMPLETE = ".complete"
+
+
+class Toolkit(abc.ABC):
+    name: str
+
+    @abc.abstractmethod
+    def pins(self) -> object:
+        """Everything that decides what gets installed."""
+
+    @abc.abstractmethod
+    def install(self, folder: Path, context: Context) -> None: ...
+
+    @property
+    def key(self) -> str:
+        return f"{self.name}-{digest(self.pins())[:12]}"
+
+    @property
+    def folder(self) -> Path:
+        return environment.toolkits() / self.key
+
+    @property
+    def installed(self) -> bool:
+        return (self.folder / _COMPLETE).exists()
+
+    def ensure(self, context: Context) -> Path:
+        """Installs in place, since environments record their own path, and marks completion last."""
+        if self.installed:
+            return self.folder
+        with locked(environment.toolkits() / "locks" / self.key, context, f"another install of {self.name}"):
+            if not self.installed:
+                context.log(f"Installing the toolkit {self.name}; this happens once")
+                started = time.monotonic()
+                remove_tree(self.folder)
+                self.folder.mkdir(parents=True)
+                try:
+                    self.install(self.folder, context)
+                    (self.folder / _COMPLETE).touch()
+                except BaseException:
+                    remove_tree(self.folder)
+                    raise
+                context.log(f"Installed {self.name} in {time.monotonic() - started:.0f} s")
+        return self.folder
+
+    def run_installer(self, argv: commands.Argv, context: Context) -> None:
+        finished = commands.run(argv, context, timeout=_INSTALL_SECONDS)
+        if finished.status != 0:
+            raise self.install_failed(finished.tail[-8:])
+
+    def install_failed(self, evidence: list[str]) -> Problem:
+        return problem(
+            "toolkit-install-failed",
+            "setup",
+            f"The worker could not install the toolkit {self.name}.",
+            f"Check that the worker can reach its package registries and that {environment.toolkits()} has free "
+            "space, then run the job again. `edgeweb install` on the worker shows the same steps.",
+            evidence,
+        )

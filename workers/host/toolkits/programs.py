@@ -1,0 +1,19 @@
+"""The native programs that edgeweb itself needs."""
+
+import re
+from pathlib import Path
+
+from edgeweb.core.units import version_key
+from workers.host.commands import output_of
+from workers.host.toolkits.conda import CondaToolkit, Program
+
+
+class _Redis(Program):
+    def suits(self, program: Path) -> bool:
+        # Kombu uses ZRANGE BYSCORE, which came with 6.2.
+        version = re.search(r"v=([\d.]+)", output_of([program, "--version"]) or "")
+        return bool(version and version_key(version[1]) >= (6, 2))
+
+
+REDIS = _Redis("redis-server", "EDGEWEB_REDIS_SERVER", CondaToolkit("redis", ("redis-server=8.8.0",)))
+BUBBLEWRAP = Program("bwrap", "EDGEWEB_BWRAP", CondaToolkit("bubblewrap", ("bubblewrap=0.11.1",)))
