@@ -1,7 +1,7 @@
 """What went wrong, whose fault it is and what to do about it."""
 
-from collections.abc import Iterable
-from typing import Literal
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -39,3 +39,21 @@ def problem(
     id: str, owner: Owner, cause: str, fix: str, evidence: Iterable[str] = (), *, transient: bool = False
 ) -> Problem:
     return Problem(Finding(id=id, owner=owner, cause=cause, fix=fix, evidence=list(evidence)), transient=transient)
+
+
+def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Problem:
+    """Words pydantic's errors as findings."""
+    findings = []
+    for error in errors:
+        field = ".".join(str(part) for part in error["loc"] if part not in ("body", "query", "path")) or "the request"
+        cause = f"The value of {field} is not valid."
+        findings.append(Finding(id="bad-value", owner="request", cause=cause, fix=f"{error['msg']}."))
+    return Problem(*findings)
+
+
+def in_words(findings: Iterable[Finding]) -> str:
+    """Findings as a terminal or a log shows them."""
+    lines = []
+    for finding in findings:
+        lines += [finding.cause, *(f"    {line}" for line in finding.evidence), f"Fix: {finding.fix}"]
+    return "\n".join(lines)

@@ -18,7 +18,7 @@ async def _records(specs: list[str], files_from: str, gateway: rattler.Gateway) 
         return await rattler.solve(_CHANNELS, specs, gateway=gateway, virtual_packages=rattler.VirtualPackage.detect())
     records = []
     for spec in specs:
-        by_platform = await gateway.query(_CHANNELS, [files_from, "noarch"], [spec], recursive=False)
+        by_platform = await gateway.query(_CHANNELS, [rattler.Subdir(files_from), "noarch"], [spec], recursive=False)
         builds = [record for found in by_platform for record in found]
         if not builds:
             raise LookupError(f"conda-forge has no {spec} for {files_from}")

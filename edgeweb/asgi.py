@@ -1,0 +1,13 @@
+"""The ASGI application: Django, with a cap on request bodies and the scheduler running beside it."""
+
+import os
+
+from django.core.asgi import get_asgi_application
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "edgeweb.settings")
+_django = get_asgi_application()
+
+from edgeweb.jobs import scheduler  # noqa: E402 (models can be imported only once Django is set up)
+from edgeweb.web.asgi import with_body_limit, with_lifespan  # noqa: E402
+
+application = with_lifespan(with_body_limit(_django), scheduler.running)

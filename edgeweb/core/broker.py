@@ -1,0 +1,23 @@
+"""The Celery configuration that server and workers share. Redis only rings the bell: a message is one task id."""
+
+from celery import Celery
+
+TASK_NAMES = {kind: f"edgeweb.{kind}" for kind in ("inspect", "prepare", "execute")}
+
+
+def celery_app(broker_url: str) -> Celery:
+    app = Celery("edgeweb", broker=broker_url, set_as_current=False, fixups=[])
+    app.conf.update(
+        accept_content=["json"],
+        task_serializer="json",
+        task_ignore_result=True,
+        # A late acknowledgement would let Redis deliver a long task twice; the database recovers lost ones.
+        task_acks_late=False,
+        task_publish_retry=False,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        broker_transport_options={"socket_timeout": 10, "global_keyprefix": "edgeweb:"},
+    )
+    return app

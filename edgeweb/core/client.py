@@ -1,0 +1,147 @@
+"""The HTTP client that the command line and the workers share."""
+
+import hashlib
+import time
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from edgeweb.core.files import UploadRequest, UploadState
+from edgeweb.core.findings import Findings, Problem, problem
+from edgeweb.core.hashing import sha256_of
+
+OnProgress = Callable[[int, int], None]
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Storing the last chunk of a large file waits for the server to hash all of it.
+_TIMEOUT = httpx.Timeout(300, connect=10)
+_TRANSFER_ATTEMPTS = 6
+
+
+class Refused(Problem):
+    """The server understood the request and said no."""
+
+    def __init__(self, status: int, findings: Findings) -> None:
+        super().__init__(*findings.findings)
+        self.status = status
+
+
+class Unreachable(Problem):
+    """The server gave no usable answer; asking again may help."""
+
+    def __init__(self, url: str, reason: str) -> None:
+        finding = problem(
+            "server-unreachable",
+            "setup",
+            f"The edgeweb server at {url} did not answer: {reason}.",
+            "Check that it is running, and that EDGEWEB_URL is its address.",
+        ).findings[0]
+        super().__init__(finding, transient=True)
+
+
+class Client:
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        try:
+            address = httpx.URL(self.url)
+            self.http = httpx.Client(
+                base_url=f"{self.url}/api/v1",
+                headers={"Authorization": f"Bearer {token}"},
+                timeout=_TIMEOUT,
+                # A proxy from the environment cannot reach this machine's loopback.
+                trust_env=address.host not in _LOOPBACK,
+                # Loading the certificate store is slow, and plain HTTP has no use for it.
+                verify=address.scheme == "https",
+            )
+        except (httpx.InvalidURL, UnicodeError) as error:
+            raise Unreachable(self.url, "the address or the token is malformed") from error
+
+    def get(self, path: str, **params: Any) -> Any:
+        return self.send("GET", path, params={key: value for key, value in params.items() if value is not None})
+
+    def post(self, path: str, body: BaseModel | dict[str, Any] | None = None, **options: Any) -> Any:
+        payload = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
+        return self.send("POST", path, json=payload, **options)
+
+    def send(self, method: str, path: str, **options: Any) -> Any:
+        try:
+            response = self.http.request(method, path, **options)
+            self.check(response)
+            return response.json()
+        except httpx.HTTPError as error:
+            raise Unreachable(self.url, str(error) or type(error).__name__) from error
+        except ValueError as error:
+            raise Unreachable(self.url, "its reply is not JSON") from error
+
+    def check(self, response: httpx.Response) -> None:
+        if response.is_success:
+            return
+        try:
+            findings = Findings.model_validate_json(response.read())
+        except ValidationError:
+            raise Unreachable(self.url, f"HTTP status {response.status_code}") from None
+        raise Refused(response.status_code, findings)
+
+    def upload(self, source: Path, *, route: str = "/uploads", on_progress: OnProgress | None = None) -> str:
+        """Sends what the server lacks of a file, and returns the file's hash."""
+        request = UploadRequest(size=source.stat().st_size, sha256=sha256_of(source))
+
+        def send_the_rest() -> str:
+            state = UploadState.model_validate(self.post(route, request))
+            with source.open("rb") as file:
+                while state.sha256 is None:
+                    file.seek(state.offset)
+                    chunk = file.read(state.chunk_bytes)
+                    if not chunk:
+                        raise problem("file-changed", "request", f"{source} shrank during its upload.", "Try again.")
+                    reply = self.send("PATCH", f"{route}/{state.id}", params={"offset": state.offset}, content=chunk)
+                    state = UploadState.model_validate(reply)
+                    if on_progress:
+                        on_progress(state.offset, request.size)
+            return state.sha256
+
+        return _with_retries(send_the_rest)
+
+    def download(self, path: str, destination: Path, sha256: str, on_progress: OnProgress | None = None) -> None:
+        """The file appears under its name only when it is whole and its hash is right."""
+        partial = destination.with_name(f".{uuid.uuid4().hex}.partial")
+
+        def fetch() -> str:
+            hasher = hashlib.sha256()
+            try:
+                with self.http.stream("GET", path) as response, partial.open("wb") as file:
+                    self.check(response)
+                    for chunk in response.iter_bytes(1 << 20):
+                        file.write(chunk)
+                        hasher.update(chunk)
+                        if on_progress:
+                            on_progress(file.tell(), int(response.headers.get("Content-Length", 0)))
+            except httpx.HTTPError as error:
+                raise Unreachable(self.url, str(error) or type(error).__name__) from error
+            return hasher.hexdigest()
+
+        try:
+            if _with_retries(fetch) != sha256:
+                raise problem(
+                    "download-damaged",
+                    "setup",
+                    "A downloaded file does not match its recorded hash.",
+                    "Try again. If it repeats, the server's copy is damaged: check its disk.",
+                    transient=True,
+                )
+            partial.replace(destination)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _with_retries(transfer: Callable[[], str]) -> str:
+    for attempt in range(_TRANSFER_ATTEMPTS - 1):
+        try:
+            return transfer()
+        except Unreachable:
+            time.sleep(0.25 * 2**attempt)
+    return transfer()

@@ -1,0 +1,62 @@
+"""What a user asks for, and the target that submitting fixes."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from edgeweb.core.backends import OptionValue, Precision
+from edgeweb.core.devices import OperatingSystem, Platform
+from edgeweb.core.files import NamedFile, PlainText
+
+RunOn = Literal["auto", "device", "simulator", "none"]
+RanOn = Literal["hardware", "emulator", "simulator"]
+
+DEFAULT_RUNS = 50
+DEFAULT_WARMUP = 5
+# Someone who names a count wants it reached, so the clock is more patient with them.
+DEFAULT_SECONDS, DEFAULT_SECONDS_FOR_CHOSEN_RUNS = 10.0, 60.0
+
+
+class Placement(BaseModel):
+    """The part of a request that can be judged before the model is uploaded."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    soc: PlainText
+    backend: PlainText
+    precision: Precision | None = None
+    run_on: RunOn = "auto"
+    device: PlainText | None = None
+    os: OperatingSystem | None = None
+    options: dict[PlainText, OptionValue] = {}
+    runs: int | None = Field(None, ge=1, le=10**9)
+    warmup: int = Field(DEFAULT_WARMUP, ge=0, le=10**9)
+    max_seconds: float | None = Field(None, gt=0, le=3600)
+    threads: int = Field(1, ge=1, le=256)
+    samples: int = Field(1, ge=1, le=1000, description="How many samples to generate when no inputs are given.")
+
+    @property
+    def run_count(self) -> int:
+        return self.runs or DEFAULT_RUNS
+
+    @property
+    def measuring_seconds(self) -> float:
+        return self.max_seconds or (DEFAULT_SECONDS_FOR_CHOSEN_RUNS if self.runs else DEFAULT_SECONDS)
+
+
+class DeployRequest(Placement):
+    model_version: int = Field(ge=1, lt=2**63)
+    inputs: list[NamedFile] = []
+    calibration: list[NamedFile] = []
+    shapes: dict[PlainText, list[Annotated[int, Field(ge=1, lt=10**10)]]] = {}
+
+    @property
+    def files(self) -> list[NamedFile]:
+        return [*self.inputs, *self.calibration]
+
+
+class Target(BaseModel):
+    soc: str
+    platform: Platform
+    runs_on: RanOn | None  # None for a job that only builds.
+    device: str | None = None  # Set when the request named one.

@@ -1,0 +1,79 @@
+"""The messages between a worker and the server."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from edgeweb.core.backends import BackendInfo
+from edgeweb.core.deployments import DeployRequest, Target
+from edgeweb.core.devices import DeviceReport
+from edgeweb.core.files import NamedFile
+from edgeweb.core.findings import Finding
+from edgeweb.core.results import Result, Stage
+from edgeweb.core.signatures import Inspection
+
+PROTOCOL = 1
+TaskKind = Literal["inspect", "prepare", "execute"]
+
+
+class Hello(BaseModel):
+    protocol: int = PROTOCOL
+
+
+class Welcome(BaseModel):
+    name: str
+    broker_url: str
+    queue: str
+
+
+class Advert(BaseModel):
+    """Sent every few seconds, and at once when a device changes."""
+
+    prepare_slots: int = Field(ge=1, le=64)
+    backends: list[BackendInfo]
+    devices: list[DeviceReport]
+
+
+class Assignment(BaseModel):
+    task: int
+    attempt: int
+    kind: TaskKind
+    team: str
+    lease_seconds: float
+    model: list[NamedFile]
+    # The rest is absent from an inspection.
+    inspection: Inspection | None = None
+    request: DeployRequest | None = None
+    target: Target | None = None
+    device: str | None = None
+    handover: dict[str, Any] = {}
+
+
+class Progress(BaseModel):
+    """A batch of log text, which doubles as the task's heartbeat."""
+
+    attempt: int
+    offset: int = Field(ge=0)  # Of `text` in this attempt's log, in UTF-8 bytes.
+    text: str = ""
+    stages: list[Stage] = []
+
+
+class Orders(BaseModel):
+    cancel: bool
+
+
+class Outcome(BaseModel):
+    status: Literal["succeeded", "failed", "cancelled"] = "succeeded"
+    findings: list[Finding] = []
+    transient: bool = False
+    inspection: Inspection | None = None
+    result: Result | None = None
+    artifacts: list[NamedFile] = []
+    # What prepare leaves for execute. The server stores it unread, and lets execute fetch the files.
+    handover: dict[str, Any] = {}
+    handover_files: list[NamedFile] = []
+
+
+class Finish(BaseModel):
+    attempt: int
+    outcome: Outcome

@@ -1,0 +1,52 @@
+from ninja import Router
+from pydantic import BaseModel
+
+from edgeweb.core import socs
+from edgeweb.core.backends import BackendInfo
+from edgeweb.fleet import registry
+from edgeweb.fleet.models import Device
+from edgeweb.teams.access import MemberRequest
+
+router = Router(tags=["fleet"])
+
+
+class DeviceOut(BaseModel):
+    id: str
+    name: str
+    state: str
+    advice: str
+    kind: str
+    transport: str
+    address: str
+    worker: str
+    soc: str | None
+    chip: str
+    os: str | None = None
+    os_version: str
+    abi: str | None = None
+    libc: str | None = None
+    libc_version: str | None = None
+    free_bytes: int | None
+
+    @classmethod
+    def of(cls, device: Device) -> "DeviceOut":
+        report = device.report
+        described = report.model_dump() | (report.platform.model_dump() if report.platform else {})
+        live = {"state": device.state, "advice": device.advice, "kind": device.runs_on, "worker": device.worker.name}
+        return cls.model_validate({**described, **live, "id": device.hardware_id})
+
+
+@router.get("/devices", response=list[DeviceOut])
+def list_devices(request: MemberRequest) -> list[DeviceOut]:
+    """The devices that are granted to your team."""
+    return [DeviceOut.of(device) for device in registry.devices_of(request.auth.team)]
+
+
+@router.get("/backends", response=list[BackendInfo])
+def list_backends(request: MemberRequest) -> list[BackendInfo]:
+    return list(registry.backends().values())
+
+
+@router.get("/socs", response=list[socs.Soc])
+def list_socs(request: MemberRequest) -> list[socs.Soc]:
+    return socs.catalogue()

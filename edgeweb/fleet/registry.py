@@ -1,0 +1,70 @@
+"""Keeps the workers and devices in the database as the workers report them."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from edgeweb.core.backends import BackendInfo
+from edgeweb.core.devices import DeviceReport
+from edgeweb.core.tasks import Advert
+from edgeweb.fleet.models import Device, Worker
+from edgeweb.teams.models import Team
+from edgeweb.web.secrets import digest_of, new_secret
+
+
+def enrol(name: str, team: Team) -> str:
+    """Adds a worker, or replaces the token of the one with this name, and returns the token."""
+    secret = new_secret("eww")
+    Worker.objects.update_or_create(
+        name=name, defaults={"team": team, "token_digest": digest_of(secret), "last_seen": None}
+    )
+    return secret
+
+
+def worker_with_token(secret: str) -> Worker | None:
+    return Worker.objects.filter(token_digest=digest_of(secret)).first()
+
+
+def devices_of(team: Team) -> QuerySet[Device]:
+    return team.devices.select_related("worker").order_by("id")
+
+
+def backends() -> dict[str, BackendInfo]:
+    """Each backend as its readiest worker describes it. An offline worker counts: jobs wait for it."""
+    offers = [info for worker in Worker.objects.order_by("id") for info in worker.backends.values()]
+    offers.sort(key=lambda info: (info.export.ready, info.device.ready, bool(info.simulator and info.simulator.ready)))
+    return dict(sorted({info.id: info for info in offers}.items()))
+
+
+@transaction.atomic
+def record_advert(worker: Worker, advert: Advert) -> None:
+    worker.last_seen = timezone.now()
+    worker.prepare_slots = advert.prepare_slots
+    worker.backends_data = [info.model_dump() for info in advert.backends]
+    worker.save(update_fields=["last_seen", "prepare_slots", "backends_data"])
+    present = [_record_device(worker, report).id for report in advert.devices]
+    for device in worker.devices.exclude(id__in=present):
+        # A phone may come back, and jobs wait for it. A board that is no longer configured will not.
+        if device.report.transport == "virtual" or device.report.platform is None:
+            device.delete()
+        elif device.attached:
+            device.attached = False
+            device.save(update_fields=["attached"])
+
+
+def _record_device(worker: Worker, report: DeviceReport) -> Device:
+    device = Device.objects.select_related("worker").filter(hardware_id=report.hardware_id).first()
+    if device is None:
+        device = worker.devices.create(hardware_id=report.hardware_id, report_data=report.model_dump())
+        if worker.team:
+            device.teams.add(worker.team)
+        return device
+    if device.worker != worker and (device.state == "online" or report.state != "online"):
+        # Two hosts see it. Moving it between them at every advert would help nobody.
+        return device
+    if report.platform is None:
+        report = device.report.model_copy(update=report.model_dump(include={"state", "advice", "address"}))
+    current = {"worker": worker, "report_data": report.model_dump(), "attached": True}
+    if any(getattr(device, field) != value for field, value in current.items()):
+        Device.objects.filter(id=device.id).update(**current)
+    return device

@@ -1,0 +1,80 @@
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from ninja import Query, Router, Status
+from pydantic import Field
+
+from edgeweb.core.deployments import DeployRequest, Placement, Target
+from edgeweb.jobs import dispatch, events, history, lifecycle, placement
+from edgeweb.jobs.schemas import JobOut
+from edgeweb.jobs.submit import submit
+from edgeweb.teams.access import MemberRequest
+from edgeweb.web.streams import file_response
+
+router = Router(tags=["jobs"])
+
+
+class JobQuery(history.JobFilter):
+    limit: int = Field(50, ge=1, le=500)
+    before: int | None = Field(None, ge=1, lt=2**63, description="For the next page: the last id of this one.")
+
+
+@router.post("/placements", response=Target)
+def preview_placement(request: MemberRequest, body: Placement) -> Target:
+    """Where a job with these choices would run, or the refusal that it would meet. Nothing is started."""
+    backend = placement.require_backend(body.backend)
+    placement.settle_options(backend, body.options)
+    return placement.place(request.auth.team, body, backend)
+
+
+@router.post("/jobs", response={201: JobOut})
+def create_job(request: MemberRequest, body: DeployRequest) -> Status[JobOut]:
+    return Status(201, JobOut.of(submit(request.auth, body), request))
+
+
+@router.get("/jobs", response=list[JobOut])
+def list_jobs(request: MemberRequest, query: Query[JobQuery]) -> list[JobOut]:
+    """Your team's jobs, newest first."""
+    jobs = history.matching(request.auth.team, query).prefetch_related("artifacts__file")
+    if query.before:
+        jobs = jobs.filter(id__lt=query.before)
+    return [JobOut.of(job, request) for job in jobs[: query.limit]]
+
+
+@router.get("/jobs/{int:job_id}", response=JobOut)
+def get_job(request: MemberRequest, job_id: int) -> JobOut:
+    return JobOut.of(history.get(request.auth.team, job_id), request)
+
+
+@router.post("/jobs/{int:job_id}/cancel", response=JobOut)
+def cancel_job(request: MemberRequest, job_id: int) -> JobOut:
+    """A running job keeps its status until its worker has ended it. A finished job is left as it is."""
+    lifecycle.cancel(history.get(request.auth.team, job_id))
+    dispatch.soon()
+    return get_job(request, job_id)
+
+
+@router.post("/jobs/{int:job_id}/rerun", response={201: JobOut})
+def rerun_job(request: MemberRequest, job_id: int) -> Status[JobOut]:
+    """A new job with the same request, placed on the devices that the team has now."""
+    return create_job(request, history.get(request.auth.team, job_id).request)
+
+
+@router.get("/jobs/{int:job_id}/log")
+def get_log(request: MemberRequest, job_id: int) -> HttpResponseBase:
+    """The log so far."""
+    job = history.get(request.auth.team, job_id)
+    return file_response(request, job.log_path, "log.txt", content_type="text/plain; charset=utf-8")
+
+
+@router.get("/jobs/{int:job_id}/events")
+def follow_job(request: MemberRequest, job_id: int, offset: int = 0) -> HttpResponseBase:
+    """Server-sent events. The id of a `log` event is the offset to resume from, here or in Last-Event-ID."""
+    resumed = request.headers.get("Last-Event-ID", "")
+    start = int(resumed) if resumed.isdecimal() and len(resumed) < 20 else max(offset, 0)
+    return events.response(history.get(request.auth.team, job_id), start)
+
+
+@router.get("/jobs/{int:job_id}/artifacts/{name}")
+def download_artifact(request: MemberRequest, job_id: int, name: str) -> HttpResponseBase:
+    artifact = get_object_or_404(history.get(request.auth.team, job_id).artifacts, name=name.replace("\0", ""))
+    return file_response(request, artifact.file.path, artifact.name, etag=artifact.file.sha256)

@@ -1,0 +1,112 @@
+"""Offers waiting tasks to workers that have a free slot, oldest first."""
+
+import collections
+import contextlib
+import threading
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from edgeweb.core.findings import Finding, problem
+from edgeweb.fleet.models import Device, Worker, lease_cutoff
+from edgeweb.jobs import bell, lifecycle, placement
+from edgeweb.jobs.models import Job, Task
+
+_INSPECT_SLOTS = 2
+_SIMULATOR_SLOTS = 1
+# Gives a device that has just failed the time to be reported offline, so that it does not use up every attempt.
+_RETRY_PAUSE = timedelta(seconds=2)
+
+wanted = threading.Event()
+
+
+def soon() -> None:
+    """Wakes the scheduler once the current transaction has committed."""
+    transaction.on_commit(wanted.set)
+
+
+def offer_waiting_tasks() -> None:
+    waiting = list(Task.objects.filter(state=Task.State.WAITING).select_related("job").order_by("id"))
+    if not waiting:
+        return
+    fleet = _Fleet()
+    for task in waiting:
+        if task.attempt and timezone.now() < task.touched_at + _RETRY_PAUSE:
+            continue
+        with contextlib.suppress(lifecycle.Stale):
+            if task.job and task.kind == Task.Kind.EXECUTE and task.job.target.runs_on != "simulator":
+                fleet.offer_to_device(task, task.job)
+            else:
+                fleet.offer_to_worker(task)
+
+
+class _Fleet:
+    """The workers and devices as one pass of dispatch sees them."""
+
+    def __init__(self) -> None:
+        self._workers = list(Worker.objects.filter(last_seen__gt=lease_cutoff()).order_by("id"))
+        self._devices = list(Device.objects.select_related("worker").prefetch_related("teams").order_by("id"))
+        held = Task.objects.filter(state__in=Task.HELD).values_list("worker_id", "kind", "device_id")
+        self._leased = {device for _, _, device in held if device}
+        self._busy_slots = collections.Counter((worker, kind) for worker, kind, device in held if not device)
+
+    def offer_to_worker(self, task: Task) -> None:
+        able = [worker for worker in self._workers if _can_do(worker, task)]
+        free = [worker for worker in able if self._busy_slots[worker.id, task.kind] < _slots(worker, task)]
+        if free:
+            worker = min(free, key=lambda worker: self._busy_slots[worker.id, task.kind])
+            self._busy_slots[worker.id, task.kind] += 1
+            _offer(task, worker, None)
+        elif task.job:
+            reason = "a worker to finish other jobs" if able else f"a worker with {task.job.backend} to come online"
+            lifecycle.say_waiting(task.job, reason)
+
+    def offer_to_device(self, task: Task, job: Job) -> None:
+        fitting = [
+            device
+            for device in self._devices
+            if any(team.id == job.team_id for team in device.teams.all()) and placement.matches(device, job.target)
+        ]
+        online = [device for device in fitting if device.state == "online"]
+        free = [device for device in online if device.id not in self._leased]
+        overdue = timezone.now() > task.touched_at + timedelta(seconds=settings.DEVICE_RETURN_SECONDS)
+        if free:
+            self._leased.add(free[0].id)
+            _offer(task, free[0].worker, free[0])
+        elif online:
+            lifecycle.say_waiting(job, f"{online[0]}, which is running another job")
+        elif overdue and task.findings:
+            lifecycle.give_up(task, [Finding.model_validate(finding) for finding in task.findings])
+        elif fitting:
+            lifecycle.say_waiting(job, f"{fitting[0]}, which is {fitting[0].state}. {fitting[0].advice}".strip())
+        elif overdue:
+            gone = problem(
+                "no-device",
+                "setup",
+                f"Your team no longer has the {job.soc} device ({job.target.platform}) that this job was built for.",
+                "Attach it again, or run the job again to build for the devices that you have now.",
+            )
+            lifecycle.give_up(task, gone.findings)
+        else:
+            lifecycle.say_waiting(job, f"a {job.soc} device with {job.target.platform}")
+
+
+def _can_do(worker: Worker, task: Task) -> bool:
+    if task.job is None:
+        return True
+    backend = worker.backends.get(task.job.backend)
+    readiness = backend and (backend.export if task.kind == Task.Kind.PREPARE else backend.simulator)
+    return bool(readiness and readiness.ready)
+
+
+def _slots(worker: Worker, task: Task) -> int:
+    if task.kind == Task.Kind.PREPARE:
+        return worker.prepare_slots
+    return _INSPECT_SLOTS if task.kind == Task.Kind.INSPECT else _SIMULATOR_SLOTS
+
+
+def _offer(task: Task, worker: Worker, device: Device | None) -> None:
+    if lifecycle.offer(task, worker, device):
+        bell.ring(worker, task)

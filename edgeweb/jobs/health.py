@@ -1,0 +1,15 @@
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+
+from edgeweb.fleet.models import Worker, lease_cutoff
+from edgeweb.jobs import bell
+
+
+def healthz(request: HttpRequest) -> JsonResponse:
+    """200 once a job could run. A worker reports only after its boards are up and it is taking messages."""
+    parts = {"database": True, "redis": bell.works(), "worker": False}
+    try:
+        parts["worker"] = Worker.objects.filter(last_seen__gt=lease_cutoff()).exists()
+    except DatabaseError:
+        parts["database"] = False
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)

@@ -1,0 +1,199 @@
+"""Every change of a task's or a job's state.
+
+Each is a conditional update of the task's row, made first in its transaction. That refuses stale callers and puts
+concurrent ones in order, on any database.
+"""
+
+from typing import Any
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from edgeweb.core.findings import Finding, problem
+from edgeweb.core.results import STAGES, Stage
+from edgeweb.core.tasks import Assignment, Orders, Outcome, Progress
+from edgeweb.fleet.models import Device, Worker
+from edgeweb.jobs import logs
+from edgeweb.jobs.models import Job, Task
+from edgeweb.library.versions import record_inspection
+from edgeweb.storage import store
+from edgeweb.web import wakeups
+
+MAX_ATTEMPTS = 3
+_STAGES_OF = {Task.Kind.PREPARE.value: STAGES[:2], Task.Kind.EXECUTE.value: STAGES[2:]}
+
+
+class Stale(Exception):
+    """The task has moved on since the caller last looked."""
+
+
+def offer(task: Task, worker: Worker, device: Device | None) -> bool:
+    try:
+        with transaction.atomic():
+            _move(task, Task.State.WAITING, Task.State.OFFERED, worker=worker, device=device)
+    except (Stale, IntegrityError):
+        return False
+    return True
+
+
+def withdraw(task: Task) -> None:
+    _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None, device=None)
+
+
+@transaction.atomic
+def claim(task: Task) -> Assignment:
+    _move(task, Task.State.OFFERED, Task.State.RUNNING, attempt=task.attempt + 1)
+    Task.objects.filter(id=task.id).update(log_start=logs.size(task.log_path))
+    assignment = Assignment.model_validate(
+        {
+            "task": task.id,
+            "attempt": task.attempt,
+            "kind": task.kind,
+            "team": task.team.key.hex,
+            "lease_seconds": settings.LEASE_SECONDS,
+            "model": task.version.named_files,
+            "handover": task.handover,
+        }
+    )
+    if job := task.job:
+        changes: dict[str, Any] = {"device_data": task.device.report_data} if task.device else {}
+        _set_stages(job, [Stage(name=name) for name in _STAGES_OF[task.kind]])
+        _update(job, status=Job.Status.RUNNING, waiting_for="", started_at=job.started_at or timezone.now(), **changes)
+        assignment.inspection, assignment.request, assignment.target = task.version.inspection, job.request, job.target
+        assignment.device = task.device.hardware_id if task.device else None
+    return assignment
+
+
+@transaction.atomic
+def record_progress(task: Task, progress: Progress) -> Orders:
+    _move(task, Task.State.RUNNING, Task.State.RUNNING)
+    logs.write_at(task.log_path, task.log_start + progress.offset, progress.text)
+    if task.job:
+        _set_stages(task.job, progress.stages)
+        wakeups.announce(topic(task.job.id))
+    return Orders(cancel=bool(task.job and task.job.cancel_requested))
+
+
+@transaction.atomic
+def finish(task: Task, outcome: Outcome) -> None:
+    """Ends the running attempt. A fault of the worker or the device earns another, up to a bound."""
+    _move(task, Task.State.RUNNING, Task.State.DONE)
+    cancelled = bool(task.job and task.job.cancel_requested)
+    if outcome.transient and task.attempt < MAX_ATTEMPTS and not cancelled:
+        findings = [finding.model_dump() for finding in outcome.findings]
+        _move(task, Task.State.DONE, Task.State.WAITING, worker=None, device=None, findings=findings)
+        logs.note(task.log_path, f"Attempt {task.attempt} of {MAX_ATTEMPTS} failed; the job will be tried again")
+        if task.job:
+            _set_stages(task.job, _closed(task.job.stages, running="failed", pending="pending"))
+            _update(task.job, status=Job.Status.QUEUED)
+    else:
+        _conclude(task, outcome.model_copy(update={"status": "cancelled", "findings": []}) if cancelled else outcome)
+
+
+def lose(task: Task) -> None:
+    """Ends the attempt of a worker that has gone silent."""
+    lost = problem(
+        "worker-lost",
+        "setup",
+        f"The worker {task.worker} stopped answering during the job.",
+        "Check that its machine is up and has memory to spare, and look at the worker's own log.",
+    )
+    with transaction.atomic():
+        # A heartbeat may have come in since the caller read the row.
+        if not Task.objects.filter(id=task.id, touched_at=task.touched_at).update(touched_at=task.touched_at):
+            raise Stale
+        logs.note(task.log_path, str(lost))
+        finish(task, Outcome(status="failed", findings=lost.findings, transient=True))
+
+
+@transaction.atomic
+def give_up(task: Task, findings: list[Finding]) -> None:
+    """Fails a waiting task whose wait cannot end."""
+    _move(task, Task.State.WAITING, Task.State.DONE)
+    _conclude(task, Outcome(status="failed", findings=findings))
+
+
+def cancel(job: Job) -> None:
+    """Ends a job that no worker has begun; otherwise its worker learns of it at the next heartbeat."""
+    while task := job.tasks.exclude(state=Task.State.DONE).first():
+        try:
+            with transaction.atomic():
+                running = task.state == Task.State.RUNNING
+                _move(task, task.state, task.state if running else Task.State.DONE, touched_at=task.touched_at)
+                assert task.job
+                _update(task.job, cancel_requested=True, waiting_for="")
+                if not running:
+                    _conclude(task, Outcome(status="cancelled"))
+        except Stale:
+            continue
+        return
+
+
+def say_waiting(job: Job, reason: str) -> None:
+    waiting = Job.objects.filter(id=job.id, tasks__state=Task.State.WAITING).exclude(waiting_for=reason)
+    if waiting.update(waiting_for=reason, revision=F("revision") + 1):
+        wakeups.announce(topic(job.id))
+
+
+def topic(job_id: int) -> str:
+    return f"job-{job_id}"
+
+
+def _move(task: Task, expected: str, state: str, **changes: Any) -> None:
+    changes = {"state": state, "touched_at": timezone.now(), **changes}
+    if not Task.objects.filter(id=task.id, state=expected, attempt=task.attempt, worker=task.worker).update(**changes):
+        raise Stale
+    for field, value in changes.items():
+        setattr(task, field, value)
+    if task.job_id:
+        # Only now that the row is ours is the job certain not to change under us.
+        task.job = Job.objects.get(id=task.job_id)
+
+
+def _conclude(task: Task, outcome: Outcome) -> None:
+    job = task.job
+    if job is None:
+        record_inspection(task.version, outcome.inspection, outcome.findings)
+        return
+    for named, file in zip(outcome.artifacts, store.require(job.team, outcome.artifacts), strict=True):
+        job.artifacts.update_or_create(name=named.name, defaults={"file": file})
+    if outcome.status == "succeeded" and task.kind == Task.Kind.PREPARE and job.target.runs_on:
+        readable = [file.sha256 for file in (*outcome.artifacts, *outcome.handover_files)]
+        job.tasks.create(
+            kind=Task.Kind.EXECUTE, version=job.version, handover=outcome.handover, readable_files=readable
+        )
+        return
+    logs.note(job.log_path, f"The job {'was cancelled' if outcome.status == 'cancelled' else outcome.status}")
+    with job.log_path.open("rb") as log:
+        job.artifacts.update_or_create(name="log.txt", defaults={"file": store.save(job.team, log)})
+    ran = any(stage["name"] == "run" and stage["status"] != "pending" for stage in job.stages)
+    _set_stages(job, _closed(job.stages, running=outcome.status, pending="skipped"))
+    _update(
+        job,
+        status=outcome.status,
+        waiting_for="",
+        ran_on=job.target.runs_on if ran else "",
+        result_data=outcome.result and outcome.result.model_dump(),
+        findings=[finding.model_dump() for finding in outcome.findings],
+        finished_at=timezone.now(),
+    )
+
+
+def _closed(stages: list[dict[str, Any]], **new_status: str) -> list[Stage]:
+    return [Stage(**{**stage, "status": new_status.get(stage["status"], stage["status"])}) for stage in stages]
+
+
+def _set_stages(job: Job, reported: list[Stage]) -> None:
+    by_name = {stage.name: stage.model_dump() for stage in reported}
+    stages = [by_name.get(stage["name"], stage) for stage in job.stages]
+    if stages != job.stages:
+        _update(job, stages=stages)
+
+
+def _update(job: Job, **changes: Any) -> None:
+    Job.objects.filter(id=job.id).update(revision=F("revision") + 1, **changes)
+    for field, value in changes.items():
+        setattr(job, field, value)
+    wakeups.announce(topic(job.id))

@@ -1,0 +1,48 @@
+"""A job's log is one file that only grows.
+
+Callers write to it only inside a transaction that has updated the job's live task, which keeps writers in order.
+"""
+
+from pathlib import Path
+
+from edgeweb.core.findings import problem
+from edgeweb.core.logs import JOB_LABEL, log_line
+
+_READ_BYTES = 256 * 1024
+
+
+def begin(path: Path, text: str) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.write_bytes(log_line(JOB_LABEL, text).encode())
+
+
+def note(path: Path, text: str) -> None:
+    _append(path, log_line(JOB_LABEL, text).encode())
+
+
+def size(path: Path) -> int:
+    return path.stat().st_size if path.exists() else 0
+
+
+def write_at(path: Path, position: int, text: str) -> None:
+    """Adds only what the log lacks, so that a batch which is sent twice appears once."""
+    held = size(path) - position
+    if held < 0:
+        raise problem("log-gap", "bug", "A worker skipped part of its log.", "Run the job again, and report this.")
+    _append(path, text.encode(errors="replace")[held:])
+
+
+def read_from(path: Path, offset: int) -> bytes:
+    """The next whole lines, or nothing if there are none yet."""
+    if offset >= size(path):
+        return b""
+    with path.open("rb") as log:
+        log.seek(offset)
+        block = log.read(_READ_BYTES) + log.readline()
+    return block[: block.rfind(b"\n") + 1]
+
+
+def _append(path: Path, data: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with path.open("ab") as log:
+        log.write(data)

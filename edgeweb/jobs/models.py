@@ -1,0 +1,154 @@
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from edgeweb.core.deployments import DeployRequest, Target
+from edgeweb.core.results import STAGES, Result, Stage
+from edgeweb.fleet.models import Device, Worker
+from edgeweb.library.models import ModelVersion
+from edgeweb.storage.models import StoredFile
+from edgeweb.teams.models import Team
+
+
+def pending_stages() -> list[dict[str, Any]]:
+    return [Stage(name=name).model_dump() for name in STAGES]
+
+
+class Job(models.Model):
+    """One deployment. Its state changes only through edgeweb.jobs.lifecycle."""
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        SUCCEEDED = "succeeded"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    ACTIVE = (Status.QUEUED, Status.RUNNING)
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="jobs")
+    created_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    version = models.ForeignKey(ModelVersion, models.RESTRICT, related_name="jobs")
+    soc = models.CharField(max_length=40)
+    backend = models.CharField(max_length=255)
+    request_data = models.JSONField()
+    target_data = models.JSONField()
+
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    waiting_for = models.TextField(blank=True)
+    cancel_requested = models.BooleanField(default=False)
+    stages = models.JSONField(default=pending_stages)
+    ran_on = models.CharField(max_length=10, blank=True)
+    # A copy of the device's report, which outlives the device.
+    device_data = models.JSONField(null=True)
+    result_data = models.JSONField(null=True)
+    findings = models.JSONField(default=list)
+    # Counts changes, so that a stream can tell when there is news.
+    revision = models.PositiveIntegerField(default=0)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    started_at = models.DateTimeField(null=True)
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["team", "-id"]), models.Index(fields=["team", "status", "-id"])]
+
+    def __str__(self) -> str:
+        return f"Job {self.id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.id])
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in self.ACTIVE
+
+    @cached_property
+    def request(self) -> DeployRequest:
+        return DeployRequest.model_validate(self.request_data)
+
+    @cached_property
+    def target(self) -> Target:
+        return Target.model_validate(self.target_data)
+
+    @cached_property
+    def result(self) -> Result | None:
+        return Result.model_validate(self.result_data) if self.result_data else None
+
+    @property
+    def log_path(self) -> Path:
+        return Path(settings.HOME, "logs", "jobs", f"{self.id}.log")
+
+
+class Artifact(models.Model):
+    job = models.ForeignKey(Job, models.CASCADE, related_name="artifacts")
+    name = models.CharField(max_length=255)
+    file = models.ForeignKey(StoredFile, models.RESTRICT, related_name="+")
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [models.UniqueConstraint(fields=["job", "name"], name="one_artifact_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("api:download_artifact", args=[self.job_id, self.name])
+
+
+class Task(models.Model):
+    """A piece of work for one worker: waiting, then offered to it, then claimed by it, then done."""
+
+    class Kind(models.TextChoices):
+        INSPECT = "inspect"
+        PREPARE = "prepare"
+        EXECUTE = "execute"
+
+    class State(models.TextChoices):
+        WAITING = "waiting"
+        OFFERED = "offered"
+        RUNNING = "running"
+        DONE = "done"
+
+    HELD = (State.OFFERED, State.RUNNING)
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="tasks")
+    job = models.ForeignKey(Job, models.CASCADE, null=True, related_name="tasks")
+    handover = models.JSONField(default=dict)
+    # The hashes of all that its worker may fetch.
+    readable_files = models.JSONField(default=list)
+
+    state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
+    attempt = models.PositiveIntegerField(default=0)
+    worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="tasks")
+    # While the task is held, this is the device's lease.
+    device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="tasks")
+    # When it was last offered, heard from, or put back.
+    touched_at = models.DateTimeField(auto_now_add=True)
+    # Where this attempt's lines begin in the log.
+    log_start = models.BigIntegerField(default=0)
+    # Why the last attempt failed.
+    findings = models.JSONField(default=list)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["device"], condition=models.Q(state__in=["offered", "running"]), name="one_holder_per_device"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} task {self.id}"
+
+    @property
+    def team(self) -> Team:
+        return self.version.model.team
+
+    @property
+    def log_path(self) -> Path:
+        return self.job.log_path if self.job else self.version.log_path

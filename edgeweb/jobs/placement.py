@@ -1,0 +1,157 @@
+"""Decides where a request will run, or refuses it with the reason."""
+
+from edgeweb.core import socs
+from edgeweb.core.backends import BackendInfo, OptionValue, Readiness
+from edgeweb.core.deployments import Placement, RanOn, Target
+from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, Platform
+from edgeweb.core.findings import Problem, problem
+from edgeweb.fleet import registry
+from edgeweb.fleet.models import Device
+from edgeweb.teams.models import Team
+
+_BUILD_ONLY = "To build without running, use --run-on none."
+
+
+def require_backend(name: str) -> BackendInfo:
+    offered = registry.backends()
+    if backend := offered.get(name.strip().lower()):
+        return backend
+    if not offered:
+        raise problem("no-worker", "setup", "No worker has joined this server.", "Start one with `edgeweb worker`.")
+    raise _refusal("unknown-backend", f"No worker offers the backend {name!r}.", f"Use one of: {', '.join(offered)}.")
+
+
+def settle_options(backend: BackendInfo, given: dict[str, OptionValue]) -> dict[str, OptionValue]:
+    """Every option of the backend with its value, so that the job records what it really ran with."""
+    options = {option.name: option for option in backend.options}
+    if unknown := sorted(given.keys() - options.keys()):
+        known = f"Its options are: {', '.join(options)}." if options else "It takes none."
+        raise _refusal("unknown-option", f"{backend.id} has no option {unknown[0]!r}.", known)
+    return {name: option.parse(given.get(name, option.default)) for name, option in options.items()}
+
+
+def place(team: Team, request: Placement, backend: BackendInfo) -> Target:
+    soc = socs.require(request.soc)
+    _require_support(backend, soc, request)
+    _require_ready(backend, backend.export)
+    if request.device and request.run_on in ("none", "simulator"):
+        raise _refusal(
+            "conflicting-options", f"--device contradicts --run-on {request.run_on}.", "Leave one of them out."
+        )
+    known = list(registry.devices_of(team))
+    if request.run_on == "none":
+        return _without_device(soc, request, known, None)
+    if request.run_on == "simulator":
+        return _on_simulator(backend, soc, request, known)
+
+    fitting = [_require_device(known, backend, soc, request)] if request.device else []
+    fitting = fitting or [device for device in known if not _misfit(device, backend, soc, request)]
+    can_simulate = request.run_on == "auto" and not request.device and backend.simulator and backend.simulator.ready
+    if can_simulate and not (fitting and backend.device.ready):
+        return _on_simulator(backend, soc, request, known)
+    _require_ready(backend, backend.device)
+    if not fitting:
+        raise _no_device(known, backend, soc, request)
+    best = min(fitting, key=lambda device: (device.state != "online", device.runs_on != "hardware"))
+    assert best.report.platform
+    pinned = best.hardware_id if request.device else None
+    return Target(soc=soc.id, platform=best.report.platform, runs_on=best.runs_on, device=pinned)
+
+
+def matches(device: Device, target: Target) -> bool:
+    return (
+        _has_soc(device, target.soc)
+        and (device.report.platform, device.runs_on) == (target.platform, target.runs_on)
+        and target.device in (None, device.hardware_id)
+    )
+
+
+def _has_soc(device: Device, soc_id: str) -> bool:
+    if soc_id == ANY_ARM64_SOC:
+        return device.report.platform is not None and device.report.platform.abi == "aarch64"
+    return device.report.soc == soc_id
+
+
+def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placement) -> str | None:
+    platform = device.report.platform
+    if platform is None or device.report.state == "unusable":
+        return f"{device} is {device.state}. {device.advice}".strip()
+    if not _has_soc(device, soc.id):
+        return f"{device} has {device.report.soc or device.report.chip or 'an unknown SoC'}, not {soc.id}."
+    if platform.abi not in backend.abis or platform.os not in backend.systems:
+        return f"{device} runs {platform}, which {backend.id} cannot build for."
+    if request.os not in (None, platform.os):
+        return f"{device} runs {platform.os}, not {request.os}."
+    return None
+
+
+def _require_support(backend: BackendInfo, soc: socs.Soc, request: Placement) -> None:
+    if soc.id not in backend.socs:
+        others = [other.id for other in registry.backends().values() if soc.id in other.socs]
+        raise _refusal(
+            "unsupported-soc",
+            f"{backend.id} cannot run on {soc.id} ({soc.name}).",
+            f"It runs on {', '.join(backend.socs)}." + (f" For {soc.id}, use {', '.join(others)}." if others else ""),
+        )
+    systems = ["linux"] if soc.id == HOST_SOC else backend.systems
+    if request.os and request.os not in systems:
+        raise _refusal(
+            "unsupported-os", f"{backend.id} cannot run on {soc.id} under {request.os}.", f"Use --os {systems[0]}."
+        )
+    if request.precision and request.precision not in backend.precisions:
+        raise _refusal(
+            "unsupported-precision",
+            f"{backend.id} has no {request.precision} precision.",
+            f"Use {' or '.join(backend.precisions)}, or leave the precision out to keep the model as it is.",
+        )
+
+
+def _require_ready(backend: BackendInfo, readiness: Readiness) -> None:
+    if not readiness.ready:
+        raise problem("backend-not-ready", "setup", f"{backend.id} is not ready: {readiness.missing}", readiness.fix)
+
+
+def _require_device(known: list[Device], backend: BackendInfo, soc: socs.Soc, request: Placement) -> Device:
+    named = [device for device in known if request.device in (device.hardware_id, device.report.address)]
+    if not named:
+        raise _refusal(
+            "unknown-device", f"Your team has no device {request.device!r}.", "`edgeweb devices` lists their ids."
+        )
+    if reason := _misfit(named[0], backend, soc, request):
+        raise _refusal("wrong-device", reason, "Choose another device, or the SoC and system that this one has.")
+    return named[0]
+
+
+def _on_simulator(backend: BackendInfo, soc: socs.Soc, request: Placement, known: list[Device]) -> Target:
+    if backend.simulator is None:
+        raise _refusal(
+            "no-simulator", f"{backend.id} has no simulator.", f"Run it on a device or a virtual board. {_BUILD_ONLY}"
+        )
+    _require_ready(backend, backend.simulator)
+    return _without_device(soc, request, known, "simulator")
+
+
+def _without_device(soc: socs.Soc, request: Placement, known: list[Device], runs_on: RanOn | None) -> Target:
+    if soc.id == HOST_SOC:
+        hosts = [device.report.platform for device in known if device.report.soc == HOST_SOC]
+        platform = next(filter(None, hosts), Platform(os="linux", abi="x86_64", libc="unknown"))
+    else:
+        system = request.os or soc.os
+        platform = Platform(os=system, abi="aarch64", libc="bionic" if system == "android" else "unknown")
+    return Target(soc=soc.id, platform=platform, runs_on=runs_on)
+
+
+def _no_device(known: list[Device], backend: BackendInfo, soc: socs.Soc, request: Placement) -> Problem:
+    near_misses = [device for device in known if _has_soc(device, soc.id) or device.report.platform is None]
+    reasons = [_misfit(device, backend, soc, request) for device in near_misses]
+    attach = (
+        "Ask an admin to grant your team a worker's machine."
+        if soc.id == HOST_SOC
+        else f"Attach one by adb, or try a virtual board: `edgeweb up --virtual {soc.id}:{request.os or soc.os}`."
+    )
+    cause = " ".join([f"Your team has no device that can run {backend.id} on {soc.id}.", *filter(None, reasons)])
+    return problem("no-device", "setup", cause, f"{attach} {_BUILD_ONLY}")
+
+
+def _refusal(id: str, cause: str, fix: str) -> Problem:
+    return problem(id, "request", cause, fix)

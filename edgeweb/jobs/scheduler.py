@@ -1,0 +1,63 @@
+"""The server's background thread: it dispatches, offers again what nobody claimed, and reaps silent workers."""
+
+import contextlib
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import connection
+from django.utils import timezone
+
+from edgeweb.fleet.models import lease_cutoff
+from edgeweb.jobs import dispatch, lifecycle
+from edgeweb.jobs.models import Task
+from edgeweb.storage import uploads
+
+_TICK_SECONDS = 1
+_TIDY_EVERY_SECONDS = 3600
+_CLAIM_WITHIN = timedelta(seconds=5)
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def running() -> Iterator[None]:
+    stop = threading.Event()
+    thread = threading.Thread(target=_keep_ticking, args=[stop], name="scheduler", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        dispatch.wanted.set()
+        thread.join(timeout=5)
+
+
+def tick(*, reap: bool = True) -> None:
+    for task in Task.objects.filter(state=Task.State.OFFERED, touched_at__lt=timezone.now() - _CLAIM_WITHIN):
+        with contextlib.suppress(lifecycle.Stale):
+            lifecycle.withdraw(task)
+    for task in Task.objects.filter(state=Task.State.RUNNING, touched_at__lt=lease_cutoff()) if reap else ():
+        with contextlib.suppress(lifecycle.Stale):
+            lifecycle.lose(task)
+    dispatch.offer_waiting_tasks()
+
+
+def _keep_ticking(stop: threading.Event) -> None:
+    started = tidy_at = time.monotonic()
+    while not stop.is_set():
+        dispatch.wanted.clear()
+        try:
+            # Workers could not report while the server was away, so they get one lease to do it.
+            tick(reap=time.monotonic() > started + settings.LEASE_SECONDS)
+            if time.monotonic() >= tidy_at:
+                tidy_at += _TIDY_EVERY_SECONDS
+                uploads.discard_abandoned()
+        except Exception:
+            logger.exception("The scheduler failed, and will try again")
+            connection.close()
+        dispatch.wanted.wait(_TICK_SECONDS)
+    connection.close()

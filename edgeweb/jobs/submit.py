@@ -1,0 +1,67 @@
+"""Accepting work: all that can be known to be wrong is refused here, before a job exists."""
+
+from typing import Any
+
+from django.db import transaction
+from django.shortcuts import get_object_or_404
+
+from edgeweb.core import shapes
+from edgeweb.core.backends import BackendInfo
+from edgeweb.core.deployments import DeployRequest
+from edgeweb.core.findings import Finding, Problem, problem
+from edgeweb.jobs import dispatch, logs, placement
+from edgeweb.jobs.models import Job, Task
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion
+from edgeweb.storage import store
+from edgeweb.teams.models import Member
+
+
+def submit(member: Member, request: DeployRequest) -> Job:
+    version = get_object_or_404(versions.of_team(member.team), id=request.model_version)
+    backend = placement.require_backend(request.backend)
+    target = placement.place(member.team, request, backend)
+    _check_model(version, backend, request)
+    store.require(member.team, request.files)
+    options = placement.settle_options(backend, request.options)
+    request = request.model_copy(update={"soc": target.soc, "backend": backend.id, "options": options})
+    with transaction.atomic():
+        job = member.team.jobs.create(
+            created_by=member.user,
+            version=version,
+            soc=target.soc,
+            backend=backend.id,
+            request_data=request.model_dump(),
+            target_data=target.model_dump(),
+        )
+        files = [*version.named_files, *request.files]
+        job.tasks.create(kind=Task.Kind.PREPARE, version=version, readable_files=[file.sha256 for file in files])
+        logs.begin(job.log_path, f"Deploying {version} with {backend.id} for {target.soc} ({target.platform})")
+        dispatch.soon()
+    return job
+
+
+def queue_inspection(version: ModelVersion, **_: Any) -> None:
+    version.tasks.create(kind=Task.Kind.INSPECT, readable_files=[file.sha256 for file in version.named_files])
+    logs.begin(version.log_path, "Waiting for a worker")
+    dispatch.soon()
+
+
+def _check_model(version: ModelVersion, backend: BackendInfo, request: DeployRequest) -> None:
+    if version.status == ModelVersion.Status.REFUSED:
+        raise Problem(*map(Finding.model_validate, version.findings))
+    inspection = version.inspection
+    if inspection is None:
+        raise problem(
+            "model-not-inspected", "request", f"{version} is still being inspected.", "Deploy it once it is ready."
+        )
+    if inspection.format not in backend.formats:
+        raise problem(
+            "unsupported-format",
+            "request",
+            f"{backend.id} cannot run a {inspection.format} model.",
+            f"It takes: {', '.join(backend.formats)}.",
+        )
+    inputs = shapes.settle(inspection.inputs, request.shapes)
+    if not request.inputs:
+        shapes.complete(inputs)

@@ -1,0 +1,81 @@
+"""The routes that workers use. A worker reaches only the tasks that it holds, and only while it holds them."""
+
+from uuid import UUID
+
+from django.conf import settings
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from ninja import Router
+
+from edgeweb.core.files import UploadRequest, UploadState
+from edgeweb.core.findings import problem
+from edgeweb.core.tasks import PROTOCOL, Advert, Assignment, Finish, Hello, Orders, Progress, Welcome
+from edgeweb.fleet import registry
+from edgeweb.fleet.access import WorkerRequest, WorkerToken
+from edgeweb.jobs import dispatch, lifecycle
+from edgeweb.jobs.models import Task
+from edgeweb.storage import uploads
+from edgeweb.storage.api import RAW_BODY
+from edgeweb.web.streams import file_response
+
+router = Router(tags=["workers"], auth=WorkerToken())
+
+
+@router.post("/hello", response=Welcome)
+def hello(request: WorkerRequest, body: Hello) -> Welcome:
+    if body.protocol != PROTOCOL:
+        raise problem(
+            "worker-version",
+            "setup",
+            f"This worker speaks protocol {body.protocol} and the server speaks {PROTOCOL}.",
+            "Install the same release of edgeweb on both.",
+        )
+    return Welcome(name=request.auth.name, broker_url=settings.BROKER_URL, queue=request.auth.queue)
+
+
+@router.post("/advert", response=None)
+def advertise(request: WorkerRequest, body: Advert) -> None:
+    registry.record_advert(request.auth, body)
+    dispatch.soon()
+
+
+@router.post("/tasks/{int:task_id}/claim", response=Assignment)
+def claim_task(request: WorkerRequest, task_id: int) -> Assignment:
+    return lifecycle.claim(_held(request, task_id, state=Task.State.OFFERED))
+
+
+@router.post("/tasks/{int:task_id}/progress", response=Orders)
+def report_progress(request: WorkerRequest, task_id: int, body: Progress) -> Orders:
+    return lifecycle.record_progress(_held(request, task_id, attempt=body.attempt), body)
+
+
+@router.post("/tasks/{int:task_id}/finish", response=None)
+def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> None:
+    lifecycle.finish(_held(request, task_id, attempt=body.attempt), body.outcome)
+    dispatch.soon()
+
+
+@router.get("/tasks/{int:task_id}/files/{sha256}")
+def fetch_file(request: WorkerRequest, task_id: int, sha256: str) -> HttpResponseBase:
+    task = _held(request, task_id)
+    if sha256 not in task.readable_files:
+        raise Http404
+    return file_response(request, get_object_or_404(task.team.files, sha256=sha256).path, sha256, etag=sha256)
+
+
+@router.post("/tasks/{int:task_id}/uploads", response=UploadState)
+def begin_task_upload(request: WorkerRequest, task_id: int, body: UploadRequest) -> UploadState:
+    return uploads.begin(_held(request, task_id).team, body)
+
+
+@router.patch("/tasks/{int:task_id}/uploads/{uuid:upload_id}", response=UploadState, openapi_extra=RAW_BODY)
+def append_task_chunk(request: WorkerRequest, task_id: int, upload_id: UUID, offset: int) -> UploadState:
+    return uploads.append(get_object_or_404(_held(request, task_id).team.uploads, id=upload_id), offset, request.body)
+
+
+def _held(request: WorkerRequest, task_id: int, state: str = Task.State.RUNNING, **conditions: int) -> Task:
+    tasks = request.auth.tasks.select_related("version__model__team", "device")
+    task = tasks.filter(id=task_id, state=state, **conditions).first()
+    if task is None:
+        raise lifecycle.Stale
+    return task

@@ -1,0 +1,67 @@
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+
+from edgeweb.core.files import NamedFile
+from edgeweb.core.signatures import Inspection
+from edgeweb.storage.models import StoredFile
+from edgeweb.teams.models import Team
+
+
+class Model(models.Model):
+    team = models.ForeignKey(Team, models.CASCADE, related_name="models")
+    name = models.CharField(max_length=255)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_model_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ModelVersion(models.Model):
+    class Status(models.TextChoices):
+        INSPECTING = "inspecting"
+        READY = "ready"
+        REFUSED = "refused"
+
+    model = models.ForeignKey(Model, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    # Covers all of the version's files, so that the same upload finds the same version.
+    content_digest = models.CharField(max_length=64)
+    size = models.BigIntegerField()
+    status = models.CharField(max_length=12, choices=Status, default=Status.INSPECTING)
+    inspection_data = models.JSONField(null=True)
+    findings = models.JSONField(default=list)
+    uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["model", "number"], name="one_version_per_number")]
+
+    def __str__(self) -> str:
+        return f"{self.model} v{self.number}"
+
+    @property
+    def inspection(self) -> Inspection | None:
+        return Inspection.model_validate(self.inspection_data) if self.inspection_data else None
+
+    @property
+    def named_files(self) -> list[NamedFile]:
+        parts = self.parts.select_related("file").order_by("id")
+        return [NamedFile(name=part.name, sha256=part.file.sha256) for part in parts]
+
+    @property
+    def log_path(self) -> Path:
+        return Path(settings.HOME, "logs", "inspections", f"{self.id}.log")
+
+
+class VersionFile(models.Model):
+    version = models.ForeignKey(ModelVersion, models.CASCADE, related_name="parts")
+    name = models.CharField(max_length=255)
+    file = models.ForeignKey(StoredFile, models.RESTRICT, related_name="+")
+
+    def __str__(self) -> str:
+        return self.name

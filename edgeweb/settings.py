@@ -1,0 +1,126 @@
+"""Django settings, driven by the environment. docs/settings.md lists the variables."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import dj_database_url
+
+from edgeweb.core import environment, home
+from edgeweb.core.files import CHUNK_BYTES
+
+HOME = home.prepare()
+# A wheel carries templates and static files inside the package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+
+SECRET_KEY = environment.text("EDGEWEB_SECRET_KEY") or home.secret_key()
+DEBUG = False
+ALLOWED_HOSTS = ["127.0.0.1", "localhost", "[::1]", *environment.words("EDGEWEB_ALLOWED_HOSTS")]
+
+BROKER_URL = environment.text("EDGEWEB_BROKER_URL") or f"redis+socket://{home.redis_socket()}"
+MAX_UPLOAD_BYTES = environment.size("EDGEWEB_MAX_UPLOAD", "10GB")
+LEASE_SECONDS = environment.number("EDGEWEB_LEASE_SECONDS", 20)
+DEVICE_RETURN_SECONDS = environment.number("EDGEWEB_DEVICE_RETURN_SECONDS", 30)
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_htmx",
+    "edgeweb.web",
+    "edgeweb.teams",
+    "edgeweb.storage",
+    "edgeweb.library",
+    "edgeweb.fleet",
+    "edgeweb.jobs",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "servestatic.middleware.ServeStaticMiddleware",
+    "edgeweb.web.middleware.ContentSecurityPolicy",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+ROOT_URLCONF = "edgeweb.urls"
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "deploy"
+LOGOUT_REDIRECT_URL = "sign-in"
+# Cookies ignore ports, so Django's usual names would clash with any other site on localhost.
+SESSION_COOKIE_NAME = "edgeweb_session"
+CSRF_COOKIE_NAME = "edgeweb_csrf"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"} for name in ("MinimumLength", "CommonPassword")
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+
+def _package_folder(name: str) -> Path:
+    spec = find_spec(name)
+    assert spec
+    assert spec.origin
+    return Path(spec.origin).parent
+
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static", _package_folder("chartkick") / "django" / "static"]
+SERVESTATIC_USE_FINDERS = True
+
+
+def _database() -> dict[str, Any]:
+    url = environment.text("DATABASE_URL")
+    database: dict[str, Any] = (
+        dict(dj_database_url.parse(url))
+        if url
+        else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "edgeweb.sqlite3"}
+    )
+    options = database.setdefault("OPTIONS", {})
+    if database["ENGINE"].endswith("sqlite3"):
+        # Without IMMEDIATE, a transaction that reads and then writes fails at once when another is writing.
+        options.update(
+            transaction_mode="IMMEDIATE", timeout=20, init_command="PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL"
+        )
+    else:
+        # Under ASGI every request has a thread of its own, so only a pool can reuse connections.
+        options["pool"] = {"min_size": 1, "max_size": 20}
+    return database
+
+
+DATABASES = {"default": _database()}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE = CHUNK_BYTES
+USE_I18N = False
+TIME_ZONE = "UTC"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s server %(levelname)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # Refusals are ordinary answers, and the address of a spent sign-in link has no place in a log.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

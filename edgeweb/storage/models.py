@@ -1,0 +1,44 @@
+import uuid
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+
+from edgeweb.teams.models import Team
+
+
+class StoredFile(models.Model):
+    """Content that a team has sent. Each team has its own copy, so a hash alone opens nothing."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="files")
+    sha256 = models.CharField(max_length=64)
+    size = models.BigIntegerField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "sha256"], name="one_copy_per_team")]
+
+    def __str__(self) -> str:
+        return self.sha256
+
+    @property
+    def path(self) -> Path:
+        return Path(settings.HOME, "files", str(self.team_id), self.sha256[:2], self.sha256)
+
+
+class Upload(models.Model):
+    """A file on its way in. The length of its partial file says how much has arrived."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    team = models.ForeignKey(Team, models.CASCADE, related_name="uploads")
+    size = models.BigIntegerField()
+    declared_sha256 = models.CharField(max_length=64, blank=True)
+    file = models.ForeignKey(StoredFile, models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return str(self.id)
+
+    @property
+    def partial_path(self) -> Path:
+        return Path(settings.HOME, "uploads", self.id.hex)

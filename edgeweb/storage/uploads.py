@@ -1,0 +1,100 @@
+"""Uploads arrive in chunks, each at a stated offset, so that one can resume and none can be applied twice."""
+
+import fcntl
+import shutil
+from datetime import timedelta
+
+from django.conf import settings
+from django.utils import timezone
+
+from edgeweb.core.files import UploadRequest, UploadState
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.hashing import sha256_of
+from edgeweb.core.units import format_size
+from edgeweb.storage import store
+from edgeweb.storage.models import Upload
+from edgeweb.teams.models import Team
+
+_KEPT_FOR = timedelta(days=2)
+
+
+def begin(team: Team, request: UploadRequest) -> UploadState:
+    if request.sha256:
+        if file := team.files.filter(sha256=request.sha256, size=request.size).first():
+            return UploadState(id="", offset=file.size, sha256=file.sha256)
+        if begun := team.uploads.filter(declared_sha256=request.sha256, size=request.size, file=None).first():
+            return append(begun, 0, b"")
+    if request.size > shutil.disk_usage(settings.HOME).free:
+        raise _disk_full()
+    upload = team.uploads.create(size=request.size, declared_sha256=request.sha256 or "")
+    return append(upload, 0, b"")
+
+
+def refuse_if_too_large(size: int) -> None:
+    if size > settings.MAX_UPLOAD_BYTES:
+        raise problem(
+            "upload-too-large",
+            "request",
+            f"This is {format_size(size)}, and the server takes at most {format_size(settings.MAX_UPLOAD_BYTES)}.",
+            "Use a smaller file, or ask the operator to raise EDGEWEB_MAX_UPLOAD.",
+        )
+
+
+def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
+    """A chunk at any offset but the next is ignored; the reply says where to go on from."""
+    upload.partial_path.parent.mkdir(mode=0o700, exist_ok=True)
+    with upload.partial_path.open("ab", buffering=0) as partial:
+        fcntl.flock(partial, fcntl.LOCK_EX)
+        upload.refresh_from_db(fields=["file"])
+        if upload.file:
+            upload.partial_path.unlink(missing_ok=True)
+            return UploadState(id=str(upload.id), offset=upload.size, sha256=upload.file.sha256)
+        if offset == upload.partial_path.stat().st_size:
+            if offset + len(chunk) > upload.size:
+                raise problem(
+                    "upload-overrun",
+                    "request",
+                    f"The upload declared {upload.size:,} bytes and sent more.",
+                    "Begin it again with the file's true size.",
+                )
+            try:
+                partial.write(chunk)
+            except OSError as error:
+                raise _disk_full() from error
+        received = upload.partial_path.stat().st_size
+        sha256 = _complete(upload) if received == upload.size else None
+    return UploadState(id=str(upload.id), offset=received, sha256=sha256)
+
+
+def discard_abandoned() -> None:
+    for upload in Upload.objects.filter(created_at__lt=timezone.now() - _KEPT_FOR):
+        _discard(upload)
+
+
+def _complete(upload: Upload) -> str:
+    sha256 = sha256_of(upload.partial_path)
+    if upload.declared_sha256 not in ("", sha256):
+        _discard(upload)
+        raise problem(
+            "upload-damaged",
+            "request",
+            "What arrived does not match the hash that the upload declared.",
+            "The file may have changed while it was being sent. Upload it again.",
+        )
+    upload.file = store.adopt(upload.team, upload.partial_path, sha256)
+    upload.save(update_fields=["file"])
+    return sha256
+
+
+def _discard(upload: Upload) -> None:
+    upload.partial_path.unlink(missing_ok=True)
+    upload.delete()
+
+
+def _disk_full() -> Problem:
+    return problem(
+        "server-disk-full",
+        "setup",
+        "The server has no room for this file.",
+        "Free some space on the disk that holds EDGEWEB_HOME, and try again.",
+    )

@@ -1,0 +1,50 @@
+"""Making people, and the secrets that they sign in with."""
+
+from datetime import timedelta
+
+from django.contrib.auth.hashers import make_password
+from django.contrib.auth.models import User
+from django.urls import reverse
+from django.utils import timezone
+
+from edgeweb.teams.models import ApiToken, Member, SignInLink, Team
+from edgeweb.web.secrets import digest_of, new_secret
+
+LINK_LIFETIME = timedelta(hours=24)
+
+
+def add_member(username: str, team_name: str, role: str = Member.Role.MEMBER) -> Member:
+    """Makes whatever does not exist yet. A new person has no password until they choose one."""
+    team, _ = Team.objects.get_or_create(name=team_name)
+    user, _ = User.objects.get_or_create(username=username, defaults={"password": make_password(None)})
+    member, _ = Member.objects.get_or_create(team=team, user=user, defaults={"role": role})
+    return member
+
+
+def issue_token(member: Member, name: str) -> str:
+    secret = new_secret("ew")
+    ApiToken.objects.create(member=member, name=name, digest=digest_of(secret))
+    return secret
+
+
+def member_with_token(secret: str) -> Member | None:
+    return (
+        Member.objects.select_related("team", "user")
+        .filter(tokens__digest=digest_of(secret), user__is_active=True)
+        .first()
+    )
+
+
+def issue_sign_in_link(user: User) -> str:
+    """Returns the link's path."""
+    secret = new_secret("link")
+    SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
+    SignInLink.objects.create(user=user, digest=digest_of(secret), expires_at=timezone.now() + LINK_LIFETIME)
+    return reverse("sign-in-link", args=[secret])
+
+
+def redeem_sign_in_link(secret: str) -> User | None:
+    links = SignInLink.objects.filter(digest=digest_of(secret), expires_at__gt=timezone.now(), user__is_active=True)
+    link = links.select_related("user").first()
+    # Of two requests with the same link, only one deletes it.
+    return link.user if link and links.delete()[0] else None

@@ -1,0 +1,17 @@
+from ninja import Router
+from pydantic import BaseModel
+
+from edgeweb.teams import accounts
+from edgeweb.teams.access import MemberRequest, Token
+
+router = Router(tags=["account"])
+
+
+class Link(BaseModel):
+    url: str
+
+
+@router.post("/sign-in-links", response=Link, auth=Token())
+def create_sign_in_link(request: MemberRequest) -> Link:
+    """A link that signs the token's owner in to the pages, once."""
+    return Link(url=request.build_absolute_uri(accounts.issue_sign_in_link(request.auth.user)))

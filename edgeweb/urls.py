@@ -1,0 +1,11 @@
+from django.urls import include, path
+
+from edgeweb.api import api
+from edgeweb.jobs.health import healthz
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("api/v1/", api.urls),
+    path("", include("edgeweb.teams.urls")),
+    path("", include("edgeweb.jobs.urls")),
+]

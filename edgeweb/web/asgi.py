@@ -1,0 +1,63 @@
+"""Wrappers for what must happen outside Django's request handling."""
+
+import json
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+from edgeweb.core.files import CHUNK_BYTES
+from edgeweb.core.findings import Findings, problem
+from edgeweb.core.units import format_size
+
+Message = Mapping[str, Any]
+Receive = Callable[[], Awaitable[Message]]
+Send = Callable[[Message], Awaitable[None]]
+Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
+
+
+def with_body_limit(application: Application) -> Application:
+    """Django stores a body of any size before it looks at the credentials, so the cap has to come first."""
+
+    async def limited(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if int(dict(scope["headers"]).get(b"content-length", 0)) > CHUNK_BYTES:
+            return await _refuse(send)
+        received = 0
+
+        async def counted() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > CHUNK_BYTES:
+                await _refuse(send)
+                return {"type": "http.disconnect"}
+            return message
+
+        return await application(scope, counted, send)
+
+    return limited
+
+
+def with_lifespan(application: Application, service: Callable[[], AbstractContextManager[None]]) -> Application:
+    async def serve(scope: dict[str, Any], receive: Receive, send: Send) -> None:
+        if scope["type"] != "lifespan":
+            return await application(scope, receive, send)
+        await receive()
+        with service():
+            await send({"type": "lifespan.startup.complete"})
+            await receive()
+        return await send({"type": "lifespan.shutdown.complete"})
+
+    return serve
+
+
+async def _refuse(send: Send) -> None:
+    refusal = problem(
+        "request-too-large",
+        "request",
+        f"A request may hold at most {format_size(CHUNK_BYTES)}.",
+        "Send files in chunks through /api/v1/uploads, as the command line and the pages do.",
+    )
+    body = json.dumps(Findings(findings=refusal.findings).model_dump()).encode()
+    headers = [(b"content-type", b"application/json"), (b"connection", b"close")]
+    await send({"type": "http.response.start", "status": 413, "headers": headers})
+    await send({"type": "http.response.body", "body": body})

@@ -1,0 +1,58 @@
+"""Helpers for responses that stay open. Under ASGI only an asynchronous iterator really streams."""
+
+import asyncio
+import re
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from django.db import connection
+from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.utils.http import content_disposition_header
+
+_BLOCK_BYTES = 1 << 20
+_RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.ASCII)
+
+
+def release_connection() -> None:
+    """Django would keep the request's database connection until the stream ends."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
+def file_response(
+    request: HttpRequest, path: Path, name: str, *, etag: str = "", content_type: str = "application/octet-stream"
+) -> HttpResponseBase:
+    """A download that honours one byte range. Django's FileResponse would read the whole file into memory."""
+    size = path.stat().st_size
+    wanted = _wanted_range(request, size, etag)
+    if wanted is not None and not wanted:
+        return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})
+    span = wanted or range(size)
+    response = StreamingHttpResponse(_blocks(path, span), content_type=content_type, status=206 if wanted else 200)
+    response["Content-Length"] = len(span)
+    response["Content-Disposition"] = content_disposition_header(as_attachment=True, filename=name) or "attachment"
+    response["Accept-Ranges"] = "bytes"
+    response["Cache-Control"] = "private, no-cache"
+    if etag:
+        response["ETag"] = f'"{etag}"'
+    if wanted:
+        response["Content-Range"] = f"bytes {span.start}-{span.stop - 1}/{size}"
+    release_connection()
+    return response
+
+
+def _wanted_range(request: HttpRequest, size: int, etag: str) -> range | None:
+    match = _RANGE.fullmatch(request.headers.get("Range", ""))
+    if not match or not any(match.groups()) or request.headers.get("If-Range", f'"{etag}"') != f'"{etag}"':
+        return None
+    first, last = match.groups()
+    if not first:
+        return range(max(size - int(last), 0), size)
+    return range(int(first), min(int(last) + 1, size) if last else size)
+
+
+async def _blocks(path: Path, span: range) -> AsyncIterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(span.start)
+        for start in range(span.start, span.stop, _BLOCK_BYTES):
+            yield await asyncio.to_thread(file.read, min(_BLOCK_BYTES, span.stop - start))
