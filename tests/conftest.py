@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+
+pytest_plugins = ["tests.support.fixtures"]
+
+
+@pytest.fixture(scope="session")
+def cases():
+    """The folder of public sample models, which the repository does not hold."""
+    if not os.environ.get("EDGEWEB_CASES"):
+        pytest.skip("EDGEWEB_CASES does not name a folder of sample models")
+    return Path(os.environ["EDGEWEB_CASES"])
