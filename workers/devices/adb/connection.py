@@ -1,0 +1,143 @@
+"""Connections to an adb server that can be cancelled, and that never start a server."""
+
+import contextlib
+import os
+import select
+import socket
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import adbutils
+
+from workers.devices.base import LinkLost
+
+Address = int | Path  # A port on the loopback interface, or a unix socket.
+# Called before every wait with the seconds that have passed in silence so far. It raises to end the wait.
+Tend = Callable[[float], None]
+
+_POLL_SECONDS = 0.1
+_CONNECT_SECONDS = 3
+
+
+class Connection:
+    """Every failure of the server, the device or the protocol is a LinkLost."""
+
+    def __init__(self, address: Address, tend: Tend) -> None:
+        with _as_lost():
+            self._socket = _dial(address)
+        self._tend = tend
+        self._protocol = _Protocol(self)
+
+    def request(self, service: str) -> None:
+        with _as_lost():
+            self._protocol.send_command(service)
+            self._protocol.check_okay()
+
+    def read_text(self) -> str:
+        with _as_lost():
+            return str(self._protocol.read_string_block())
+
+    def read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            data += self.recv(size - len(data))
+        return bytes(data)
+
+    def recv(self, limit: int) -> bytes:
+        self._wait(select.POLLIN)
+        with _as_lost():
+            data = self._socket.recv(limit)
+        if not data:
+            raise LinkLost("adb closed the connection")
+        return data
+
+    def send(self, data: bytes) -> int:
+        unsent = memoryview(data)
+        while unsent:
+            self._wait(select.POLLOUT)
+            with _as_lost():
+                unsent = unsent[self._socket.send(unsent) :]
+        return len(data)
+
+    def has_data(self) -> bool:
+        return self._ready(select.POLLIN, 0)
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def _wait(self, event: int) -> None:
+        silent_seconds = 0.0
+        self._tend(silent_seconds)
+        while not self._ready(event, _POLL_SECONDS):
+            silent_seconds += _POLL_SECONDS
+            self._tend(silent_seconds)
+
+    def _ready(self, event: int, seconds: float) -> bool:
+        poll = select.poll()
+        poll.register(self._socket, event)
+        return bool(poll.poll(seconds * 1000))
+
+
+class _Protocol(adbutils.AdbConnection):  # type: ignore[misc]
+    """adbutils' requests over our socket. Its own way to connect runs `adb start-server` when that fails."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        super().__init__("", 0)
+
+    def _safe_connect(self) -> Connection:
+        return self._connection
+
+
+def connect(address: Address, tend: Tend) -> contextlib.closing[Connection]:
+    return contextlib.closing(Connection(address, tend))
+
+
+def ask(address: Address, service: str, tend: Tend) -> str:
+    """Puts a question to the server itself."""
+    with connect(address, tend) as connection:
+        connection.request(service)
+        return connection.read_text()
+
+
+def listens(address: Address) -> bool:
+    try:
+        _dial(address).close()
+    except OSError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def short_path(path: Path) -> Iterator[str]:
+    """A name for a unix socket that fits the limit of 108 bytes, however deep its folder lies."""
+    folder = os.open(path.parent, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)
+
+
+def _dial(address: Address) -> socket.socket:
+    with contextlib.ExitStack() as on_failure:
+        dialled = on_failure.enter_context(
+            socket.socket(socket.AF_INET if isinstance(address, int) else socket.AF_UNIX)
+        )
+        dialled.settimeout(_CONNECT_SECONDS)
+        if isinstance(address, int):
+            dialled.connect(("127.0.0.1", address))
+            dialled.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        else:
+            with short_path(address) as name:
+                dialled.connect(name)
+        dialled.setblocking(False)
+        on_failure.pop_all()
+    return dialled
+
+
+@contextlib.contextmanager
+def _as_lost() -> Iterator[None]:
+    try:
+        yield
+    except (OSError, EOFError, ValueError, adbutils.AdbError) as error:
+        raise LinkLost(f"adb: {error}") from error

@@ -1,0 +1,95 @@
+"""Keeps an adb server available."""
+
+import os
+import shutil
+import subprocess
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import adbutils
+
+from edgeweb.core import environment, processes
+from edgeweb.core.findings import problem
+from workers.devices.adb.connection import Address, listens
+from workers.host import commands
+from workers.host.context import Context
+
+_PORT_SETTING = "ANDROID_ADB_SERVER_PORT"
+_DEFAULT_PORT = 5037
+# Long enough for someone's `adb kill-server; adb start-server` to take the port first.
+_RESTART_SECONDS = 1.0
+_MAX_RETRY_SECONDS = 30.0
+_BUNDLED = Path(adbutils.__file__).with_name("binaries") / "adb"
+
+
+@dataclass(frozen=True)
+class AdbServer:
+    address: Address
+    folder: Path  # Its working folder, which holds its log.
+    env: Mapping[str, str]
+
+    @classmethod
+    def of_machine(cls, folder: Path) -> "AdbServer":
+        """The one that people's own adb commands use. It signs in to phones with the user's adb key."""
+        port = environment.text(_PORT_SETTING) or str(_DEFAULT_PORT)
+        if not (port.isdecimal() and 0 < int(port) < 65_536):
+            cause = f"{_PORT_SETTING} is set to {port!r}."
+            raise problem("bad-setting", "setup", cause, "Set it to a port number, or unset it.")
+        return cls(int(port), folder, {**commands.inherited_environment(), "ADB_MDNS": "0"})
+
+    @classmethod
+    def private(cls, folder: Path) -> "AdbServer":
+        """One that finds no device by itself, and that only this user can reach."""
+        return cls(folder / "adb.sock", folder, {"HOME": str(folder), "ADB_MDNS": "0", "ADB_USB": "0", "ADB_EMU": "0"})
+
+    @property
+    def log(self) -> Path:
+        return self.folder / "adb.log"
+
+    def program(self) -> Path | None:
+        installed = shutil.which("adb")
+        choices = [environment.path("EDGEWEB_ADB") or (Path(installed) if installed else _BUNDLED)]
+        if isinstance(self.address, Path):
+            # An old adb ignores ADB_USB, and would take the phones from the machine's own server.
+            choices.insert(0, _BUNDLED)
+        return next((choice for choice in choices if os.access(choice, os.X_OK)), None)
+
+    def keep(self, context: Context, failed: threading.Event) -> None:
+        """Starts a server whenever none listens, until stopped. Ends only a server that it started."""
+        retry_seconds = _RESTART_SECONDS
+        while True:
+            if not listens(self.address) and (reason := self._serve(context)):
+                if not failed.is_set():
+                    context.log(f"No adb server is running, so only this machine is a device: {reason}")
+                failed.set()
+                retry_seconds = min(retry_seconds * 2, _MAX_RETRY_SECONDS)
+            else:
+                failed.clear()
+                retry_seconds = _RESTART_SECONDS
+            context.sleep(retry_seconds)
+
+    def _serve(self, context: Context) -> str | None:
+        """Returns when the server ends, with the reason if it never came up."""
+        if not (program := self.program()):
+            return "adb was not found. Install it, or name it in EDGEWEB_ADB."
+        if isinstance(self.address, Path):
+            self.address.unlink(missing_ok=True)
+        # Without -a a port is bound on loopback only. A socket's name is relative, to fit its length limit.
+        listen = f"tcp:{self.address}" if isinstance(self.address, int) else f"localfilesystem:{self.address.name}"
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with self.log.open("wb") as log:
+                argv = [str(program), "-L", listen, "server", "nodaemon"]
+                process = processes.spawn(argv, env=self.env, cwd=self.folder, stdout=log, stderr=subprocess.STDOUT)
+        except OSError as error:
+            return f"{program} could not start ({error.strerror})."
+        came_up = False
+        try:
+            while process.poll() is None:
+                came_up = came_up or listens(self.address)
+                context.sleep(0.2)
+        finally:
+            processes.end(process)
+        return None if came_up or listens(self.address) else f"adb ended at once; see {self.log}."

@@ -1,0 +1,136 @@
+"""Follows one adb server, and keeps a description of each device that it lists."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from edgeweb.core.devices import DeviceReport, DeviceState
+from workers.devices import description, identity
+from workers.devices.adb import listing
+from workers.devices.adb.connection import Address, ask, connect
+from workers.devices.adb.link import AdbLink, impatient
+from workers.devices.adb.listing import Listing
+from workers.devices.background import Task
+from workers.devices.base import Device, LinkLost
+from workers.host.context import Context
+
+REFRESH_SECONDS = 20.0
+_RETRY_SECONDS = 2.0
+_RECONNECT_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """A device at one address. Two sightings with one boot id are the same device."""
+
+    device: Device
+    boot_id: str = ""
+
+
+class Watcher:
+    """Each device has a thread of its own, so that a frozen one holds up nothing else."""
+
+    def __init__(
+        self, server: Address, on_change: Callable[[], None], *, virtual: bool = False, prefix: tuple[str, ...] = ()
+    ) -> None:
+        self._server = server
+        self._on_change = on_change
+        self._virtual = virtual
+        self._launch_prefix = prefix
+        self._lock = threading.Lock()
+        self._listed: dict[Listing, Task] = {}
+        self._sightings: dict[Listing, Sighting] = {}
+        self._described: dict[tuple[str, str], DeviceReport] = {}
+        self._has_list = False
+
+    def sightings(self) -> list[Sighting]:
+        with self._lock:
+            return list(self._sightings.values())
+
+    def settled(self) -> bool:
+        """Whether every device that the server lists has been looked at."""
+        with self._lock:
+            return self._has_list and self._listed.keys() <= self._sightings.keys()
+
+    def watch(self, context: Context) -> None:
+        while True:
+            try:
+                with contextlib.suppress(LinkLost), connect(self._server, lambda _: context.check()) as connection:
+                    connection.request("host:track-devices-l")
+                    while True:
+                        self._update(listing.parse(connection.read_text()), context)
+                        self._has_list = True
+            finally:
+                self._update([], context)
+            context.sleep(_RETRY_SECONDS if self._has_list and not self._virtual else _RECONNECT_SECONDS)
+
+    def _update(self, listings: list[Listing], context: Context) -> None:
+        with self._lock:
+            gone = [self._listed.pop(entry) for entry in list(self._listed) if entry not in listings]
+            self._sightings = {entry: seen for entry, seen in self._sightings.items() if entry in listings}
+            for entry in set(listings) - self._listed.keys():
+                if entry.state != "device":
+                    self._note(entry, self._unavailable(entry, *entry.trouble()))
+                elif entry.place in self._described:
+                    self._note(entry, self._unavailable(entry, "offline", "It is back, and is being checked."))
+                self._listed[entry] = Task(f"adb {entry.serial}", self._follow, context, entry)
+        for task in gone:
+            task.stop()
+        self._on_change()
+
+    def _follow(self, context: Context, entry: Listing) -> None:
+        seen: Sighting | None = None
+        while entry.state == "device":
+            try:
+                online = seen and seen.device.report.state == "online"
+                seen = self._refreshed(seen, context) if seen and online else self._describe(entry, context)
+            except LinkLost:
+                seen = None
+            with self._lock:
+                if entry in self._listed:
+                    self._note(entry, seen or self._unavailable(entry, "offline", listing.NOT_ANSWERING))
+            self._on_change()
+            context.sleep(REFRESH_SECONDS if seen else _RETRY_SECONDS)
+
+    def _note(self, entry: Listing, seen: Sighting) -> None:
+        if seen.device.report.platform:
+            self._described[entry.place] = seen.device.report
+        # A virtual board has nothing to show until it has told its id.
+        if entry.place in self._described or not self._virtual:
+            self._sightings[entry] = seen
+
+    def _describe(self, entry: Listing, context: Context) -> Sighting:
+        features = ask(self._server, entry.features_request, impatient(context)).split(",")
+        link = AdbLink(self._server, entry.selector, "shell_v2" in features, launch_prefix=self._launch_prefix)
+        facts = description.probe(link, context)
+        emulator = description.is_emulator(facts) or entry.transport == "virtual"
+        # Every emulator made from one image has the same serial number.
+        own_id = None if emulator else identity.from_facts(facts)
+        report = description.describe(
+            facts,
+            own_id or identity.from_address(*entry.place),
+            entry.serial,
+            "virtual" if self._virtual or emulator else entry.transport,
+        )
+        link = dataclasses.replace(link, folder=facts.get("folder", ""))
+        return Sighting(Device(report, link), facts.get("boot_id", ""))
+
+    def _refreshed(self, seen: Sighting, context: Context) -> Sighting:
+        link = seen.device.link
+        report = seen.device.report.model_copy(update={"free_bytes": description.free_bytes(link, context)})
+        return Sighting(Device(report, link), seen.boot_id)
+
+    def _unavailable(self, entry: Listing, state: DeviceState, advice: str) -> Sighting:
+        known = self._described.get(entry.place) or DeviceReport(
+            hardware_id=identity.from_address(*entry.place),
+            address=entry.serial,
+            transport=entry.transport,
+            state=state,
+            name=entry.model or entry.serial,
+        )
+        if self._virtual:
+            advice = "The worker is restarting this virtual board."
+        report = known.model_copy(update={"state": state, "advice": advice})
+        return Sighting(Device(report, AdbLink(self._server, entry.selector, shell_v2=False)))

@@ -1,0 +1,140 @@
+"""Asks a device what it is, and reads its answer."""
+
+import hashlib
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from edgeweb.core import socs
+from edgeweb.core.devices import DeviceReport, Platform
+from edgeweb.core.units import version_key
+from workers.devices.base import Link
+from workers.host.context import Context
+
+Facts = Mapping[str, str]
+Transport = Literal["host", "usb", "network", "virtual"]
+
+_PROBE_SECONDS = 60
+_MAX_TEXT = 120
+_ANDROID_ABIS = {"arm64-v8a": "aarch64", "armeabi-v7a": "armv7l", "x86": "i686"}
+_GLIBC_LOADERS = {"aarch64": "ld-linux-aarch64.so", "x86_64": "ld-linux-x86-64.so"}
+_DISK = re.compile(r"\s\d{1,20}\s+\d{1,20}\s+(\d{1,15})\s+\d+%", re.ASCII)
+
+
+def probe(link: Link, context: Context, folder: str = "") -> Facts:
+    script = Path(__file__).with_name("probe.sh").read_text()
+    return parse(link.shell(f"folder={shlex.quote(folder)}\n{script}", context, _PROBE_SECONDS).text)
+
+
+def parse(output: str) -> Facts:
+    """The values of a repeated name are joined by spaces, as are the entries of a device tree's list."""
+    facts: dict[str, str] = {}
+    for line in output.split("\n"):
+        name, equals, value = line.replace("\0", " ").partition("=")
+        if equals:
+            facts[name] = f"{facts.get(name, '')} {value.strip()}".strip()
+    return facts
+
+
+def describe(facts: Facts, hardware_id: str, address: str, transport: Transport) -> DeviceReport:
+    android = "ro.build.version.sdk" in facts
+    soc, chip = _chip(facts)
+    advice = _obstacle(facts)
+    return DeviceReport(
+        hardware_id=hardware_id,
+        address=address,
+        transport=transport,
+        state="unusable" if advice else "online",
+        advice=advice,
+        name=_tidy(_name(facts)) or hardware_id,
+        soc=soc.id if soc else None,
+        chip=_tidy(chip),
+        os_version=_tidy(f"Android {facts.get('ro.build.version.release', '')}" if android else _distribution(facts)),
+        platform=_android_platform(facts) if android else _linux_platform(facts),
+        free_bytes=_available_bytes(facts.get("disk", "")),
+    )
+
+
+def is_emulator(facts: Facts) -> bool:
+    qemu = "1" in (facts.get("ro.kernel.qemu"), facts.get("ro.boot.qemu"))
+    return qemu or facts.get("ro.hardware") in ("goldfish", "ranchu", "cutf_cvm", "vbox86")
+
+
+def free_bytes(link: Link, context: Context) -> int | None:
+    folder = shlex.quote(link.folder)
+    return _available_bytes(link.shell(f"df -Pk {folder} || df -k {folder}", context, _PROBE_SECONDS).text)
+
+
+def _available_bytes(disk_usage: str) -> int | None:
+    found = _DISK.search(f" {disk_usage}")
+    return int(found[1]) * 1024 if found else None
+
+
+def _chip(facts: Facts) -> tuple[socs.Soc | None, str]:
+    # A device tree lists the board first and the chip last, each as "vendor,name".
+    vendor, _, tree_chip = facts.get("tree_compatible", "").rpartition(" ")[2].rpartition(",")
+    model, machine = facts.get("ro.soc.model", ""), facts.get("soc_machine", "")
+    model = "" if model == "unknown" else model
+    board_platform = facts.get("ro.board.platform", "")
+    # Other vendors fill soc_id from numberings of their own.
+    qualcomm = vendor == "qcom" or facts.get("ro.hardware") == "qcom" or facts.get("soc_family") == "Snapdragon"
+    soc = socs.identify(
+        # A chip's industrial variants share its device tree, and only the kernel tells them apart.
+        part=model or (machine if qualcomm else ""),
+        kernel_id=facts.get("soc_id", "") if qualcomm else "",
+        platforms=[board_platform, tree_chip],
+    )
+    cpu = facts.get("cpu", "").partition(":")[2]
+    return soc, model or (machine if qualcomm else "") or tree_chip or board_platform or machine or cpu
+
+
+def _name(facts: Facts) -> str:
+    maker, model = facts.get("ro.product.manufacturer", ""), facts.get("ro.product.model", "")
+    if model:
+        return model if maker.lower() in model.lower() or maker == "unknown" else f"{maker} {model}"
+    return facts.get("tree_model") or facts.get("hostname", "")
+
+
+def _distribution(facts: Facts) -> str:
+    return facts.get("distribution", "").partition("=")[2].strip("\"'") or f"Linux {facts.get('kernel', '')}"
+
+
+def _android_platform(facts: Facts) -> Platform:
+    # The kernel's word will not do: many 64-bit chips run a 32-bit Android.
+    abi = facts.get("ro.product.cpu.abi") or facts.get("machine", "")
+    return Platform(os="android", abi=_tidy(_ANDROID_ABIS.get(abi, abi)), libc="bionic")
+
+
+def _linux_platform(facts: Facts) -> Platform | None:
+    abi, loaders = _tidy(facts.get("machine", "")), facts.get("loader", "")
+    if not abi:
+        return None
+    # Without the loader of its own ABI, the libc that was found is a 32-bit one under a 64-bit kernel.
+    if (glibc := _newest(facts.get("glibc", ""))) and _GLIBC_LOADERS.get(abi, "ld-linux") in loaders:
+        glibcxx = _newest(facts.get("glibcxx", ""))
+        return Platform(os="linux", abi=abi, libc="glibc", libc_version=glibc, glibcxx_version=glibcxx)
+    return Platform(os="linux", abi=abi, libc="musl" if "ld-musl" in loaders else "unknown")
+
+
+def _newest(versions: str) -> str | None:
+    found: list[str] = re.findall(r"[0-9]{1,4}(?:\.[0-9]{1,4}){1,3}", versions)
+    return max(found, key=version_key, default=None)
+
+
+def _obstacle(facts: Facts) -> str:
+    if not facts.get("machine"):
+        return "Its shell did not run edgeweb's probe. It needs a POSIX shell that asks for no password, and uname."
+    if not facts.get("sha256sum", "").startswith(hashlib.sha256().hexdigest()):
+        return "It has no sha256sum, which edgeweb needs to check pushed files. Install busybox, toybox or coreutils."
+    if not facts.get("folder"):
+        return (
+            f"It has no folder in which edgeweb can both write and run programs (tried: {_tidy(facts.get('tried', ''))}"
+            "). Free some space there, or mount it writable and without noexec."
+        )
+    return ""
+
+
+def _tidy(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())[:_MAX_TEXT]

@@ -1,0 +1,149 @@
+"""Every device of one worker: its own machine, what adb lists, and its virtual boards."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Self
+
+from edgeweb.core.devices import DeviceReport
+from edgeweb.core.findings import problem
+from workers.devices import description, identity
+from workers.devices.adb.server import AdbServer
+from workers.devices.adb.watcher import REFRESH_SECONDS, Sighting, Watcher
+from workers.devices.background import Task
+from workers.devices.base import Device, device_lost
+from workers.devices.host import host_device
+from workers.devices.virtual import board, emulation
+from workers.devices.virtual.spec import BoardSpec
+from workers.host.context import Context
+
+_BOOT_SECONDS = 60
+_FIRST_LOOK_SECONDS = 5
+_STATE_ORDER = ("online", "unusable", "unauthorized", "offline")
+
+
+class Inventory:
+    def __init__(self, home: Path, virtual: list[BoardSpec], context: Context) -> None:
+        self.changed = threading.Event()
+        self._home = home.resolve()
+        self._specs = virtual
+        self._context = context
+        self._watchers: list[Watcher] = []
+        self._devices: dict[str, Device] = {}
+        self._lock = threading.Lock()
+        self._running = contextlib.ExitStack()
+
+    def __enter__(self) -> Self:
+        try:
+            self._host = host_device(self._home, self._context)
+            self._start("host", self._follow_host)
+            server = AdbServer.of_machine(self._home / "adb")
+            watcher = Watcher(server.address, self._merge)
+            failed = self._watch(server, watcher)
+            if self._specs:
+                self._start_boards()
+            # So that the first report has the phones that were already plugged in.
+            self._wait(lambda: watcher.settled() or failed.is_set(), _FIRST_LOOK_SECONDS)
+            self._merge()
+        except BaseException:
+            self._running.close()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._running.close()
+
+    def reports(self) -> list[DeviceReport]:
+        return [device.report for device in self._devices.values()]
+
+    def get(self, hardware_id: str) -> Device:
+        device = self._devices.get(hardware_id)
+        if device is None:
+            raise device_lost(f"The device {hardware_id} is no longer attached to this worker.")
+        if device.report.state != "online":
+            raise device_lost(f"The device {hardware_id} is {device.report.state}.", device.report.advice)
+        return device
+
+    def _start_boards(self) -> None:
+        folder = self._home / "boards"
+        self._running.enter_context(board.claim(folder))
+        machinery = emulation.prepare(self._context)
+        server = AdbServer.private(folder)
+        boards = board.assemble(self._specs, server, machinery, self._context)
+        failed = self._watch(server, Watcher(server.address, self._merge, virtual=True, prefix=machinery.launch_prefix))
+        for each in boards:
+            self._start(each.hardware_id, each.keep)
+
+        def late() -> list[board.Board]:
+            online = {report.hardware_id for report in self.reports() if report.state == "online"}
+            return [each for each in boards if each.hardware_id not in online]
+
+        self._wait(lambda: not late() or failed.is_set() or any(each.crashes > 1 for each in boards), _BOOT_SECONDS)
+        if stragglers := late():
+            culprit = max(stragglers, key=lambda each: each.crashes)
+            advice = [report.advice for report in self.reports() if report.hardware_id == culprit.hardware_id]
+            raise problem(
+                "virtual-board-failed",
+                "setup",
+                f"The virtual board {culprit.spec} did not come online.",
+                f"Check that {folder} has free space and allows programs to run. The logs are there too. "
+                "Without --virtual, edgeweb still runs models on this machine and on attached devices.",
+                [*advice, *board.last_lines(server.log if failed.is_set() else culprit.log)],
+            )
+        for each in boards:
+            self._context.log(f"The virtual board {each.hardware_id} is online")
+
+    def _watch(self, server: AdbServer, watcher: Watcher) -> threading.Event:
+        """The event is set while the server cannot be started."""
+        failed = threading.Event()
+        self._watchers.append(watcher)
+        self._start("adb server", lambda context: server.keep(context, failed))
+        self._start("adb watcher", watcher.watch)
+        return failed
+
+    def _start(self, name: str, work: Callable[[Context], None]) -> None:
+        self._running.callback(Task(name, work, self._context).stop)
+
+    def _wait(self, done: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not done() and time.monotonic() < deadline:
+            self._context.sleep(0.02)
+
+    def _follow_host(self, context: Context) -> None:
+        while True:
+            context.sleep(REFRESH_SECONDS)
+            report, link = self._host.report, self._host.link
+            if report.state == "online":
+                self._host = Device(
+                    report.model_copy(update={"free_bytes": description.free_bytes(link, context)}), link
+                )
+            else:
+                self._host = host_device(self._home, context)
+            self._merge()
+
+    def _merge(self) -> None:
+        with self._lock:
+            before = self.reports()
+            sightings = [seen for watcher in self._watchers for seen in watcher.sightings()]
+            self._devices = one_per_device([Sighting(self._host), *sightings])
+            if self.reports() != before:
+                self.changed.set()
+
+
+def one_per_device(sightings: Iterable[Sighting]) -> dict[str, Device]:
+    """Takes the best way to each device, and separates devices that only share an id."""
+    devices: dict[str, Device] = {}
+    boot_ids: dict[str, str] = {}
+    for seen in sorted(sightings, key=_preference):
+        report, link = seen.device.report, seen.device.link
+        first_boot_id = boot_ids.setdefault(report.hardware_id, seen.boot_id)
+        if first_boot_id and seen.boot_id and first_boot_id != seen.boot_id:
+            report = report.model_copy(update={"hardware_id": identity.told_apart(report.hardware_id, seen.boot_id)})
+        devices.setdefault(report.hardware_id, Device(report, link))
+    return dict(sorted(devices.items(), key=lambda item: (item[1].report.transport != "host", item[0])))
+
+
+def _preference(seen: Sighting) -> tuple[int, bool]:
+    return _STATE_ORDER.index(seen.device.report.state), seen.device.report.transport == "network"

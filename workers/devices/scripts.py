@@ -1,0 +1,73 @@
+"""The shell scripts that keep a device's work folder in order. They use only what toybox and busybox both have."""
+
+import posixpath
+from collections.abc import Iterable, Sequence
+from shlex import quote
+
+from workers.devices.base import Payload
+
+# A run may have taken the permissions from folders of its own.
+_REMOVE = 'remove() { rm -rf "$@" 2>/dev/null || { chmod -R u+rwx "$@" 2>/dev/null; rm -rf "$@"; }; }'
+
+
+def kill_marked(mark: str) -> str:
+    """Kills every process with `mark` in its environment, and its group.
+
+    A recorded process id would be no good: it misses a child that left the group, and after a restart it names a
+    stranger.
+    """
+    return f"""
+    for attempt in 1 2 3 4 5; do
+        marked=$(grep -l -a {quote(mark)} /proc/[0-9]*/environ 2>/dev/null)
+        [ -n "$marked" ] || break
+        for path in $marked; do
+            process=${{path%/environ}}
+            read -r status <"$process/stat" || continue
+            set -- ${{status##*) }}
+            [ "$3" -gt 1 ] && kill -9 "-$3"
+            kill -9 "${{process#/proc/}}"
+        done 2>/dev/null
+    done
+    """
+
+
+def take_over(root: str, team_folder: str, run_folder: str) -> str:
+    """Leaves nothing in the work folder but this team's store and an empty run folder."""
+    team = quote(team_folder)
+    return f"""
+    {_REMOVE}
+    for other in {quote(root)}/team-*; do
+        [ "$other" = {team} ] || remove "$other" || exit
+    done
+    remove {team}/runs {team}/incoming || exit
+    [ -d {quote(root)} ] || mkdir -p -m 700 {quote(root)} || exit
+    mkdir -p {team}/store {team}/incoming {quote(run_folder)}
+    """
+
+
+def remove(*paths: str) -> str:
+    return f"{_REMOVE}\nremove {' '.join(map(quote, paths))}"
+
+
+def hashes(folder: str, names: Iterable[str]) -> str:
+    return f"cd {quote(folder)} && sha256sum {' '.join(map(quote, names))} 2>/dev/null"
+
+
+def accept(incoming: str, stored: str, sha256: str) -> str:
+    """Prints the file's hash, and moves it into the store only if that is the right one."""
+    return f"""
+    found=$(sha256sum <{quote(incoming)}) || exit
+    echo "$found"
+    case $found in {quote(sha256)}*) mv -f {quote(incoming)} {quote(stored)};; esac
+    """
+
+
+def lay_out(store: str, run_folder: str, payloads: Sequence[Payload]) -> str:
+    """Links are symbolic because Android's SELinux policy denies the shell hard ones."""
+    folders = sorted({"out", *(posixpath.dirname(payload.path) for payload in payloads)} - {""})
+    lines = ["set -e", f"cd {quote(run_folder)}", "rm -rf out"]
+    lines.append("mkdir -p " + " ".join(quote(f"./{folder}") for folder in folders))
+    if programs := [quote(f"{store}/{payload.sha256}") for payload in payloads if payload.executable]:
+        lines.append("chmod 755 " + " ".join(programs))
+    lines += [f"ln -sf {quote(f'{store}/{payload.sha256}')} {quote(f'./{payload.path}')}" for payload in payloads]
+    return "\n".join(lines)

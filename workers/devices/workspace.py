@@ -1,0 +1,182 @@
+"""One run on one device: clear it, push what it lacks, run, pull and tidy up."""
+
+import contextlib
+import re
+import threading
+import time
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Self
+
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.units import format_size, plural
+from workers.devices import description, identity, scripts
+from workers.devices.base import Device, Launch, LinkLost, Payload, TransferRefused, device_lost
+from workers.host.context import Context, Stopped
+from workers.host.output import Finished
+
+_SCRIPT_SECONDS = 300
+_SLOWEST_HASH_BYTES_PER_SECOND = 1_000_000
+_TIDY_SECONDS = 10
+_MARK_VARIABLE = "EDGEWEB_RUN"
+_HASH_LINE = re.compile(r"^([0-9a-f]{64}) [ *](\1)$", re.MULTILINE)
+
+
+class Workspace:
+    """Whoever enters must hold the device's lease, since entering kills what runs there."""
+
+    def __init__(self, device: Device, team: str, context: Context) -> None:
+        self._link = device.link
+        self._device_id = device.report.hardware_id
+        self._context = context
+        self._team_folder = f"{self._link.folder}/team-{uuid.UUID(team).hex}"
+        self._store = f"{self._team_folder}/store"
+        self._incoming = f"{self._team_folder}/incoming/{uuid.uuid4().hex[:12]}"
+        self.folder = f"{self._team_folder}/runs/{uuid.uuid4().hex[:12]}"
+        # Two workers on one machine have a work folder each, and must leave each other's runs alone.
+        self._mark = identity.fingerprint(self._link.folder, length=16)
+        self._kill_runs = scripts.kill_marked(f"{_MARK_VARIABLE}={self._mark}")
+        self._in_store: dict[str, bool] = {}
+        self._installed: set[str] = set()
+        self._lost = False
+
+    def __enter__(self) -> Self:
+        with self._doing("preparing its work folder"):
+            self._script(self._kill_runs + scripts.take_over(self._link.folder, self._team_folder, self.folder))
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._tidy(scripts.remove(self.folder, self._incoming))
+
+    def missing(self, payloads: Iterable[Payload]) -> list[Payload]:
+        """What `install` would push: payloads with the same content count once."""
+        distinct: dict[str, Payload] = {}
+        for payload in payloads:
+            distinct.setdefault(payload.sha256, payload)
+        if unknown := [payload for payload in distinct.values() if payload.sha256 not in self._in_store]:
+            script = scripts.hashes(self._store, (payload.sha256 for payload in unknown))
+            with self._doing("checking which files it has"):
+                reply = self._link.shell(script, self._context, _seconds_to_hash(unknown))
+            intact = {line[1] for line in _HASH_LINE.finditer(reply.text)}
+            self._in_store |= {payload.sha256: payload.sha256 in intact for payload in unknown}
+        return [payload for payload in distinct.values() if not self._in_store[payload.sha256]]
+
+    def free_bytes(self) -> int | None:
+        with self._doing("measuring its free space"):
+            return description.free_bytes(self._link, self._context)
+
+    def install(self, payloads: Iterable[Payload]) -> int:
+        """Returns the number of bytes that it had to push."""
+        payloads = list(payloads)
+        for payload in payloads:
+            _require_inside(payload.path)
+        missing = self.missing(payloads)
+        if skipped := [payload for payload in payloads if payload not in missing]:
+            size = format_size(sum(payload.size for payload in skipped))
+            self._context.log(f"Skipped {plural(len(skipped), 'file')} ({size}) that the device already has")
+        for payload in missing:
+            self._push(payload)
+        with self._doing("laying out the run's files"):
+            self._script(scripts.lay_out(self._store, self.folder, payloads))
+        self._installed |= {f"{self._store}/{payload.sha256}" for payload in payloads}
+        return sum(payload.size for payload in missing)
+
+    def run(self, command: list[str], env: dict[str, str], timeout: float) -> Finished:
+        program, *arguments = command
+        launch = Launch(
+            command=[f"./{program}", *arguments],
+            env={**env, _MARK_VARIABLE: self._mark},
+            folder=self.folder,
+            reads=sorted(self._installed),
+            timeout=timeout,
+        )
+        try:
+            with self._doing(f"running {program}"):
+                return self._link.run(launch, self._context)
+        finally:
+            self._tidy(self._kill_runs)
+
+    def pull(self, name: str, destination: Path) -> bool:
+        _require_inside(name)
+        partial = destination.with_name(f"{destination.name}.partial")
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with self._doing(f"fetching {name}"):
+                if found := self._link.pull(f"{self.folder}/out/{name}", partial, self._context):
+                    partial.replace(destination)
+        finally:
+            partial.unlink(missing_ok=True)
+        return found
+
+    def _push(self, payload: Payload) -> None:
+        started = time.monotonic()
+        with self._doing(f"pushing {payload.path}"):
+            self._link.push(payload.source, self._incoming, self._context)
+            script = scripts.accept(self._incoming, f"{self._store}/{payload.sha256}", payload.sha256)
+            found = self._script(script, _seconds_to_hash([payload]))
+        if payload.sha256 not in found:
+            raise problem(
+                "push-corrupted",
+                "device",
+                f"{payload.path} arrived on {self._device_id} with the wrong content.",
+                "Run the job again. If it happens again, try another cable or port, and check the device's storage.",
+                [f"expected {payload.sha256}", f"found {found[:64]}"],
+                transient=True,
+            )
+        self._in_store[payload.sha256] = True
+        speed = format_size(payload.size / (time.monotonic() - started))
+        self._context.log(f"Pushed {payload.path} ({format_size(payload.size)}, {speed}/s)")
+
+    def _script(self, script: str, timeout: float = _SCRIPT_SECONDS) -> str:
+        reply = self._link.shell(script, self._context, timeout)
+        if reply.status != 0:
+            raise TransferRefused(reply.text.strip() or f"the command ended with status {reply.status}")
+        return reply.text
+
+    @contextlib.contextmanager
+    def _doing(self, activity: str) -> Iterator[None]:
+        try:
+            yield
+        except LinkLost as loss:
+            self._lost = True
+            raise device_lost(f"The device {self._device_id} was lost while {activity}.", str(loss)) from loss
+        except TransferRefused as refusal:
+            raise self._refused(activity, str(refusal)) from refusal
+
+    def _refused(self, activity: str, reason: str) -> Problem:
+        folder = self._link.folder
+        if "No space left" in reason or "quota exceeded" in reason:
+            kind, cause = "device-full", "ran out of space"
+            fix = f"Free some space on the device. Deleting {folder} is safe while no job runs there."
+        elif "Read-only" in reason:
+            kind, cause = "device-read-only", "had a read-only file system"
+            fix = f"Restart the device, or mount the file system of {folder} writable."
+        else:
+            kind, cause = "device-refused", "refused a file operation"
+            fix = f"Check the owner and permissions of {folder} on the device, or delete it."
+        cause = f"The device {self._device_id} {cause} while {activity}."
+        return problem(kind, "device", cause, fix, reason.splitlines()[-8:])
+
+    def _tidy(self, script: str) -> None:
+        """Runs even after a cancel, but not for long: the next holder clears whatever stays behind."""
+        if self._lost:
+            return
+        context = Context()
+        timer = threading.Timer(_TIDY_SECONDS, context.stop.set)
+        timer.start()
+        try:
+            self._link.shell(script, context, _SCRIPT_SECONDS)
+        except (LinkLost, Stopped):
+            self._lost = True
+        finally:
+            timer.cancel()
+
+
+def _seconds_to_hash(payloads: Iterable[Payload]) -> float:
+    return _SCRIPT_SECONDS + sum(payload.size for payload in payloads) / _SLOWEST_HASH_BYTES_PER_SECOND
+
+
+def _require_inside(path: str) -> None:
+    if {"", ".", ".."} & set(path.split("/")) or "\0" in path:
+        raise ValueError(f"{path!r} is not a path inside the run folder")
