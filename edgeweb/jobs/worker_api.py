@@ -6,6 +6,7 @@ from django.conf import settings
 from django.http import Http404, HttpResponseBase
 from django.shortcuts import get_object_or_404
 from ninja import Router
+from pydantic import BaseModel
 
 from edgeweb.core.files import UploadRequest, UploadState
 from edgeweb.core.findings import problem
@@ -21,6 +22,10 @@ from edgeweb.web.streams import file_response
 router = Router(tags=["workers"], auth=WorkerToken())
 
 
+class Received(BaseModel):
+    """An empty object: the client takes a reply that is not JSON for a proxy's, and asks again."""
+
+
 @router.post("/hello", response=Welcome)
 def hello(request: WorkerRequest, body: Hello) -> Welcome:
     if body.protocol != PROTOCOL:
@@ -33,10 +38,11 @@ def hello(request: WorkerRequest, body: Hello) -> Welcome:
     return Welcome(name=request.auth.name, broker_url=settings.BROKER_URL, queue=request.auth.queue)
 
 
-@router.post("/advert", response=None)
-def advertise(request: WorkerRequest, body: Advert) -> None:
+@router.post("/advert", response=Received)
+def advertise(request: WorkerRequest, body: Advert) -> Received:
     registry.record_advert(request.auth, body)
     dispatch.soon()
+    return Received()
 
 
 @router.post("/tasks/{int:task_id}/claim", response=Assignment)
@@ -49,10 +55,11 @@ def report_progress(request: WorkerRequest, task_id: int, body: Progress) -> Ord
     return lifecycle.record_progress(_held(request, task_id, attempt=body.attempt), body)
 
 
-@router.post("/tasks/{int:task_id}/finish", response=None)
-def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> None:
+@router.post("/tasks/{int:task_id}/finish", response=Received)
+def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> Received:
     lifecycle.finish(_held(request, task_id, attempt=body.attempt), body.outcome)
     dispatch.soon()
+    return Received()
 
 
 @router.get("/tasks/{int:task_id}/files/{sha256}")
