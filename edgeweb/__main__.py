@@ -1,0 +1,5 @@
+import sys
+
+from edgeweb.cli.main import main
+
+sys.exit(main())

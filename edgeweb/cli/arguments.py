@@ -1,0 +1,145 @@
+"""Every command and its flags. A handler is named as `module:function` of edgeweb.cli.commands."""
+
+import argparse
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from edgeweb.core.findings import problem
+
+_DESCRIPTION = "Put ML models on edge devices: export, build, push, run and verify."
+_EPILOG = "Commands use the `edgeweb up` of EDGEWEB_HOME, or the server in EDGEWEB_URL with the token in EDGEWEB_TOKEN."
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation in a script would break when a later flag begins the same way.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise problem("bad-usage", "request", f"{self.prog}: {message}.", f"See `{self.prog} --help`.")
+
+
+def parse(argv: list[str]) -> argparse.Namespace:
+    if argv[:1] == ["manage"]:
+        # All that follows is Django's, --help included.
+        return argparse.Namespace(handler="local:manage", arguments=argv[1:])
+    parser = _parser()
+    if not argv:
+        parser.print_help()
+        parser.exit(2)
+    return parser.parse_args(argv)
+
+
+def _parser() -> _Parser:
+    parser = _Parser(prog="edgeweb", description=_DESCRIPTION, epilog=_EPILOG)
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, summary: str, *, reports: bool = True) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        added.set_defaults(handler=handler)
+        if reports:
+            added.add_argument("--json", action="store_true", help="print one JSON value on stdout")
+        return added
+
+    def job_command(name: str, handler: str, summary: str) -> argparse.ArgumentParser:
+        added = command(name, handler, summary)
+        added.add_argument("id", metavar="ID", type=_whole_number(1, 2**63 - 1), help="the job's number")
+        return added
+
+    up = command("up", "local:up", "run the server, Redis and a worker on this machine", reports=False)
+    up.add_argument("--port", metavar="N", type=_whole_number(0, 65535), default=8000, help="default 8000; 0 picks one")
+    _add_boards(up)
+    command("sign-in", "server:sign_in", "print a link that signs you in to the pages, once")
+
+    _add_deploy_flags(command("deploy", "deploy:deploy", "run a model on a device, and verify its outputs"))
+    _add_waiting_flags(job_command("rerun", "deploy:rerun", "run a job again"))
+
+    jobs = command("jobs", "history:jobs", "list your team's jobs, newest first")
+    for name in ("model", "soc", "backend", "person"):
+        jobs.add_argument(f"--{name}", help=f"only this {name}'s")
+    jobs.add_argument("--status", type=str.lower, choices=["queued", "running", "succeeded", "failed", "cancelled"])
+    jobs.add_argument("--limit", metavar="N", type=_whole_number(1, 10**9), default=50, help="default 50")
+    job_command("show", "history:show", "print a job's result")
+    logs = job_command("logs", "history:logs", "print a job's log")
+    logs.add_argument("-f", "--follow", action="store_true", help="go on until the job ends")
+    job_command("cancel", "history:cancel", "end a job")
+    download = job_command("download", "history:download", "save a job's artifacts")
+    download.add_argument("folder", metavar="DIR", type=Path)
+
+    command("devices", "server:devices", "list the devices that your team can use")
+    command("backends", "server:backends", "list the backends, and whether each is ready")
+
+    worker = command("worker", "local:worker", "join this machine and its devices to a server", reports=False)
+    worker.add_argument("--url", help="the server's address (default: EDGEWEB_URL); set EDGEWEB_WORKER_TOKEN too")
+    _add_boards(worker)
+    command("doctor", "local:doctor", "check what this machine has and lacks as a worker")
+    install = command("install", "local:install", "install toolkits now instead of on first use", reports=False)
+    install.add_argument("backends", metavar="BACKEND", nargs="*")
+    install.add_argument("--boards", action="store_true", help="also what virtual boards need")
+    command("manage", "local:manage", "run a Django management command on this home", reports=False)
+    return parser
+
+
+def _add_boards(parser: argparse.ArgumentParser) -> None:
+    explanation = "add a virtual board, such as arm64:linux or SM8650:android; repeatable"
+    parser.add_argument("--virtual", metavar="SOC:OS", action="append", default=[], help=explanation)
+
+
+def _add_deploy_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("what to deploy").add_argument
+    add("model", metavar="MODEL", type=Path, help="the model's file")
+    add("--soc", required=True, help="a part number such as SM8650, or host, or arm64")
+    add("--backend", metavar="B", required=True, help="one that `edgeweb backends` lists")
+    add("--precision", type=str.lower, choices=["fp32", "fp16", "int8", "16a8w"], help="default: as the model is")
+    add("--option", metavar="KEY=VALUE", type=_option, action="append", default=[], help="of the backend; repeatable")
+    add("--name", default="", help="the model's name in the history (default: the file's)")
+
+    add = parser.add_argument_group("inputs").add_argument
+    add("--inputs", metavar="X.npz", type=Path, action="append", default=[], help="default: generated")
+    add("--calibration", metavar="C.npz", type=Path, action="append", default=[], help="samples to quantize with")
+    add("--shape", metavar="NAME=1x3x224x224", type=_shape, action="append", default=[], help="repeatable")
+    add("--samples", metavar="N", type=int, help="how many to generate (default 1)")
+
+    add = parser.add_argument_group("where to run").add_argument
+    add("--run-on", type=str.lower, choices=["auto", "device", "simulator", "none"], help="none only builds")
+    add("--device", metavar="ID", help="one that `edgeweb devices` lists")
+    add("--os", type=str.lower, choices=["android", "linux"])
+
+    add = parser.add_argument_group("measuring").add_argument
+    add("--runs", metavar="N", type=int, help="timed runs (default 50)")
+    add("--warmup", metavar="N", type=int, help="untimed runs before them (default 5)")
+    add("--threads", metavar="N", type=int, help="default 1")
+    add("--max-seconds", metavar="S", type=float, help="stop measuring after this long (default 10; 60 with --runs)")
+    _add_waiting_flags(parser)
+
+
+def _add_waiting_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--download", metavar="DIR", type=Path, help="save every artifact there, even if the job fails")
+    add("--no-wait", action="store_true", help="print the queued job and exit")
+
+
+def _whole_number(lowest: int, highest: int) -> Callable[[str], int]:
+    def read(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and lowest <= int(text) <= highest):
+            bound = f"from {lowest} to {highest}" if highest < 10**9 else "above zero"
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number {bound}")
+        return int(text)
+
+    return read
+
+
+def _option(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals):
+        raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")
+    return key, value
+
+
+def _shape(text: str) -> tuple[str, str]:
+    # An input's name may hold an equals sign, and a shape never does.
+    name, _, shape = text.rpartition("=")
+    if not name:
+        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=SHAPE, as in image=1x3x224x224")
+    return name, shape

@@ -1,0 +1,54 @@
+"""The `edgeweb` command. Each subcommand's code is imported only when it runs, which keeps the start quick."""
+
+import importlib
+import os
+import sys
+import traceback
+from collections.abc import Callable
+
+from edgeweb.cli import arguments, terminal
+from edgeweb.core.findings import Findings, Problem, in_words, problem
+
+REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main() -> int:
+    terminal.tolerate_any_encoding()
+    argv = sys.argv[1:]
+    try:
+        status = _run(argv)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader has seen enough, as `head` does. Python would fail again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    return status
+
+
+def _run(argv: list[str]) -> int:
+    try:
+        options = arguments.parse(argv)
+        module, _, function = options.handler.partition(":")
+        handler: Callable[..., int] = getattr(importlib.import_module(f"edgeweb.cli.commands.{module}"), function)
+        return handler(options)
+    except Problem as refusal:
+        _report(refusal, argv)
+        return REFUSED
+    except KeyboardInterrupt:
+        _report(problem("interrupted", "request", "The command was interrupted.", "Run it again."), argv)
+        return INTERRUPTED
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        evidence = [f"{type(error).__name__}: {error}", f"at {place.filename}:{place.lineno}"]
+        _report(problem("internal-error", "bug", "The command failed.", "Please report this.", evidence), argv)
+        return REFUSED
+
+
+def _report(refusal: Problem, argv: list[str]) -> None:
+    # Looked for by hand, because the refusal may be that the arguments cannot be parsed.
+    if "--json" in argv:
+        terminal.print_json(Findings(findings=refusal.findings).model_dump())
+    else:
+        terminal.say(in_words(refusal.findings))

@@ -1,0 +1,38 @@
+"""How edgeweb starts its own programs."""
+
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+_ROOT = Path(__file__).resolve().parents[2]
+# A worker runs code that comes from uploads, and needs none of the server's credentials.
+_SERVER_ONLY = ("DATABASE_URL", "DJANGO_SETTINGS_MODULE", "EDGEWEB_BROKER_URL", "EDGEWEB_SECRET_KEY", "EDGEWEB_TOKEN")
+
+
+def module_argv(module: str, *arguments: str) -> list[str]:
+    # -P: a `workers` folder where the user happens to stand must not pass for ours.
+    return [sys.executable, "-P", "-m", module, *arguments]
+
+
+def server_environment() -> dict[str, str]:
+    variables = dict(os.environ)
+    if (_ROOT / "pyproject.toml").exists():
+        # A checkout runs its own code, whether or not it is installed.
+        variables["PYTHONPATH"] = os.pathsep.join(filter(None, [str(_ROOT), variables.get("PYTHONPATH")]))
+    return variables
+
+
+def worker_environment(**extra: str) -> dict[str, str]:
+    inherited = server_environment().items()
+    return {name: value for name, value in inherited if name not in _SERVER_ONLY and not name.startswith("PG")} | extra
+
+
+def become_worker_program(arguments: list[str], **extra_environment: str) -> NoReturn:
+    """Replaces this process, so that signals and the exit status need no relaying."""
+    os.execve(sys.executable, module_argv("workers", *arguments), worker_environment(**extra_environment))
+
+
+def use_our_settings() -> None:
+    """The variable may be left over from another Django project."""
+    os.environ["DJANGO_SETTINGS_MODULE"] = "edgeweb.settings"
