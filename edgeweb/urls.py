@@ -7,5 +7,7 @@ urlpatterns = [
     path("healthz", healthz),
     path("api/v1/", api.urls),
     path("", include("edgeweb.teams.urls")),
+    path("", include("edgeweb.library.urls")),
+    path("", include("edgeweb.fleet.urls")),
     path("", include("edgeweb.jobs.urls")),
 ]

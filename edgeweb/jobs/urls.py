@@ -1,5 +1,16 @@
 from django.urls import path
 
-from edgeweb.jobs.health import healthz
+from edgeweb.jobs.views import deploy, history, job
 
-urlpatterns = [path("jobs/<int:job_id>", healthz, name="job")]
+urlpatterns = [
+    path("", deploy.page, name="deploy"),
+    path("deploy/inspection", deploy.part, {"template": "deploy/inspection.html"}, name="deploy-inspection"),
+    path("deploy/target", deploy.part, {"template": "deploy/target.html"}, name="deploy-target"),
+    path("deploy/options", deploy.part, {"template": "deploy/backend_options.html"}, name="deploy-options"),
+    path("deploy/placement", deploy.preview_placement, name="deploy-placement"),
+    path("jobs", history.page, name="history"),
+    path("jobs/<int:job_id>", job.page, name="job"),
+    path("jobs/<int:job_id>/summary", job.summary, name="job-summary"),
+    path("jobs/<int:job_id>/cancel", job.cancel, name="cancel-job"),
+    path("jobs/<int:job_id>/rerun", job.rerun, name="rerun-job"),
+]

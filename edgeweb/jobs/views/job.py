@@ -1,0 +1,64 @@
+from collections.abc import Sequence
+
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from edgeweb.core.devices import DeviceReport
+from edgeweb.core.findings import Finding, Problem
+from edgeweb.jobs import dispatch, history, lifecycle
+from edgeweb.jobs.submit import submit
+from edgeweb.teams.access import MemberRequest, member_page
+
+_PURPOSES = {
+    "bundle.tar.gz": "The model, the runner and all that replays this run",
+    "inputs.npz": "The tensors that went in",
+    "outputs.npz": "The tensors that came out",
+    "latency.json": "The time of every run",
+    "log.txt": "The whole log",
+}
+
+
+@member_page
+@never_cache
+def page(request: MemberRequest, job_id: int) -> HttpResponse:
+    return _render(request, job_id, "job/page.html")
+
+
+@member_page
+@never_cache
+def summary(request: MemberRequest, job_id: int) -> HttpResponse:
+    """All of the page but the log. The page fetches it whenever the job's stream says that the job has changed."""
+    return _render(request, job_id, "job/summary.html")
+
+
+@member_page
+@require_POST
+def cancel(request: MemberRequest, job_id: int) -> HttpResponse:
+    job = history.get(request.auth.team, job_id)
+    lifecycle.cancel(job)
+    dispatch.soon()
+    return redirect(job)
+
+
+@member_page
+@require_POST
+def rerun(request: MemberRequest, job_id: int) -> HttpResponse:
+    try:
+        return redirect(submit(request.auth, history.get(request.auth.team, job_id).request))
+    except Problem as problem:
+        return _render(request, job_id, "job/page.html", problem.findings)
+
+
+def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequence[Finding] = ()) -> HttpResponse:
+    job = history.get(request.auth.team, job_id)
+    artifacts = {artifact.name: artifact for artifact in job.artifacts.select_related("file")}
+    context = {
+        "job": job,
+        "device": job.device_data and DeviceReport.model_validate(job.device_data),
+        "downloads": [(artifact, _PURPOSES.get(name, "")) for name, artifact in artifacts.items()],
+        "samples": artifacts.get("latency.json"),
+        "refusal": refusal,
+    }
+    return render(request, template, context, status=422 if refusal else 200)

@@ -1,0 +1,123 @@
+"""How the pages word and draw plain values."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import get_args
+
+from django import template
+from django.templatetags.static import static
+from django.utils import timezone
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString, mark_safe
+from django.utils.timesince import timesince
+
+from edgeweb.core import socs, units
+from edgeweb.core.findings import Finding, Owner
+
+register = template.Library()
+
+_CODE = re.compile(r"`([^`]+)`")
+_OWNERS: dict[Owner, str] = {
+    "model": "In the model",
+    "request": "In the request",
+    "setup": "In the set-up",
+    "device": "On the device",
+    "bug": "A bug in edgeweb",
+}
+# States of jobs, stages, verdicts and devices that are drawn alike. Any other state has an icon of its own name.
+_ICON_OF_STATE = {
+    **dict.fromkeys(("succeeded", "pass", "online"), "good"),
+    **dict.fromkeys(("failed", "fail", "unusable"), "bad"),
+    **dict.fromkeys(("unverified", "unauthorized"), "warning"),
+    **dict.fromkeys(("cancelled", "offline"), "stopped"),
+}
+
+register.filter("size", units.format_size)
+register.filter("plural", units.plural)
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    name = _ICON_OF_STATE.get(name, name)
+    return format_html(
+        '<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"/></svg>', name, static("icons.svg")
+    )
+
+
+@register.simple_tag
+def badge(state: str) -> SafeString:
+    tone = _ICON_OF_STATE.get(state, state)
+    return format_html('<span class="badge badge-{}">{}{}</span>', tone, icon(state), state.capitalize())
+
+
+@register.simple_tag
+def blank_findings() -> list[Finding]:
+    """One for each owner, for scripts to fill in."""
+    return [Finding(id="", owner=owner, cause="", fix="", evidence=[""]) for owner in get_args(Owner)]
+
+
+@register.filter
+def whose(owner: Owner) -> str:
+    return _OWNERS[owner]
+
+
+@register.filter
+def prose(text: str) -> SafeString:
+    """Text, with what stands between backticks set as code."""
+    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(text)))
+
+
+@register.filter
+def milliseconds(value: float | None) -> str:
+    return "–" if value is None else units.format_milliseconds(value)
+
+
+@register.filter
+def seconds(value: float) -> str:
+    return units.format_milliseconds(value * 1000)
+
+
+@register.filter
+def significant(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3g}"
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.1%}"
+
+
+@register.filter
+def shape(axes: Iterable[int]) -> str:
+    return "×".join(map(str, axes)) or "scalar"
+
+
+@register.filter
+def commonest_first(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
+@register.filter
+def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
+    """In a template, `mapping.items` would find a key named "items" first."""
+    return list(mapping.items())
+
+
+@register.filter
+def soc_name(soc_id: str) -> str:
+    soc = socs.find(soc_id)
+    return soc.name if soc else ""
+
+
+@register.filter
+def seconds_until(start: datetime, end: datetime | None) -> float:
+    return max(((end or timezone.now()) - start).total_seconds(), 0)
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    words = "just now" if timezone.now() - moment < timedelta(minutes=1) else f"{timesince(moment, depth=1)} ago"
+    return format_html(
+        '<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%Y-%m-%d %H:%M:%S}", words
+    )

@@ -1,0 +1,99 @@
+// The deploy page: files go in here, and the server draws all that follows from them.
+
+import { call, problem, unreachable } from "./api.js";
+import { isUploading, showFindings, uploadIn } from "./upload-panel.js";
+
+const byId = (id) => document.getElementById(id);
+const form = byId("deploy");
+const modelPanel = byId("model-upload");
+
+function choose(field, value) {
+  form.elements[field].value = value;
+  form.elements[field].dispatchEvent(new Event("change", { bubbles: true }));
+}
+
+function updateSubmit() {
+  const ready = form.querySelector("[data-ready]")?.dataset.ready === form.elements.model_version.value;
+  byId("submit")?.toggleAttribute("disabled", isUploading() || !ready);
+}
+
+async function upload(panel, files, use) {
+  const finished = uploadIn(panel, files, use);
+  updateSubmit();
+  await finished;
+  updateSubmit();
+}
+
+function addModel(files) {
+  // The last model must not stay chosen behind one that turns out to be refused.
+  choose("model_version", "");
+  if (files.length > 1 && !byId("model-file").multiple) {
+    const refusal = problem("several-files", "request", `That is ${files.length} files.`, "Drop one model file.");
+    return showFindings(modelPanel, refusal.findings);
+  }
+  return upload(modelPanel, files, async (uploaded, progress) => {
+    const { id, name, version } = await call("POST", "model-versions", { files: uploaded }, progress);
+    const select = form.elements.model_version;
+    if (!select.querySelector(`[value="${id}"]`)) select.add(new Option(`${name} v${version}`, id), 1);
+    byId("earlier").hidden = false;
+    choose("model_version", id);
+  });
+}
+
+async function addSample(url) {
+  const response = await fetch(url).catch(() => null);
+  if (response?.redirected) location.reload(); // The session has ended.
+  else if (response?.ok) addModel([new File([await response.blob()], url.split("/").pop())]);
+  else showFindings(modelPanel, unreachable().findings);
+}
+
+function setInputs({ name, sha256 }) {
+  form.elements.inputs_name.value = name;
+  form.elements.inputs_sha256.value = sha256;
+  byId("inputs-chosen").querySelector("code").textContent = name;
+  byId("inputs-chosen").hidden = !sha256;
+}
+
+function takeFiles(input) {
+  const files = [...input.files];
+  input.value = ""; // Otherwise choosing the same file again would do nothing.
+  if (!files.length) return;
+  if (input.id === "model-file") addModel(files);
+  else upload(byId("inputs-upload"), files, ([file]) => setInputs(file));
+}
+
+form.addEventListener("change", ({ target }) => {
+  byId("refusal")?.remove();
+  if (target.type === "file") takeFiles(target);
+  if (target.name === "model_version") {
+    showFindings(modelPanel, []);
+    history.replaceState(null, "", target.value ? `?model_version=${target.value}` : location.pathname);
+  }
+  updateSubmit();
+});
+
+form.addEventListener("click", ({ target }) => {
+  const button = target.closest("button");
+  if (button?.dataset.field) choose(button.dataset.field, button.value);
+  if (button?.id === "sample") addSample(button.dataset.url);
+  if (button?.id === "inputs-remove") {
+    setInputs({ name: "", sha256: "" });
+    byId("inputs-file").focus();
+  }
+});
+
+// A second click would make a second job.
+form.addEventListener("submit", () => (byId("submit").disabled = true));
+form.addEventListener("htmx:afterSwap", updateSubmit);
+addEventListener("pageshow", updateSubmit);
+addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());
+
+// The whole page takes a drop: a near miss would otherwise have the browser open the file.
+for (const type of ["dragover", "dragleave", "drop"]) {
+  document.addEventListener(type, (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    modelPanel.classList.toggle("dragging", type === "dragover");
+    if (type === "drop") addModel([...event.dataTransfer.files]);
+  });
+}

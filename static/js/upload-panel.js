@@ -1,0 +1,58 @@
+// Shows an upload's progress, or the findings that it was refused with, in a copy of deploy/upload.html.
+
+import { Problem } from "./api.js";
+import { uploadFiles } from "./upload.js";
+
+const running = new Map();
+
+export const isUploading = () => running.size > 0;
+
+/** Uploads the files and hands them to `use`, which may refuse them too. It replaces the panel's last upload. */
+export async function uploadIn(panel, files, use) {
+  running.get(panel)?.abort();
+  const controller = new AbortController();
+  running.set(panel, controller);
+  const box = panel.querySelector(".upload");
+  const say = (text) => (box.querySelector(".upload-text").textContent = text);
+  const names = files.map((file) => file.name).join(", ");
+  const onProgress = (share) => {
+    box.querySelector("progress").value = share;
+    say(`Uploading ${names}: ${Math.floor(share * 100)}%`);
+  };
+  const onRetry = () => say(`The connection dropped. Trying ${names} again…`);
+  const progress = { signal: controller.signal, onRetry };
+
+  box.querySelector("button").onclick = () => controller.abort();
+  showFindings(panel, []);
+  onProgress(0);
+  box.hidden = false;
+  try {
+    await use(await uploadFiles(files, { ...progress, onProgress }), progress);
+  } catch (error) {
+    if (error instanceof Problem) showFindings(panel, error.findings);
+    else if (!controller.signal.aborted) throw error;
+  } finally {
+    if (running.get(panel) === controller) {
+      running.delete(panel);
+      box.hidden = true;
+    }
+  }
+}
+
+export function showFindings(panel, findings) {
+  panel.querySelector(".upload-findings").replaceChildren(...findings.map(draw));
+}
+
+function draw({ id, owner, cause, fix, evidence }) {
+  const article = document.getElementById(`finding-${owner}`).content.firstElementChild.cloneNode(true);
+  article.dataset.finding = id;
+  article.querySelector(".finding-cause").append(...prose(cause));
+  article.querySelector(".finding-fix").append(...prose(fix));
+  Object.assign(article.querySelector("pre"), { textContent: evidence.join("\n"), hidden: !evidence.length });
+  return article;
+}
+
+function prose(text) {
+  const code = (textContent) => Object.assign(document.createElement("code"), { textContent });
+  return text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? code(piece) : piece));
+}
