@@ -55,7 +55,7 @@ def _parser() -> _Parser:
     _add_deploy_flags(command("deploy", "deploy:deploy", "run a model on a device, and verify its outputs"))
     _add_waiting_flags(job_command("rerun", "deploy:rerun", "run a job again"))
 
-    jobs = command("jobs", "history:jobs", "list your team's jobs, newest first")
+    jobs = command("jobs", "history:list_jobs", "list your team's jobs, newest first")
     for name in ("model", "soc", "backend", "person"):
         jobs.add_argument(f"--{name}", help=f"only this {name}'s")
     jobs.add_argument("--status", type=str.lower, choices=["queued", "running", "succeeded", "failed", "cancelled"])

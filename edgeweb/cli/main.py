@@ -6,10 +6,8 @@ import sys
 import traceback
 from collections.abc import Callable
 
-from edgeweb.cli import arguments, terminal
+from edgeweb.cli import arguments, exits, terminal
 from edgeweb.core.findings import Findings, Problem, in_words, problem
-
-REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 
 def main() -> int:
@@ -21,7 +19,7 @@ def main() -> int:
     except BrokenPipeError:
         # The reader has seen enough, as `head` does. Python would fail again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return PIPE_CLOSED
+        return exits.PIPE_CLOSED
     return status
 
 
@@ -33,17 +31,17 @@ def _run(argv: list[str]) -> int:
         return handler(options)
     except Problem as refusal:
         _report(refusal, argv)
-        return REFUSED
+        return exits.INTERRUPTED if isinstance(refusal, exits.Interrupted) else exits.REFUSED
     except KeyboardInterrupt:
         _report(problem("interrupted", "request", "The command was interrupted.", "Run it again."), argv)
-        return INTERRUPTED
+        return exits.INTERRUPTED
     except BrokenPipeError:
         raise
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         evidence = [f"{type(error).__name__}: {error}", f"at {place.filename}:{place.lineno}"]
         _report(problem("internal-error", "bug", "The command failed.", "Please report this.", evidence), argv)
-        return REFUSED
+        return exits.REFUSED
 
 
 def _report(refusal: Problem, argv: list[str]) -> None:

@@ -6,7 +6,10 @@ import os
 import re
 import shutil
 import sys
-from typing import Any, TextIO
+from collections.abc import Callable, Sequence
+from typing import Any, TextIO, TypeVar
+
+T = TypeVar("T")
 
 _COLOUR = re.compile(r"\x1b\[[0-9;:]*m")
 _CONTROL = re.compile(
@@ -35,11 +38,14 @@ def harmless(text: str, *, colour: bool) -> str:
 
 
 def styled(text: str, style: str) -> str:
-    return f"\x1b[{_CODES[style]}m{text}{_RESET}"
+    return f"\x1b[{_CODES[style]}m{text}{_RESET}" if text else ""
 
 
-def width_of(text: str) -> int:
-    return len(harmless(text, colour=False))
+def table(rows: Sequence[Sequence[str]], headings: Sequence[str] = ()) -> str:
+    rows = [[styled(heading, "dim") for heading in headings], *rows] if headings else rows
+    widths = [max(map(_width_of, column)) for column in zip(*rows, strict=True)]
+    padded = ([cell + " " * (width - _width_of(cell)) for cell, width in zip(row, widths, strict=True)] for row in rows)
+    return "\n".join("  ".join(cells).rstrip() for cells in padded)
 
 
 def write(text: str, stream: TextIO) -> None:
@@ -47,8 +53,12 @@ def write(text: str, stream: TextIO) -> None:
     stream.flush()
 
 
-def show(text: str) -> None:
-    write(f"{text}\n", sys.stdout)
+def report(value: T, in_words: Callable[[T], str], *, as_json: bool) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        status_line.clear()
+        write(f"{in_words(value)}\n", sys.stdout)
 
 
 def say(text: str) -> None:
@@ -59,6 +69,10 @@ def say(text: str) -> None:
 def print_json(value: Any) -> None:
     status_line.clear()
     print(json.dumps(value, indent=2))
+
+
+def _width_of(text: str) -> int:
+    return len(harmless(text, colour=False))
 
 
 def _takes_colour(stream: TextIO) -> bool:

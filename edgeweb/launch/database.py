@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import dj_database_url
 import django
 from django.core.management import call_command
 from django.db import Error as DatabaseError
@@ -26,10 +25,7 @@ class Tokens:
 
 def prepare() -> Tokens:
     use_our_settings()
-    try:
-        django.setup()
-    except (dj_database_url.ParseError, dj_database_url.UnknownSchemeError):
-        raise _unusable("DATABASE_URL is not the address of a database") from None
+    django.setup()
     try:
         if connection.vendor == "sqlite":
             # It holds sessions, and a home that the user made may be open to others.

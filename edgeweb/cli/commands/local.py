@@ -3,6 +3,7 @@
 import sys
 from argparse import Namespace
 
+from edgeweb.cli import exits
 from edgeweb.core.findings import problem
 from edgeweb.launch import programs
 
@@ -12,7 +13,7 @@ def up(options: Namespace) -> int:
     from edgeweb.launch.up import run
 
     run(options.port, options.virtual)
-    return 0
+    return exits.OK
 
 
 def worker(options: Namespace) -> int:
@@ -37,7 +38,7 @@ def manage(options: Namespace) -> int:
 
     programs.use_our_settings()
     execute_from_command_line(["edgeweb manage", *options.arguments])
-    return 0
+    return exits.OK
 
 
 def _require_linux(command: str) -> None:

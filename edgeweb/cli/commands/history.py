@@ -1,0 +1,68 @@
+"""Commands about jobs that exist."""
+
+import sys
+from argparse import Namespace
+
+from edgeweb.cli import downloads, exits, job_text, jobs, terminal
+from edgeweb.cli.connection import connected
+from edgeweb.cli.progress import OnStderr
+from edgeweb.core.findings import problem
+
+_FILTERS = ("model", "soc", "backend", "status", "person")
+
+
+class _LogOnStdout(OnStderr):
+    def logged(self, lines: str) -> None:
+        terminal.write(lines, sys.stdout)
+
+
+def list_jobs(options: Namespace) -> int:
+    filters = {name: getattr(options, name) for name in _FILTERS}
+    with connected() as client:
+        found = jobs.newest(client, filters, options.limit)
+    nothing = "No job matches." if any(filters.values()) else "No jobs yet. `edgeweb deploy` starts one."
+    terminal.report(found, lambda _: job_text.listing(found) if found else nothing, as_json=options.json)
+    return exits.OK
+
+
+def show(options: Namespace) -> int:
+    with connected() as client:
+        terminal.report(jobs.get(client, options.id), job_text.describe, as_json=options.json)
+    return exits.OK
+
+
+def logs(options: Namespace) -> int:
+    with connected() as client:
+        job = jobs.get(client, options.id)
+        if options.follow:
+            job = jobs.follow(client, job["id"], OnStderr() if options.json else _LogOnStdout())
+        if options.json:
+            terminal.print_json({"id": job["id"], "status": job["status"], "log": jobs.log(client, job["id"])})
+        elif not options.follow:
+            terminal.write(jobs.log(client, job["id"]), sys.stdout)
+    return exits.OK
+
+
+def cancel(options: Namespace) -> int:
+    with connected() as client:
+        job = jobs.cancel(client, jobs.get(client, options.id)["id"])
+    terminal.report(job, _cancellation, as_json=options.json)
+    return exits.OK
+
+
+def download(options: Namespace) -> int:
+    downloads.require_usable(options.folder)
+    with connected() as client:
+        job = jobs.get(client, options.id)
+        if jobs.is_active(job):
+            fix = f"Wait for its end, which `edgeweb logs {job['id']} -f` does."
+            raise problem("job-not-finished", "request", f"Job {job['id']} is still {job['status']}.", fix)
+        saved = [str(path) for path in downloads.save_artifacts(client, job, options.folder, OnStderr())]
+    terminal.report({"id": job["id"], "files": saved}, lambda _: "\n".join(saved), as_json=options.json)
+    return exits.OK
+
+
+def _cancellation(job: jobs.Job) -> str:
+    if jobs.is_active(job):
+        return f"Job {job['id']} will be cancelled; its worker has not answered yet."
+    return f"Job {job['id']} {'is cancelled' if job['status'] == 'cancelled' else 'had already ' + job['status']}."

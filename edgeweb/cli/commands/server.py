@@ -1,0 +1,80 @@
+"""Commands that ask the server what it has."""
+
+from argparse import Namespace
+from typing import Any
+
+from edgeweb.cli import exits, terminal
+from edgeweb.cli.connection import connected
+from edgeweb.cli.terminal import styled, table
+from edgeweb.core.backends import BackendInfo, Option, Readiness
+from edgeweb.core.devices import Platform
+from edgeweb.core.units import format_size
+
+
+def sign_in(options: Namespace) -> int:
+    with connected() as client:
+        terminal.report(client.post("/sign-in-links"), lambda link: str(link["url"]), as_json=options.json)
+    return exits.OK
+
+
+def devices(options: Namespace) -> int:
+    with connected() as client:
+        terminal.report(client.get("/devices"), _devices, as_json=options.json)
+    return exits.OK
+
+
+def backends(options: Namespace) -> int:
+    with connected() as client:
+        terminal.report(client.get("/backends"), _backends, as_json=options.json)
+    return exits.OK
+
+
+def _devices(found: list[dict[str, Any]]) -> str:
+    if not found:
+        return "Your team has no devices. Attach one to a worker by adb, or ask an admin to grant you one."
+    rows = [
+        [
+            device["id"],
+            device["name"],
+            styled(device["state"], "green" if device["state"] == "online" else "yellow"),
+            device["kind"],
+            device["soc"] or device["chip"] or "unknown",
+            str(Platform.model_validate(device)) if device["os"] else "",
+            "" if device["free_bytes"] is None else format_size(device["free_bytes"]),
+            device["worker"],
+        ]
+        for device in found
+    ]
+    listing = table(rows, headings=["ID", "NAME", "STATE", "KIND", "SOC", "SYSTEM", "FREE", "WORKER"])
+    return "\n\n".join([listing, *(f"{device['id']}: {device['advice']}" for device in found if device["advice"])])
+
+
+def _backends(found: list[dict[str, Any]]) -> str:
+    if not found:
+        return "No worker has joined this server. Start one with `edgeweb worker`."
+    return "\n\n".join(_backend(BackendInfo.model_validate(backend)) for backend in found)
+
+
+def _backend(backend: BackendInfo) -> str:
+    rows = [
+        ("Export", _readiness(backend.export)),
+        ("Device", _readiness(backend.device)),
+        ("Simulator", _readiness(backend.simulator) if backend.simulator else "none"),
+        ("Formats", ", ".join(backend.formats)),
+        ("Precisions", ", ".join(backend.precisions)),
+        ("SoCs", ", ".join(backend.socs)),
+        *(("Option", _option(option)) for option in backend.options),
+    ]
+    details = table([["", styled(label, "dim"), text] for label, text in rows])
+    return f"{styled(backend.id, 'bold')}: {backend.description}\n{details}"
+
+
+def _readiness(readiness: Readiness) -> str:
+    if readiness.ready:
+        return styled("ready", "green")
+    return f"{styled('not ready', 'red')}: {readiness.missing} {readiness.fix}"
+
+
+def _option(option: Option) -> str:
+    values = {"bool": "true|false", "int": "N", "choice": "|".join(option.choices)}[option.type]
+    return f"{option.name}={values} (default {str(option.default).lower()}): {option.help}"

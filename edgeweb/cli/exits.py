@@ -1,0 +1,9 @@
+"""Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE."""
+
+from edgeweb.core.findings import Problem
+
+OK, JOB_FAILED, REFUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
+
+
+class Interrupted(Problem):
+    """Ctrl-C, with something to say about what it left behind."""

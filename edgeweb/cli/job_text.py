@@ -1,0 +1,131 @@
+"""Jobs as a person reads them."""
+
+from datetime import datetime
+
+from edgeweb.cli.jobs import Job
+from edgeweb.cli.terminal import styled, table
+from edgeweb.core.devices import Platform
+from edgeweb.core.findings import Finding, in_words
+from edgeweb.core.results import Accuracy, OutputAgreement, Result, Stage
+from edgeweb.core.units import format_milliseconds, format_size, plural
+
+Row = tuple[str, str]
+
+_STYLES = {"succeeded": "green", "pass": "green", "failed": "red", "fail": "red"}
+_NOT_HARDWARE = {"emulator": "emulated", "simulator": "simulated"}
+_LIES_WITH = {
+    "model": "the model",
+    "request": "the request",
+    "setup": "the worker's set-up",
+    "device": "the device",
+    "bug": "edgeweb itself",
+}
+_SLOWEST_SHOWN = 3
+
+
+def describe(job: Job) -> str:
+    rows = [*_whereabouts(job), ("Stages", _stages(job))]
+    if job["result"]:
+        rows += _result(Result.model_validate(job["result"]), job["ran_on"])
+    if job["artifacts"]:
+        rows.append(("Artifacts", ", ".join(f"{a['name']} ({format_size(a['size'])})" for a in job["artifacts"])))
+    headline = f"Job {job['id']} {_coloured(job['status'])}: {_model(job)} with {job['backend']} for {job['soc']}"
+    details = table([["", styled(label, "dim"), text] for label, text in rows if text])
+    findings = [_finding(Finding.model_validate(finding)) for finding in job["findings"]]
+    return "\n\n".join(filter(None, [headline, details, *findings, job["url"]]))
+
+
+def listing(jobs: list[Job]) -> str:
+    rows = [
+        [
+            str(job["id"]),
+            _coloured(job["status"]),
+            _model(job),
+            job["soc"],
+            job["backend"],
+            _median(job),
+            job["created_by"] or "",
+            datetime.fromisoformat(job["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M"),
+        ]
+        for job in jobs
+    ]
+    return table(rows, headings=["ID", "STATUS", "MODEL", "SOC", "BACKEND", "P50", "BY", "CREATED"])
+
+
+def _coloured(word: str) -> str:
+    return styled(word, _STYLES.get(word, "yellow"))
+
+
+def _model(job: Job) -> str:
+    return f"{job['model']['name']} v{job['model']['version']}"
+
+
+def _mark(ran_on: str | None) -> str:
+    return " " + styled(f"({_NOT_HARDWARE[ran_on]})", "yellow") if ran_on in _NOT_HARDWARE else ""
+
+
+def _median(job: Job) -> str:
+    latency = (job["result"] or {}).get("latency_ms")
+    return format_milliseconds(latency["p50"]) + _mark(job["ran_on"]) if latency else ""
+
+
+def _whereabouts(job: Job) -> list[Row]:
+    platform = Platform.model_validate(job["target"]["platform"])
+    if job["ran_on"]:
+        device = f"{job['device']['name']}, " if job["device"] else ""
+        caution = "; its times say nothing about real hardware" if job["ran_on"] in _NOT_HARDWARE else ""
+        return [("Ran on", f"{job['ran_on']}: {device}{platform}{styled(caution, 'yellow')}")]
+    only_builds = "" if job["target"]["runs_on"] else "; built only, not run"
+    return [("Target", f"{platform}{only_builds}"), ("Waiting for", job["waiting_for"])]
+
+
+def _stages(job: Job) -> str:
+    def one(stage: Stage) -> str:
+        if stage.status != "succeeded":
+            return f"{stage.name} {_coloured(stage.status)}"
+        return f"{stage.name} {'cached' if stage.cached else format_milliseconds(stage.seconds * 1000)}"
+
+    stages = map(Stage.model_validate, job["stages"])
+    return ", ".join(one(stage) for stage in stages if stage.status not in ("pending", "skipped"))
+
+
+def _result(result: Result, ran_on: str | None) -> list[Row]:
+    rows = [("Precision", result.precision)]
+    if latency := result.latency_ms:
+        quantiles = ", ".join(f"{name} {format_milliseconds(getattr(latency, name))}" for name in ("p50", "p90", "p99"))
+        rows.append(("Latency", f"{styled(quantiles, 'bold')} over {plural(latency.count, 'run')}{_mark(ran_on)}"))
+    start = {"load": result.load_ms, "first run": result.first_run_ms}
+    rows += [
+        ("Start", ", ".join(f"{name} {format_milliseconds(ms)}" for name, ms in start.items() if ms is not None)),
+        ("Peak memory", format_size(result.peak_memory_bytes) + _mark(ran_on) if result.peak_memory_bytes else ""),
+        ("Slowest", ", ".join(f"{op.name} ({op.type}) {op.share:.0%}" for op in result.operators[:_SLOWEST_SHOWN])),
+        *_agreement(result.accuracy, generated=result.generated_inputs),
+        ("Carried libc", result.carried_libc or ""),
+    ]
+    rows += [("Warning", styled(warning, "yellow")) for warning in result.accuracy.warnings]
+    return rows + [("Note", note) for note in result.notes]
+
+
+def _agreement(accuracy: Accuracy, *, generated: bool) -> list[Row]:
+    summary = _coloured(accuracy.verdict)
+    if accuracy.reference:
+        summary += f", against {accuracy.reference}"
+    if accuracy.samples:
+        summary += f", on {plural(accuracy.samples, 'generated sample' if generated else 'sample')}"
+    outputs = table([_output(output) for output in accuracy.outputs]).splitlines()
+    return [("Agreement", summary), *(("", line) for line in outputs)]
+
+
+def _output(output: OutputAgreement) -> list[str]:
+    figures = [
+        "" if output.max_abs is None else f"largest difference {output.max_abs:.3g}",
+        "" if output.snr_db is None else f"SNR {output.snr_db:.0f} dB",
+        output.detail,
+    ]
+    return [output.name, _coloured(output.verdict), ", ".join(filter(None, figures))]
+
+
+def _finding(finding: Finding) -> str:
+    stage = f" in {finding.stage}" if finding.stage else ""
+    heading = styled(f"Failed{stage}; the cause lies with {_LIES_WITH[finding.owner]}.", "red")
+    return f"{heading}\n{in_words([finding])}"
