@@ -31,17 +31,17 @@ def _run(arguments: argparse.Namespace, context: Context) -> int:
         case "provide":
             print(REDIS.ensure(context))
         case "run":
-            from workers import service
+            from workers.service import serve
 
-            service.serve(arguments.virtual)
+            serve(arguments.virtual)
         case "install":
-            from workers import doctor
+            from workers.doctor import install
 
-            doctor.install(arguments.backends, context, boards=arguments.boards)
+            install(arguments.backends, context, boards=arguments.boards)
         case "doctor":
-            from workers import doctor
+            from workers.doctor import examine
 
-            checks = doctor.examine(context)
+            checks = examine(context)
             print(checks.model_dump_json(indent=2) if arguments.json else checks)
             return 0 if checks.ok else 1
     return 0

@@ -1,6 +1,7 @@
 """The HTTP client that the command line and the workers share."""
 
 import hashlib
+import json
 import time
 import uuid
 from collections.abc import Callable
@@ -65,7 +66,9 @@ class Client:
 
     def post(self, path: str, body: BaseModel | dict[str, Any] | None = None, **options: Any) -> Any:
         payload = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
-        return self.send("POST", path, json=payload, **options)
+        # httpx's own encoder fails on text that came from undecodable bytes, such as a file's name.
+        content = None if payload is None else json.dumps(payload)
+        return self.send("POST", path, content=content, headers={"Content-Type": "application/json"}, **options)
 
     def send(self, method: str, path: str, **options: Any) -> Any:
         try:
@@ -86,9 +89,11 @@ class Client:
             raise Unreachable(self.url, f"HTTP status {response.status_code}") from None
         raise Refused(response.status_code, findings)
 
-    def upload(self, source: Path, *, route: str = "/uploads", on_progress: OnProgress | None = None) -> str:
+    def upload(
+        self, source: Path, *, route: str = "/uploads", sha256: str = "", on_progress: OnProgress | None = None
+    ) -> str:
         """Sends what the server lacks of a file, and returns the file's hash."""
-        request = UploadRequest(size=source.stat().st_size, sha256=sha256_of(source))
+        request = UploadRequest(size=source.stat().st_size, sha256=sha256 or sha256_of(source))
 
         def send_the_rest() -> str:
             state = UploadState.model_validate(self.post(route, request))

@@ -9,6 +9,7 @@ class TensorSpec(BaseModel):
     name: str
     dtype: str  # As NumPy spells it.
     shape: list[Axis] | None  # None when even the rank is free.
+    index_limit: int | None = None  # For an input that indexes a table, such as token ids, the table's length.
 
     @property
     def shape_text(self) -> str:

@@ -13,29 +13,35 @@ from workers.host.toolkits.base import Toolkit
 
 _PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input")
 _ONLY_PINNED_WHEELS = ("--no-deps", "--only-binary=:all:", "--progress-bar=off")
+# The environment of every program that imports a framework.
+OFFLINE = {"ORT_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1"}
 
 
 @dataclass(frozen=True)
 class PythonToolkit(Toolkit):
-    """A virtual environment. Its requirements file lists every package, since nothing is resolved."""
+    """A virtual environment. Its requirements files list every package, since nothing is resolved."""
 
     name: str
-    requirements: Path
+    requirements: tuple[Path, ...]
     self_test: str  # Python code that must run once the packages are in.
 
     @property
     def python(self) -> Path:
         return self.folder / "bin" / "python"
 
+    def version_of(self, package: str) -> str:
+        lines = [line for file in self.requirements for line in file.read_text().splitlines()]
+        return next(line.partition("==")[2] for line in lines if line.startswith(f"{package}=="))
+
     def pins(self) -> object:
-        return [self.requirements.read_text(), sys.base_prefix, sys.version_info[:2]]
+        return [[file.read_text() for file in self.requirements], sys.base_prefix, sys.version_info[:2]]
 
     def install(self, folder: Path, context: Context) -> None:
         venv.create(folder, symlinks=True)
-        self.run_installer(
-            [*_PIP, "--python", self.python, "install", *_ONLY_PINNED_WHEELS, "-r", self.requirements], context
-        )
-        self.run_installer([self.python, "-I", "-c", self.self_test], context)
+        wanted = [f"--requirement={file}" for file in self.requirements]
+        self.run_installer([*_PIP, "--python", self.python, "install", *_ONLY_PINNED_WHEELS, *wanted], context)
+        self_test = f"import os; os.environ.update({OFFLINE}); {self.self_test}"
+        self.run_installer([self.python, "-I", "-c", self_test], context)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,87 @@
+"""The worker's side of what every runner speaks: a manifest in, and a report or an exit status out."""
+
+import signal
+from collections.abc import Iterable
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from edgeweb.core.findings import Owner, Problem, problem
+from workers.host.output import Finished
+
+PROGRAM, MANIFEST = "runner", "manifest.txt"
+# In the run's out/ folder, beside the outputs.
+REPORT, PROFILE = "report.json", "profile"
+# Keeps a report small enough to pull and plot.
+MAX_RUNS = 1_000_000
+
+Milliseconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+_SETUP_FIX = "Run `edgeweb doctor` on the worker. If it finds nothing, please report this with the log."
+_MEMORY_FIX = "Use a smaller model or batch, or a lower precision, or close other programs on the device."
+# By the statuses of runner/support.h, and those that a shell gives.
+_FAILURES: dict[int, tuple[str, Owner, str, str]] = {
+    10: ("runner-file-error", "device", "could not read or write a file", "Check the device's free space."),
+    11: ("device-out-of-memory", "device", "ran out of memory", _MEMORY_FIX),
+    12: ("runtime-not-loaded", "setup", "could not load the runtime's library", _SETUP_FIX),
+    13: (
+        "model-not-loaded",
+        "model",
+        "could not load the exported model",
+        "The lines below name what the runtime lacks. Try another precision or backend.",
+    ),
+    14: (
+        "model-run-failed",
+        "model",
+        "loaded the model, but could not run it",
+        "The lines below name the operator that failed. Try another precision or backend.",
+    ),
+    126: (
+        "runner-not-executable",
+        "device",
+        "is not allowed to start",
+        "Check that the device's work folder is on a file system that allows programs to run.",
+    ),
+    127: ("runner-not-started", "setup", "or a library that it needs was not found", _SETUP_FIX),
+    128 + signal.SIGKILL: ("runner-killed", "device", "was killed, most likely for lack of memory", _MEMORY_FIX),
+}
+
+
+class Report(BaseModel):
+    load_ms: Milliseconds
+    first_run_ms: Milliseconds
+    samples_ms: list[Milliseconds] = Field(min_length=1, max_length=MAX_RUNS)
+    peak_memory_bytes: int = Field(ge=0, lt=2**63)
+
+
+def manifest(entries: Iterable[tuple[str, object]]) -> str:
+    lines = [f"{key} {value}" for key, value in entries]
+    if bad := [line for line in lines if "\n" in line or "\0" in line]:
+        raise problem(
+            "unusable-name",
+            "model",
+            "A name in the model holds a line break or a NUL, which a runner cannot be given.",
+            "Rename it, and upload the model again.",
+            [ascii(bad[0])],
+        )
+    return "".join(f"{line}\n" for line in lines)
+
+
+def explain(finished: Finished, seconds: float) -> Problem:
+    """Why a runner did not end with status 0."""
+    evidence = [line[:1000] for line in finished.tail if line.strip()][-6:]
+    if finished.timed_out:
+        return problem(
+            "run-timed-out",
+            "model",
+            f"The run did not finish within {seconds:g} s.",
+            "Use fewer samples or a faster device, or raise EDGEWEB_RUN_SECONDS on the worker.",
+            evidence,
+        )
+    if finished.status in _FAILURES:
+        id, owner, cause, fix = _FAILURES[finished.status]
+        return problem(id, owner, f"The runner {cause} on the device.", fix, evidence)
+    number = finished.status - 128
+    how = f"a signal ({signal.strsignal(number)})" if number in signal.valid_signals() else f"status {finished.status}"
+    fix = "Try another precision or backend. If every model ends like this on the device, please report it."
+    return problem("runner-crashed", "model", f"The runner ended with {how} on the device.", fix, evidence)

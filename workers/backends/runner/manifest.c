@@ -1,0 +1,60 @@
+#include "manifest.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "support.h"
+
+/* One line, linked to the next. */
+struct Manifest {
+  char *key;
+  const char *value; /* Within the key's allocation. */
+  Manifest *next;
+};
+
+Manifest *manifest_read(const char *path) {
+  FILE *file = open_file(path, "r");
+  Manifest *first = NULL, **last = &first;
+  char *line = NULL;
+  for (size_t capacity = 0; getline(&line, &capacity, file) > 0; line = NULL, capacity = 0) {
+    line[strcspn(line, "\n")] = '\0';
+    char *space = strchr(line, ' ');
+    if (space) *space = '\0';
+    *last = allocate(1, sizeof **last);
+    **last = (Manifest){.key = line, .value = space ? space + 1 : ""};
+    last = &(*last)->next;
+  }
+  free(line);
+  close_file(file, path);
+  return first;
+}
+
+void manifest_free(Manifest *manifest) {
+  while (manifest) {
+    Manifest *next = manifest->next;
+    free(manifest->key);
+    free(manifest);
+    manifest = next;
+  }
+}
+
+size_t manifest_count(const Manifest *manifest, const char *key) {
+  size_t count = 0;
+  for (; manifest; manifest = manifest->next) count += strcmp(manifest->key, key) == 0;
+  return count;
+}
+
+const char *manifest_text(const Manifest *manifest, const char *key, size_t index) {
+  for (; manifest; manifest = manifest->next) {
+    if (strcmp(manifest->key, key) == 0 && index-- == 0) return manifest->value;
+  }
+  fail(FAILED_FILE, "the manifest lacks a line for %s", key);
+}
+
+double manifest_number(const Manifest *manifest, const char *key) {
+  const char *text = manifest_text(manifest, key, 0);
+  char *end;
+  double number = strtod(text, &end);
+  if (end == text || !(number >= 0)) fail(FAILED_FILE, "the manifest's %s is not a number: %s", key, text);
+  return number;
+}

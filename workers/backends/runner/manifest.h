@@ -1,0 +1,17 @@
+/* A run's instructions: lines of a key, one space and a value. A key may repeat, and then its order counts. */
+#ifndef EDGEWEB_MANIFEST_H
+#define EDGEWEB_MANIFEST_H
+
+#include <stddef.h>
+
+typedef struct Manifest Manifest;
+
+Manifest *manifest_read(const char *path);
+void manifest_free(Manifest *manifest);
+
+size_t manifest_count(const Manifest *manifest, const char *key);
+/* Fails if the key has no value at that index. The text lives as long as the manifest. */
+const char *manifest_text(const Manifest *manifest, const char *key, size_t index);
+double manifest_number(const Manifest *manifest, const char *key);
+
+#endif

@@ -1,0 +1,86 @@
+"""A sandboxed program that describes an ONNX model."""
+
+import collections
+import math
+
+import onnx
+
+from edgeweb.core.findings import problem
+from edgeweb.core.signatures import Axis, Inspection, TensorSpec
+from workers.frameworks.messages import Model
+from workers.frameworks.onnx import graphs, sessions
+from workers.frameworks.tensors import DTYPES
+
+# Exporters write these for axes that have nothing to do with each other.
+_NOT_NAMES = ("", "?", "none", "-1", "unk", "dynamic")
+_KEEP_THEIR_VALUES = ("Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Expand", "Slice")
+_QUANTIZED = ("Quantize", "Dequantize", "QLinear", "QGemm", "Integer", "NBits")
+
+
+def inspect(upload: Model) -> Inspection:
+    original = graphs.read(upload.path)
+    producer = f"{original.producer_name} {original.producer_version}".strip()
+    description = f"ONNX, opset {graphs.opset(original)}" + (f", from {producer[:60]}" if producer else "")
+    model = graphs.load(upload.path)
+    limits = _index_limits(model)
+    inputs = [_spec(value, limits.get(value.name)) for value in model.graph.input]
+    outputs = [_spec(value, None) for value in model.graph.output]
+    # A model that its own runtime cannot load has no reference, so it is refused now and not in every job.
+    sessions.Session(model, upload.path.parent)
+    operators = collections.Counter(node.op_type for node in graphs.nodes(model) if node.op_type != "Constant")
+    return Inspection(
+        format="onnx",
+        description=description,
+        inputs=inputs,
+        outputs=outputs,
+        operators=dict(operators.most_common()),
+        parameters=sum(math.prod(tensor.dims) for tensor in graphs.constants(model).values()),
+        precision=_precision(model, [*inputs, *outputs]),
+    )
+
+
+def _spec(value: onnx.ValueInfoProto, index_limit: int | None) -> TensorSpec:
+    tensor = value.type.tensor_type
+    kind = (value.type.WhichOneof("value") or "untyped").removesuffix("_type")
+    if kind == "tensor" and tensor.elem_type:
+        is_text = tensor.elem_type == onnx.TensorProto.STRING
+        kind = "string" if is_text else onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
+    if kind not in DTYPES:
+        raise problem(
+            "unsupported-type",
+            "model",
+            f"The model's {value.name!r} is of the type {kind}, and edgeweb passes only numeric tensors to a device.",
+            "Export the model with plain numeric inputs and outputs. For scikit-learn, that means zipmap=False.",
+        )
+    shape = [_axis(axis) for axis in tensor.shape.dim] if tensor.HasField("shape") else None
+    return TensorSpec(name=value.name, dtype=kind, shape=shape, index_limit=index_limit)
+
+
+def _axis(axis: onnx.TensorShapeProto.Dimension) -> Axis:
+    if axis.dim_value > 0:
+        return int(axis.dim_value)
+    return None if axis.dim_param.lower() in _NOT_NAMES else str(axis.dim_param)
+
+
+def _index_limits(model: onnx.ModelProto) -> dict[str, int]:
+    """For each input that indexes a table, such as token ids, the length of the shortest such table."""
+    tables = {name: tensor.dims for name, tensor in graphs.constants(model).items()}
+    origins = {value.name: value.name for value in model.graph.input}
+    limits: dict[str, int] = {}
+    for node in graphs.nodes(model):
+        if node.op_type in _KEEP_THEIR_VALUES and node.input[0] in origins:
+            origins[node.output[0]] = origins[node.input[0]]
+        elif node.op_type in ("DequantizeLinear", "Cast") and node.input[0] in tables:
+            tables[node.output[0]] = tables[node.input[0]]
+        elif node.op_type == "Gather" and node.input[0] in tables and node.input[1] in origins:
+            axis = next((attribute.i for attribute in node.attribute if attribute.name == "axis"), 0)
+            name, length = origins[node.input[1]], tables[node.input[0]][axis]
+            limits[name] = min(limits.get(name, length), length)
+    return limits
+
+
+def _precision(model: onnx.ModelProto, interface: list[TensorSpec]) -> str:
+    if any(word in node.op_type for node in graphs.nodes(model) for word in _QUANTIZED):
+        return "int8"
+    halves = any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in graphs.constants(model).values())
+    return "fp16" if halves or any(spec.dtype == "float16" for spec in interface) else "fp32"

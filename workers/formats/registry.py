@@ -1,0 +1,41 @@
+"""The formats that a user may upload, and the programs that open each."""
+
+from dataclasses import dataclass
+
+from edgeweb.core.signatures import Inspection
+from workers.frameworks import toolkits
+from workers.frameworks.messages import Reference
+from workers.host.programs import Program
+from workers.host.toolkits.python import PythonToolkit
+
+
+@dataclass(frozen=True)
+class Format:
+    package: str  # Under workers.formats, with the modules `inspection` and `reference`.
+    framework: str
+    toolkit: PythonToolkit
+
+    @property
+    def inspector(self) -> Program[Inspection]:
+        return Program(
+            f"workers.formats.{self.package}.inspection:inspect",
+            Inspection,
+            self.toolkit,
+            "model-unreadable",
+            f"{self.framework} cannot load this model.",
+            "Check that the file is whole and loads in its own framework, then save it again.",
+        )
+
+    @property
+    def reference(self) -> Program[Reference]:
+        return Program(
+            f"workers.formats.{self.package}.reference:run",
+            Reference,
+            self.toolkit,
+            "reference-failed",
+            f"{self.framework} could not run the model on the worker, so there is nothing to verify against.",
+            "Check that the model runs in its own framework with these inputs.",
+        )
+
+
+FORMATS = {"onnx": Format("onnx", "ONNX Runtime", toolkits.ONNX)}

@@ -1,0 +1,63 @@
+"""ONNX Runtime sessions on the worker."""
+
+from pathlib import Path
+
+import onnx
+import onnxruntime
+
+from workers.frameworks.onnx import graphs
+from workers.frameworks.tensors import Sample
+
+_ERRORS_ONLY = 3
+_PROVIDERS = ["CPUExecutionProvider"]
+# A protobuf holds at most 2 GB, and folding can enlarge a model.
+_LARGEST_SINGLE_FILE = 1 << 30
+
+
+class Session:
+    runtime = f"ONNX Runtime {onnxruntime.__version__}"
+
+    def __init__(self, model: onnx.ModelProto, data_folder: Path) -> None:
+        options = _options(data_folder)
+        for entry in exact_integer_entries(model):
+            options.add_session_config_entry(entry, "1")
+        self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, _PROVIDERS)
+        self._names = [value.name for value in graphs.inputs(model)]
+
+    def run(self, inputs: Sample) -> Sample:
+        return list(self._session.run(None, dict(zip(self._names, inputs, strict=True))))
+
+
+def exact_integer_entries(model: onnx.ModelProto) -> list[str]:
+    """The session entries that make an x86 CPU compute a quantized model as an arm64 one does.
+
+    Without VNNI, x86 multiplies uint8 by int8 with saturation, and results differ grossly. The first entry keeps int8
+    activations signed. The second makes weights unsigned, and cannot load a graph whose activations are int8.
+    """
+    constants = graphs.constants(model)
+    quantizers = [node for node in graphs.nodes(model) if "Quantize" in node.op_type or "Integer" in node.op_type]
+    zero_points = [node.input[2] for node in quantizers if node.op_type == "QuantizeLinear" and len(node.input) > 2]
+    if any(name in constants and constants[name].data_type == onnx.TensorProto.INT8 for name in zero_points):
+        return ["session.qdqisint8allowed"]
+    return ["session.x64quantprecision"] if quantizers else []
+
+
+def save_folded(model: onnx.ModelProto, data_folder: Path, destination: Path, *, fold: bool = True) -> None:
+    """Folds constants and removes dead branches. The saved graph has no operator that the given one could not have."""
+    options = _options(data_folder)
+    levels = onnxruntime.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_BASIC if fold else levels.ORT_DISABLE_ALL
+    options.optimized_model_filepath = str(destination)
+    content = model.SerializeToString()
+    has_external_data = any(tensor.external_data for tensor in graphs.constants(model).values())
+    if has_external_data or len(content) > _LARGEST_SINGLE_FILE:
+        entry = "session.optimized_model_external_initializers_file_name"
+        options.add_session_config_entry(entry, f"{destination.name}.data")
+    onnxruntime.InferenceSession(content, options, _PROVIDERS)
+
+
+def _options(data_folder: Path) -> onnxruntime.SessionOptions:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _ERRORS_ONLY
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(data_folder))
+    return options

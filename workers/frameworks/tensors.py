@@ -1,0 +1,76 @@
+"""The file in which tensors pass between programs, runners included.
+
+Each tensor is a line such as `float32 3 1 28 28` (type, rank, axes) and then its little-endian bytes in row-major
+order. A sample is one tensor for each of the model's inputs, or outputs, in the model's order.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Sample = list[Array]
+
+DTYPES = (
+    *("float16", "float32", "float64", "bool"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
+)
+MAX_RANK = 16
+
+_MAX_HEADER_BYTES = 512
+
+
+class Malformed(ValueError):
+    """The file is not whole samples of well-formed tensors."""
+
+
+def append(file: BinaryIO, sample: Sequence[Array]) -> None:
+    for array in sample:
+        file.write(" ".join(map(str, [array.dtype.name, array.ndim, *array.shape])).encode() + b"\n")
+        file.write(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
+
+
+def write(path: Path, samples: Iterable[Sequence[Array]]) -> None:
+    with path.open("wb") as file:
+        for sample in samples:
+            append(file, sample)
+
+
+def read(path: Path, per_sample: int) -> list[Sample]:
+    """The arrays are read-only views of the file, so a large one costs no memory."""
+    arrays = list(_arrays(path))
+    if per_sample == 0 and not arrays:
+        return [[]]
+    if per_sample == 0 or len(arrays) % per_sample:
+        raise Malformed(f"{len(arrays)} tensors are not whole samples of {per_sample}")
+    return [arrays[start : start + per_sample] for start in range(0, len(arrays), per_sample)]
+
+
+def _arrays(path: Path) -> Iterator[Array]:
+    size = path.stat().st_size
+    content = np.asarray(np.memmap(path, mode="r")) if size else np.empty(0, np.uint8)
+    position = 0
+    while position < size:
+        header, newline, _ = content[position : position + _MAX_HEADER_BYTES].tobytes().partition(b"\n")
+        dtype, shape = _parse(header if newline else b"")
+        start = position + len(header) + 1
+        position = start + dtype.itemsize * math.prod(shape)
+        if position > size:
+            raise Malformed("the file ends inside a tensor")
+        try:
+            yield content[start:position].view(dtype).reshape(shape)
+        except ValueError as error:
+            raise Malformed(str(error)) from error
+
+
+def _parse(header: bytes) -> tuple[np.dtype[Any], list[int]]:
+    name, *numbers = header.decode("ascii", errors="replace").split(" ")
+    if name in DTYPES and numbers and all(number.isdecimal() for number in numbers):
+        rank, *shape = map(int, numbers)
+        if rank == len(shape) <= MAX_RANK:
+            return np.dtype(name).newbyteorder("<"), shape
+    raise Malformed(f"{header[:60]!r} does not describe a tensor")

@@ -1,0 +1,101 @@
+"""Python functions that open an upload, and so run as programs of their own, in the sandbox.
+
+Such a function takes one message and returns another. It sees the paths that its request names, and writes its files
+to the current folder. It may import only pydantic, NumPy, its framework and those of our modules that need no more.
+"""
+
+import re
+import signal
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from edgeweb.core.findings import Findings, Problem, problem
+from workers.host import bootstrap, sandbox
+from workers.host.context import Context
+from workers.host.limits import Limits
+from workers.host.output import Finished
+from workers.host.toolkits.python import OFFLINE, PythonToolkit
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+_OUR_CODE = [bootstrap.ROOT / package for package in bootstrap.PACKAGES]
+_MAX_REPLY_BYTES = 4 << 20
+_EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Fail|Argument|Graph|Protobuf|Implemented)\b")
+
+
+@dataclass(frozen=True)
+class Program(Generic[Reply]):
+    entry: str  # module:function
+    reply: type[Reply]
+    toolkit: PythonToolkit | None  # None for the worker's own Python.
+    # The finding for a crash or an exception that the function did not explain.
+    failure_id: str
+    failure_cause: str
+    failure_fix: str
+
+    @property
+    def key(self) -> list[str]:
+        return [self.entry, self.toolkit.key if self.toolkit else ""]
+
+    def run(self, request: BaseModel, folder: Path, context: Context) -> None:
+        """Leaves the program's files and its reply in `folder`, which must be empty."""
+        python, libraries, environment = self._interpreter(context)
+        (folder / bootstrap.REQUEST).write_text(request.model_dump_json())
+        limits = Limits.from_settings()
+        finished = sandbox.run(
+            [python, "-I", "-B", "-u", bootstrap.__file__, self.entry, *libraries],
+            context,
+            reads=[Path(sys.base_prefix), environment, *libraries, *_OUR_CODE, *_paths_in(request.model_dump())],
+            writes=folder,
+            limits=limits,
+            env=OFFLINE,
+        )
+        if finished.timed_out:
+            raise limits.out_of_time()
+        sandbox.require_plain_files(folder)
+        (folder / bootstrap.REQUEST).unlink(missing_ok=True)
+        if refusal := _read(folder / bootstrap.REFUSAL, Findings):
+            raise Problem(*refusal.findings)
+        if finished.status != 0 or not _read(folder / bootstrap.REPLY, self.reply):
+            raise problem(self.failure_id, "model", self.failure_cause, self.failure_fix, _evidence(finished))
+
+    def reply_in(self, folder: Path) -> Reply:
+        return self.reply.model_validate_json((folder / bootstrap.REPLY).read_bytes())
+
+    def _interpreter(self, context: Context) -> tuple[Path, list[Path], Path]:
+        if self.toolkit:
+            return self.toolkit.python, [], self.toolkit.ensure(context)
+        folders = [Path(folder) for folder in sys.path if folder.endswith("-packages") and Path(folder).is_dir()]
+        return Path(sys.executable), folders, Path(sys.prefix)
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(part)
+
+
+def _read(path: Path, message: type[Reply]) -> Reply | None:
+    if not path.is_file() or path.stat().st_size > _MAX_REPLY_BYTES:
+        return None
+    try:
+        return message.model_validate_json(path.read_bytes())
+    except ValidationError:
+        return None
+
+
+def _evidence(finished: Finished) -> list[str]:
+    """The exception's own words, without the frames above them, which stay in the log."""
+    lines = [line for line in finished.tail if line.strip()]
+    start = max((index for index, line in enumerate(lines) if _EXCEPTION.match(line)), default=len(lines) - 6)
+    evidence = [line[:1000] for line in lines[max(start, 0) :][:8]]
+    if finished.status - 128 in signal.valid_signals():
+        evidence.append(f"The program ended with a signal: {signal.strsignal(finished.status - 128)}")
+    return evidence

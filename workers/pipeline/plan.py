@@ -1,0 +1,16 @@
+"""What the prepare task hands to the execute task, which may run on another host."""
+
+from pydantic import BaseModel
+
+from edgeweb.core.files import NamedFile
+from edgeweb.core.results import Result
+from workers.frameworks.messages import Reference
+
+
+class Plan(BaseModel):
+    files: list[NamedFile]  # Named by their path on the device.
+    command: list[str]
+    inputs: NamedFile
+    expected: NamedFile
+    reference: Reference
+    result: Result  # As much of it as is known before the run.

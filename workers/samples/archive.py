@@ -1,0 +1,32 @@
+"""Samples as the .npz files that users download."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from workers.frameworks.tensors import Array, Sample
+
+
+def write_npz(path: Path, names: Sequence[str], samples: Sequence[Sample]) -> None:
+    """One sample keeps its shapes. Several stack on a new first axis or, if their shapes differ, become NAME/0, ...
+
+    numpy.savez would not do: it stamps the time, and takes an array named `file` for its own argument.
+    """
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, column in zip(names, zip(*samples, strict=True), strict=True):
+            if len({(array.shape, array.dtype) for array in column}) > 1:
+                for index, array in enumerate(column):
+                    _write(archive, f"{name}/{index}", array.shape, [array])
+            else:
+                stacked = (len(column),) if len(column) > 1 else ()
+                _write(archive, name, (*stacked, *column[0].shape), column)
+
+
+def _write(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], parts: Sequence[Array]) -> None:
+    with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+        header = {"descr": parts[0].dtype.str, "fortran_order": False, "shape": shape}
+        np.lib.format.write_array_header_1_0(member, header)
+        for part in parts:
+            member.write(part.tobytes())

@@ -1,0 +1,100 @@
+"""Fits a user's arrays to a model's tensors, and cuts them into samples."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from edgeweb.core import shapes
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.signatures import TensorSpec
+from workers.frameworks.tensors import Array, Sample
+
+_POSITIONAL = re.compile(r"arr_(\d{1,6})", re.ASCII)
+
+
+def to_samples(arrays: Mapping[str, Array], specs: Sequence[TensorSpec], role: str = "input") -> list[Sample]:
+    """An array that holds one sample is used with every sample of the others."""
+    columns = [_split(_cast(array, spec, role), spec, role) for spec, array in _pair(arrays, specs, role)]
+    count = max(map(len, columns), default=1)
+    if any(len(column) not in (1, count) for column in columns):
+        held = ", ".join(f"{spec.name} has {len(column)}" for spec, column in zip(specs, columns, strict=True))
+        raise _refusal(
+            "uneven-samples", f"The {role}s hold different numbers of samples: {held}.", "Give each as many."
+        )
+    return [[column[index % len(column)] for column in columns] for index in range(count)]
+
+
+def _pair(arrays: Mapping[str, Array], specs: Sequence[TensorSpec], role: str) -> list[tuple[TensorSpec, Array]]:
+    names = [spec.name for spec in specs]
+    named = {}
+    for key, array in arrays.items():
+        position = _POSITIONAL.fullmatch(key)
+        if key not in names and position and int(position[1]) < len(names):
+            named[names[int(position[1])]] = array
+        else:
+            named[key] = array
+    if len(arrays) == len(specs) == 1:
+        named = dict(zip(names, arrays.values(), strict=True))
+    if missing := [name for name in names if name not in named]:
+        wanted = ", ".join(f"{spec.name} ({spec.dtype} {spec.shape_text})" for spec in specs)
+        raise _refusal(
+            f"missing-{role}",
+            f"There is no array for the {role} {missing[0]!r}. The upload has: {', '.join(arrays) or 'none'}.",
+            f"Name the arrays after the model's {role}s, or arr_0, arr_1 and so on in this order: {wanted}.",
+        )
+    if unused := [name for name in named if name not in names]:
+        print(f"Ignored {', '.join(unused)}: the model has no such {role}")
+    return [(spec, named[spec.name]) for spec in specs]
+
+
+def _cast(array: Array, spec: TensorSpec, role: str) -> Array:
+    """Floats may be rounded to a narrower float. Any other change of a value is refused."""
+    if array.dtype == spec.dtype:
+        return array
+    if array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            cast = array.astype(spec.dtype)
+        rounding = array.dtype.kind == cast.dtype.kind == "f"
+        if np.array_equal(np.isfinite(cast), np.isfinite(array)) if rounding else np.array_equal(cast, array):
+            print(f"Cast {spec.name} from {array.dtype.name} to {spec.dtype}")
+            return cast
+    raise _refusal(
+        f"wrong-{role}-type",
+        f"The array for {spec.name!r} is {array.dtype.name}, with values that the model's {spec.dtype} cannot hold.",
+        f"Save it as {spec.dtype}, scaled as the model expects.",
+    )
+
+
+def _split(array: Array, spec: TensorSpec, role: str) -> list[Array]:
+    if _fits(array.shape, spec):
+        return [array]
+    if array.ndim and len(array):
+        if _fits(array.shape[1:], spec):
+            return [array[index, ...] for index in range(len(array))]
+        if _fits((1, *array.shape[1:]), spec):
+            return [array[index : index + 1] for index in range(len(array))]
+    if _fits((1, *array.shape), spec):
+        return [array[np.newaxis]]
+    fix = f"Save one sample as {spec.shape_text}, or stack several on a new first axis."
+    fixed = [axis for axis in spec.shape or [] if isinstance(axis, int)]
+    if array.ndim >= 3 and sorted(array.shape[-3:]) == sorted(fixed[-3:]) and list(array.shape[-3:]) != fixed[-3:]:
+        fix = f"Its axes are in another order, such as channels last for channels first: transpose it. {fix}"
+    raise _refusal(
+        f"wrong-{role}-shape",
+        f"The array for {spec.name!r} has the shape {shapes.shape_text(array.shape)}, "
+        f"and the model's {role} has {shapes.shape_text(spec.shape or [])}.",
+        fix,
+    )
+
+
+def _fits(shape: tuple[int, ...], spec: TensorSpec) -> bool:
+    if spec.shape is None:
+        return True
+    return len(shape) == len(spec.shape) and all(
+        axis == size or not isinstance(axis, int) for axis, size in zip(spec.shape, shape, strict=True)
+    )
+
+
+def _refusal(id: str, cause: str, fix: str) -> Problem:
+    return problem(id, "request", cause, fix)

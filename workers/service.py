@@ -1,0 +1,127 @@
+"""The worker's process: it finds its devices, tells the server what it can do, and takes tasks until it is stopped."""
+
+import contextlib
+import fcntl
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+from celery import signals
+
+from edgeweb.core import environment, home
+from edgeweb.core.broker import celery_app
+from edgeweb.core.client import Client, Refused, Unreachable
+from edgeweb.core.findings import problem
+from edgeweb.core.tasks import Advert, Hello, Welcome
+from workers.backends.registry import BACKENDS
+from workers.devices.inventory import Inventory
+from workers.devices.virtual.spec import BoardSpec
+from workers.host.context import Context
+from workers.tasks import Tasks
+
+# The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
+_THREADS = 64
+_ADVERT_SECONDS = 2
+
+logger = logging.getLogger(__name__)
+
+
+def serve(virtual: list[str]) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s worker %(levelname)s %(message)s")
+    logging.getLogger("workers").setLevel(logging.INFO)
+    # Until Celery installs its own handler, this lets the boards be shut down in order.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    boards = [BoardSpec.parse(text) for text in virtual]
+    client = _client()
+    with _own_folder() as folder, Inventory(folder, boards, Context(logger.info)) as inventory:
+        _take_tasks(client, _join(client), inventory, Tasks(client, inventory, folder))
+
+
+def _client() -> Client:
+    url, token = environment.text("EDGEWEB_URL"), environment.text("EDGEWEB_WORKER_TOKEN")
+    if not (url and token):
+        raise problem(
+            "worker-not-configured",
+            "setup",
+            "The worker does not know which server to join.",
+            "Set EDGEWEB_URL, and set EDGEWEB_WORKER_TOKEN to what `edgeweb manage add_worker NAME TEAM` prints there.",
+        )
+    return Client(url, token)
+
+
+@contextlib.contextmanager
+def _own_folder() -> Iterator[Path]:
+    folder = home.prepare() / "worker"
+    folder.mkdir(exist_ok=True)
+    with (folder / "lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            cause = f"Another worker is using {folder}."
+            raise problem("home-in-use", "setup", cause, "Stop it, or give this one its own EDGEWEB_HOME.") from None
+        yield folder
+
+
+def _join(client: Client) -> Welcome:
+    pause = 0.05
+    while True:
+        try:
+            return Welcome.model_validate(client.post("/worker/hello", Hello()))
+        except Unreachable as absence:
+            if pause > 1:
+                logger.warning("%s The worker keeps trying.", absence)
+            time.sleep(pause)
+            pause = min(pause * 1.3, 15)
+
+
+def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: Tasks) -> None:
+    app = celery_app(welcome.broker_url)
+    app.set_default()
+    tasks.register(app)
+    stopping = threading.Event()
+    advertiser = threading.Thread(target=_advertise, args=[client, inventory, stopping], name="advert", daemon=True)
+
+    def shut_down(**_: object) -> None:
+        stopping.set()
+        tasks.abandon_all()
+
+    # Any receiver of this signal keeps Celery from taking over the logging.
+    signals.setup_logging.connect(lambda **_: None, weak=False)
+    signals.worker_ready.connect(lambda **_: advertiser.start(), weak=False)
+    signals.worker_shutting_down.connect(shut_down, weak=False)
+    # The warning concerns pickled messages, and only JSON is accepted.
+    warnings.filterwarnings("ignore", "You're running the worker with superuser")
+    app.Worker(
+        hostname=welcome.name,
+        queues=[welcome.queue],
+        pool="threads",
+        concurrency=_THREADS,
+        quiet=True,
+        redirect_stdouts=False,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    ).start()
+
+
+def _advertise(client: Client, inventory: Inventory, stopping: threading.Event) -> None:
+    backends = [backend.describe() for backend in BACKENDS.values()]
+    slots = min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
+    last_refusal = ""
+    while not stopping.is_set():
+        inventory.changed.clear()
+        try:
+            advert = Advert(prepare_slots=slots, backends=backends, devices=inventory.reports())
+            client.post("/worker/advert", advert, timeout=10)
+        except Unreachable:
+            logger.debug("The server did not take the advert")
+        except Refused as refusal:
+            if str(refusal) != last_refusal:
+                logger.error("The server refuses this worker: %s", last_refusal := str(refusal))
+        inventory.changed.wait(_ADVERT_SECONDS)

@@ -1,0 +1,116 @@
+"""The Celery tasks. Each claims its task from the server, runs the pipeline and reports how it ended."""
+
+import errno
+import logging
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from celery import Celery
+
+from edgeweb.core.broker import TASK_NAMES
+from edgeweb.core.client import Client
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.logs import JOB_LABEL
+from edgeweb.core.tasks import Assignment, Outcome
+from workers.devices.inventory import Inventory
+from workers.host.cache import Cache, remove_tree
+from workers.host.context import Context, Stopped
+from workers.pipeline import execute, prepare, upload
+from workers.pipeline.attempt import Attempt
+from workers.uplink.files import TaskFiles
+from workers.uplink.reporter import Reporter
+
+_PIPELINES: dict[str, Callable[[Attempt], None]] = {
+    "inspect": upload.inspect,
+    "prepare": prepare.prepare,
+    "execute": execute.execute,
+}
+
+logger = logging.getLogger(__name__)
+
+
+class Tasks:
+    def __init__(self, client: Client, inventory: Inventory, home: Path) -> None:
+        self._client = client
+        self._inventory = inventory
+        self._home = home
+        self._scratch = home / "scratch"
+        self._reporters: set[Reporter] = set()
+        self._closing = threading.Event()
+        remove_tree(self._scratch)
+        self._scratch.mkdir(parents=True, exist_ok=True)
+
+    def register(self, app: Celery) -> None:
+        def perform(task_id: int) -> None:
+            self.perform(int(task_id))
+
+        for name in TASK_NAMES.values():
+            app.task(name=name, shared=False, lazy=False)(perform)
+
+    def perform(self, task_id: int) -> None:
+        if self._closing.is_set():
+            return
+        try:
+            assignment = Assignment.model_validate(self._client.post(f"/worker/tasks/{task_id}/claim"))
+        except Problem as refusal:
+            # A message may come twice or late. What is still wanted is offered again.
+            logger.debug("Task %s was not claimed: %s", task_id, refusal)
+            return
+        scratch = Path(tempfile.mkdtemp(dir=self._scratch))
+        reporter = Reporter(self._client, assignment, self._scratch)
+        self._reporters.add(reporter)
+        if self._closing.is_set():
+            reporter.abandon()
+        outcome = Outcome()
+        try:
+            _PIPELINES[assignment.kind](self._attempt(assignment, reporter, scratch, outcome))
+        except Exception as error:
+            _record_failure(outcome, error, reporter)
+        finally:
+            reporter.finish(outcome)
+            self._reporters.discard(reporter)
+            remove_tree(scratch)
+
+    def abandon_all(self) -> None:
+        self._closing.set()
+        for reporter in list(self._reporters):
+            reporter.abandon()
+
+    def _attempt(self, assignment: Assignment, reporter: Reporter, scratch: Path, outcome: Outcome) -> Attempt:
+        team = self._home / "teams" / assignment.team
+        files = TaskFiles(self._client, assignment.task, team / "files", Context(stop=reporter.stop))
+        caches = Cache(team), Cache(self._home / "shared")
+        return Attempt(assignment, reporter, files, self._inventory, *caches, scratch, outcome)
+
+
+def _record_failure(outcome: Outcome, error: Exception, reporter: Reporter) -> None:
+    if isinstance(error, Stopped) and reporter.cancelled:
+        outcome.status = "cancelled"
+        return
+    failure = _explained(error)
+    if failure.findings[0].owner == "bug":
+        reporter.log(JOB_LABEL, "".join(traceback.format_exception(error)))
+        logger.error("A task failed", exc_info=error)
+    outcome.status, outcome.findings, outcome.transient = "failed", failure.findings, failure.transient
+
+
+def _explained(error: Exception) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case Stopped():
+            cause = "The worker was stopped, or lost touch with the server, during the job."
+            return problem("worker-stopped", "setup", cause, "Run the job again.", transient=True)
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            fix = "Free some space on the disks that hold the worker's EDGEWEB_HOME and EDGEWEB_TOOLKITS."
+            return problem("worker-disk-full", "setup", "The worker's disk is full.", fix)
+    return problem(
+        "worker-error",
+        "bug",
+        "The worker met an error that edgeweb did not expect.",
+        "Please report this, with the job's log.",
+        [f"{type(error).__name__}: {error}"[:1000]],
+    )

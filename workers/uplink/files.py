@@ -1,0 +1,57 @@
+"""A task's files, which come from the server and go to it by hash. The worker keeps a copy of each for the team."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from edgeweb.core.client import Client, Unreachable
+from edgeweb.core.files import NamedFile
+from edgeweb.core.hashing import sha256_of
+from workers.host.context import Context
+
+Value = TypeVar("Value")
+
+
+class TaskFiles:
+    def __init__(self, client: Client, task: int, store: Path, context: Context) -> None:
+        self._client = client
+        self._route = f"/worker/tasks/{task}"
+        self._store = store
+        self._context = context
+        store.mkdir(parents=True, exist_ok=True)
+
+    def fetch(self, file: NamedFile) -> Path:
+        path = self._store / file.sha256
+        if not path.exists():
+            route = f"{self._route}/files/{file.sha256}"
+            self._patiently(lambda: self._client.download(route, path, file.sha256, self._check))
+        return path
+
+    def send(self, name: str, path: Path) -> NamedFile:
+        status = path.stat()
+        sha256 = _remembered_hash(path, status.st_ino, status.st_size, status.st_mtime_ns)
+        route = f"{self._route}/uploads"
+        self._patiently(lambda: self._client.upload(path, route=route, sha256=sha256, on_progress=self._check))
+        # Saves the next task on this host a download. It fails harmlessly across file systems, or the second time.
+        with contextlib.suppress(OSError):
+            os.link(path, self._store / sha256)
+        return NamedFile(name=name, sha256=sha256)
+
+    def _check(self, done: int, total: int) -> None:
+        self._context.check()
+
+    def _patiently(self, transfer: Callable[[], Value]) -> Value:
+        """Waits for a server that is away. The task's reporter ends the wait if the task is lost meanwhile."""
+        while True:
+            try:
+                return transfer()
+            except Unreachable:
+                self._context.sleep(1)
+
+
+@functools.lru_cache(maxsize=4096)
+def _remembered_hash(path: Path, *identity: int) -> str:
+    return sha256_of(path)

@@ -1,0 +1,121 @@
+"""Carries a task's log and stages to the server. Each report is also its heartbeat, and brings back any cancel."""
+
+import logging
+import os
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+from edgeweb.core.client import Client, Refused, Unreachable
+from edgeweb.core.logs import JOB_LABEL, log_line
+from edgeweb.core.results import Stage
+from edgeweb.core.tasks import Assignment, Finish, Orders, Outcome, Progress
+from edgeweb.core.units import format_size
+
+MAX_LOG_BYTES = 200_000_000
+_BATCH_BYTES = 512 * 1024
+_HEARTBEAT_SECONDS = 0.5
+# Lets a burst of lines travel together.
+_GATHER_SECONDS = 0.02
+# A run ends this far into its lease, so that it is gone before the server can give its device to another.
+_LEASE_SHARE = 0.6
+
+logger = logging.getLogger(__name__)
+
+
+class Reporter:
+    """`stop` is set when the work should end: it was cancelled, or the task is no longer this worker's."""
+
+    def __init__(self, client: Client, assignment: Assignment, spool_folder: Path) -> None:
+        self.stop = threading.Event()
+        self.cancelled = False
+        self._client = client
+        self._assignment = assignment
+        self._route = f"/worker/tasks/{assignment.task}"
+        self._lock = threading.Lock()
+        self._spool = tempfile.TemporaryFile(dir=spool_folder, buffering=0)  # noqa: SIM115 (closed by `finish`)
+        self._written = self._sent = 0
+        self._stages: dict[str, Stage] = {}
+        self._news = threading.Event()
+        self._outcome: Outcome | None = None
+        self._abandoned = threading.Event()
+        self._thread = threading.Thread(target=self._keep_reporting, name=f"reporter-{assignment.task}", daemon=True)
+        self._thread.start()
+
+    def log(self, label: str, text: str) -> None:
+        with self._lock:
+            if self._written < MAX_LOG_BYTES:
+                self._spill(log_line(label, text))
+                if self._written >= MAX_LOG_BYTES:
+                    self._spill(log_line(JOB_LABEL, f"The log is cut here, at {format_size(MAX_LOG_BYTES)}"))
+        self._news.set()
+
+    def update(self, stage: Stage) -> None:
+        with self._lock:
+            self._stages[stage.name] = stage.model_copy()
+        self._news.set()
+
+    def finish(self, outcome: Outcome) -> None:
+        """Returns once the server has the whole log and the outcome, or will never take them."""
+        self._outcome = outcome
+        self._news.set()
+        self._thread.join()
+        self._spool.close()
+
+    def abandon(self) -> None:
+        """Ends the work, and stops waiting for a server that is away."""
+        self._abandoned.set()
+        self.stop.set()
+
+    def _spill(self, text: str) -> None:
+        data = text.encode()
+        try:
+            if os.pwrite(self._spool.fileno(), data, self._written) == len(data):
+                self._written += len(data)
+        except OSError as error:
+            logger.warning("A log line is lost: %s", error)
+
+    def _keep_reporting(self) -> None:
+        heard_at = time.monotonic()
+        while True:
+            asked_at = time.monotonic()
+            try:
+                if self._report():
+                    return
+                heard_at = asked_at
+            except Unreachable:
+                if self._abandoned.is_set():
+                    return
+                if self._assignment.device and time.monotonic() - heard_at > self._lease(_LEASE_SHARE):
+                    self.stop.set()
+                self._abandoned.wait(_HEARTBEAT_SECONDS)
+            except Refused as refusal:
+                logger.warning("Task %s is dropped: %s", self._assignment.task, refusal)
+                self.stop.set()
+                return
+            if self._sent == self._written and self._news.wait(_HEARTBEAT_SECONDS) and self._outcome is None:
+                time.sleep(_GATHER_SECONDS)
+
+    def _report(self) -> bool:
+        """True once the outcome is delivered."""
+        self._news.clear()
+        outcome, attempt = self._outcome, self._assignment.attempt
+        with self._lock:
+            stages = list(self._stages.values())
+            batch = os.pread(self._spool.fileno(), min(self._written - self._sent, _BATCH_BYTES), self._sent)
+        # A batch may end inside a character; the rest of it goes with the next.
+        text = batch.decode(errors="ignore")
+        progress = Progress(attempt=attempt, offset=self._sent, text=text, stages=stages)
+        reply = self._client.post(f"{self._route}/progress", progress, timeout=self._lease(0.25))
+        self._sent += len(text.encode())
+        if Orders.model_validate(reply).cancel:
+            self.cancelled = True
+            self.stop.set()
+        if outcome is None or self._sent < self._written:
+            return False
+        self._client.post(f"{self._route}/finish", Finish(attempt=attempt, outcome=outcome))
+        return True
+
+    def _lease(self, share: float) -> float:
+        return self._assignment.lease_seconds * share

@@ -1,0 +1,74 @@
+"""How far one output is from its reference, over all samples."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeweb.core.shapes import shape_text
+from workers.frameworks.tensors import Array
+
+# JSON has no infinity, and float32 has no more digits than this.
+_PERFECT_DB = 200.0
+
+
+class Incomparable(Exception):
+    """No number describes the difference. The message says why."""
+
+
+@dataclass
+class Difference:
+    """The sums are of squares, over the reference's finite values."""
+
+    values: int = 0
+    unequal: int = 0
+    max_abs: float = 0
+    magnitude: float = 0  # The reference's largest.
+    error: float = 0
+    energy: float = 0
+    spread: float = 0  # About each sample's own mean.
+    variation: float | None = None  # About each element's mean over the samples; None unless those are alike in shape.
+
+    def snr_db(self, signal: float) -> float:
+        if self.error == 0:
+            return _PERFECT_DB
+        ratio = signal / self.error
+        return max(min(10 * math.log10(ratio), _PERFECT_DB), -_PERFECT_DB) if ratio > 0 else -_PERFECT_DB
+
+
+def measure(outputs: Sequence[Array], references: Sequence[Array]) -> Difference:
+    difference = Difference()
+    with np.errstate(over="ignore", invalid="ignore"):
+        for number, (output, reference) in enumerate(zip(outputs, references, strict=True), 1):
+            _require_comparable(output, reference, f" in sample {number}" if len(outputs) > 1 else "")
+            finite = np.isfinite(reference)
+            wanted = reference[finite].astype(np.float64)
+            error = np.abs(output[finite].astype(np.float64) - wanted)
+            difference.values += wanted.size
+            difference.unequal += int(np.count_nonzero(output[finite] != reference[finite]))
+            difference.max_abs = max(difference.max_abs, float(error.max(initial=0)))
+            difference.magnitude = max(difference.magnitude, float(np.abs(wanted).max(initial=0)))
+            difference.error += float(error @ error)
+            difference.energy += float(wanted @ wanted)
+            difference.spread += float(wanted.var() * wanted.size) if wanted.size else 0
+        if len(references) > 1 and len({reference.shape for reference in references}) == 1:
+            mean = sum(map(_finite, references)) / len(references)
+            difference.variation = sum(float(np.square(_finite(each) - mean).sum()) for each in references)
+    if not math.isfinite(difference.max_abs):
+        raise Incomparable("Its values differ by more than a number can hold.")
+    return difference
+
+
+def _finite(array: Array) -> Array:
+    return np.nan_to_num(array.astype(np.float64), nan=0, posinf=0, neginf=0)
+
+
+def _require_comparable(output: Array, reference: Array, where: str) -> None:
+    if output.dtype != reference.dtype:
+        raise Incomparable(f"Its type is {output.dtype.name}{where}, not {reference.dtype.name}.")
+    if output.shape != reference.shape:
+        raise Incomparable(f"Its shape is {shape_text(output.shape)}{where}, not {shape_text(reference.shape)}.")
+    special = ~(np.isfinite(output) & np.isfinite(reference))
+    if not np.array_equal(output[special], reference[special], equal_nan=True):
+        raise Incomparable(f"It has NaN or infinity in other places than the reference{where}.")

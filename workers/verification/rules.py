@@ -1,0 +1,91 @@
+"""The rule by which each output agrees with its reference, or does not. docs/verification.md gives the reasons."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgeweb.core.results import OutputAgreement
+from workers.frameworks.tensors import Array
+from workers.verification.difference import Difference, Incomparable, measure
+
+_RELATIVE_LIMITS = {"fp32": 1e-4, "fp16": 1e-2}
+PASS_DB, FAIL_DB = 12, 6
+# A signal that includes what all inputs share flatters the ratio, so it must clear a higher bar.
+_FALLBACK_DB = 20
+# In squares: an output hardly varies when it moves by less than a tenth of what it is measured against.
+_HARDLY = 0.01
+_NEGLIGIBLE_STEPS = 4
+
+
+@dataclass(frozen=True)
+class Ruling:
+    passed: bool
+    rule: str
+    snr_db: float | None = None
+    warning: str = ""
+
+
+def judge(
+    name: str, outputs: Sequence[Array], references: Sequence[Array], precision: str
+) -> tuple[OutputAgreement, str]:
+    """Also returns a warning, or an empty string, about a pass on weak evidence."""
+    agreement = OutputAgreement(name=name, dtype=outputs[0].dtype.name, shape=list(outputs[0].shape), verdict="fail")
+    try:
+        difference = measure(outputs, references)
+    except Incomparable as reason:
+        agreement.detail = str(reason)
+        return agreement, ""
+    ruling = _apply(difference, references[0].dtype, precision)
+    agreement.max_abs, agreement.snr_db, agreement.rule = difference.max_abs, ruling.snr_db, ruling.rule
+    if not ruling.passed:
+        found = f"is off by up to {difference.max_abs:.3g}"
+        snr = "" if ruling.snr_db is None else f", an SNR of {ruling.snr_db:.1f} dB"
+        agreement.detail = f"It {found}{snr}; the rule is {ruling.rule}."
+        return agreement, ""
+    agreement.verdict = "pass"
+    warning = ruling.warning if difference.values else "has no finite values to compare"
+    return agreement, warning and f"The output {name} {warning}."
+
+
+def _apply(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
+    quantized = precision not in _RELATIVE_LIMITS
+    if dtype.kind == "f":
+        return _by_snr(difference, steps=False) if quantized else _by_distance(difference, dtype, precision)
+    if dtype.kind != "b" and dtype.itemsize <= 2:
+        # Small integers are rounded quantities, such as pixels. Wider ones are labels and indices.
+        return _by_snr(difference, steps=True) if quantized else Ruling(difference.max_abs <= 1, "max abs ≤ 1 step")
+    return _by_equality(difference, exactly=precision == "fp32")
+
+
+def _by_distance(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
+    limit = _RELATIVE_LIMITS["fp16" if dtype == np.float16 else precision] * max(1, difference.magnitude)
+    signal = difference.spread if difference.variation is None else difference.variation
+    if difference.variation is None and not signal:
+        signal = difference.energy
+    weak = signal <= limit**2
+    warning = "hardly varies beyond the limit, so its agreement proves little" if weak else ""
+    return Ruling(difference.max_abs <= limit, f"max abs ≤ {limit:.2g}", warning=warning)
+
+
+def _by_equality(difference: Difference, *, exactly: bool) -> Ruling:
+    if exactly:
+        return Ruling(not difference.unequal, "equal")
+    warning = f"differs in {difference.unequal:,} of {difference.values:,} values" if difference.unequal else ""
+    return Ruling(difference.unequal * 4 <= difference.values, "at least 75% equal", warning=warning)
+
+
+def _by_snr(difference: Difference, *, steps: bool) -> Ruling:
+    centred = difference.spread if difference.variation is None else difference.variation
+    wider = difference.energy if difference.variation is None else difference.spread or difference.energy
+    snr = difference.snr_db(centred)
+    rule = f"centred SNR ≥ {FAIL_DB} dB"
+    flat = centred <= _HARDLY * wider
+    inconclusive = "hardly varies, so its agreement proves little"
+    if snr >= PASS_DB:
+        return Ruling(True, rule, snr, inconclusive if flat and not difference.error else "")
+    if flat and difference.snr_db(wider) >= _FALLBACK_DB:
+        return Ruling(True, f"SNR ≥ {_FALLBACK_DB} dB", difference.snr_db(wider), inconclusive)
+    if steps and difference.max_abs <= _NEGLIGIBLE_STEPS:
+        return Ruling(True, f"max abs ≤ {_NEGLIGIBLE_STEPS} steps", snr, inconclusive)
+    return Ruling(snr >= FAIL_DB, rule, snr, f"agrees only to {snr:.1f} dB; sound kernels reach {PASS_DB} dB")
