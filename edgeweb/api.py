@@ -2,6 +2,7 @@
 
 import logging
 
+from django.core.exceptions import SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
@@ -15,11 +16,15 @@ from edgeweb.library.api import router as library
 from edgeweb.storage.api import router as storage
 from edgeweb.teams.access import Session, Token
 from edgeweb.teams.api import router as teams
+from edgeweb.web.middleware import server_failed
+from edgeweb.web.parsing import StorableJson
 
 logger = logging.getLogger(__name__)
 
 # The interactive documentation page is off because it loads its scripts from a CDN.
-api = NinjaAPI(title="edgeweb", version="1", urls_namespace="api", docs_url=None, auth=[Token(), Session()])
+api = NinjaAPI(
+    title="edgeweb", version="1", urls_namespace="api", docs_url=None, parser=StorableJson(), auth=[Token(), Session()]
+)
 for router in (teams, storage, library, fleet, jobs):
     api.add_router("", router)
 api.add_router("/worker", workers)
@@ -29,7 +34,10 @@ def _explain(request: HttpRequest, error: Exception) -> HttpResponse:
     status, refusal = _as_problem(error)
     if status == 500:
         logger.error("%s %s failed", request.method, request.path, exc_info=error)
-    return api.create_response(request, Findings(findings=refusal.findings), status=status)
+    response = api.create_response(request, Findings(findings=refusal.findings), status=status)
+    if status == 401:
+        response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def _as_problem(error: Exception) -> tuple[int, Problem]:
@@ -43,11 +51,13 @@ def _as_problem(error: Exception) -> tuple[int, Problem]:
             return 401, problem("not-signed-in", "request", "The request has no valid token or session.", fix)
         case HttpError():
             return error.status_code, problem("bad-request", "request", f"{error}.", "See /api/v1/openapi.json.")
+        case SuspiciousOperation():
+            return 400, problem("bad-request", "request", "The request is too large to read.", "Send less.")
         case Http404():
             return 404, problem("not-found", "request", "Your team has nothing with that id.", "Check the id.")
         case Stale():
             return 409, problem("stale-task", "setup", "The task is not this worker's any more.", "Drop it.")
-    return 500, problem("server-error", "bug", "The server failed.", "Please report this, with the server's log.")
+    return 500, server_failed()
 
 
 for kind in (Exception, Http404, HttpError, AuthenticationError, ValidationError):

@@ -1,5 +1,6 @@
 """Django settings, driven by the environment. docs/settings.md lists the variables."""
 
+import contextlib
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import dj_database_url
 
 from edgeweb.core import environment, home
 from edgeweb.core.files import CHUNK_BYTES
+from edgeweb.core.findings import problem
 
 HOME = home.prepare()
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
@@ -40,6 +42,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "edgeweb.web.middleware.ApiErrorsAsFindings",
     "servestatic.middleware.ServeStaticMiddleware",
     "edgeweb.web.middleware.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -89,13 +92,24 @@ STATICFILES_DIRS = [_ASSETS / "static", _package_folder("chartkick") / "django" 
 SERVESTATIC_USE_FINDERS = True
 
 
+def _parsed(database_url: str) -> dict[str, Any]:
+    with contextlib.suppress(ValueError):
+        database = dict(dj_database_url.parse(database_url))
+        if str(database["ENGINE"]).endswith(("postgresql", "sqlite3")):
+            return database
+    raise problem(
+        "bad-setting",
+        "setup",
+        # The value is not quoted back, because it holds a password.
+        "DATABASE_URL is not the address of a PostgreSQL or SQLite database.",
+        "Set it as in postgres://user:password@host/name, or unset it.",
+    )
+
+
 def _database() -> dict[str, Any]:
     url = environment.text("DATABASE_URL")
-    database: dict[str, Any] = (
-        dict(dj_database_url.parse(url))
-        if url
-        else {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "edgeweb.sqlite3"}
-    )
+    default: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "edgeweb.sqlite3"}
+    database = _parsed(url) if url else default
     options = database.setdefault("OPTIONS", {})
     if database["ENGINE"].endswith("sqlite3"):
         # Without IMMEDIATE, a transaction that reads and then writes fails at once when another is writing.

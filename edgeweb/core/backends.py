@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edgeweb.core.devices import OperatingSystem
 from edgeweb.core.findings import problem
@@ -26,8 +26,8 @@ class Option(BaseModel):
             return _BOOLEANS[text]
         if self.type == "int" and text.isascii() and text.isdigit() and len(text) < 10:
             return int(text)
-        if self.type == "choice" and text in self.choices:
-            return text
+        if self.type == "choice" and text in (choices := {choice.lower(): choice for choice in self.choices}):
+            return choices[text]
         expected = {"bool": "true or false", "int": "a whole number", "choice": "one of: " + ", ".join(self.choices)}
         raise problem(
             "bad-option", "request", f"{value!r} is not a value of {self.name}.", f"Use {expected[self.type]}."
@@ -52,7 +52,7 @@ class BackendInfo(BaseModel):
     options: list[Option]
     # What a device must be.
     abis: list[str]
-    systems: list[OperatingSystem]
+    systems: list[OperatingSystem] = Field(min_length=1)
     export: Readiness
     device: Readiness
     simulator: Readiness | None = None  # None when the backend has no simulator.

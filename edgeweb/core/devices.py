@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 OperatingSystem = Literal["android", "linux"]
 DeviceState = Literal["online", "offline", "unauthorized", "unusable"]
@@ -29,7 +29,7 @@ class Platform(BaseModel):
 
 class DeviceReport(BaseModel):
     # Stays the same across cables, addresses and hosts. A device that cannot be asked goes by its address.
-    hardware_id: str
+    hardware_id: str = Field(max_length=255)
     address: str
     transport: Literal["host", "usb", "network", "virtual"]
     state: DeviceState

@@ -18,7 +18,7 @@ class NamedFile(BaseModel):
 
 
 class UploadRequest(BaseModel):
-    size: int = Field(ge=0)
+    size: int = Field(ge=0, lt=2**63)
     # Optional. With it, a file that the team has is not sent again, and an interrupted upload carries on.
     sha256: Sha256 | None = None
 

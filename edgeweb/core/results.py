@@ -1,36 +1,39 @@
 """A job's stages and its result."""
 
-from typing import Literal, get_args
+import math
+from typing import Annotated, Literal, get_args
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, FiniteFloat
 
 StageName = Literal["export", "build", "check", "push", "run", "verify"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
 Verdict = Literal["pass", "fail", "unverified"]
+# JSON has no NaN and no infinity, which is the signal-to-noise ratio of an exact match.
+Difference = Annotated[float | None, AfterValidator(lambda value: value if math.isfinite(value or 0) else None)]
 
 
 class Stage(BaseModel):
     name: StageName
     status: Literal["pending", "running", "succeeded", "failed", "cancelled", "skipped"] = "pending"
-    seconds: float = 0
+    seconds: FiniteFloat = 0
     cached: bool = False
 
 
 class Latency(BaseModel):
-    p50: float
-    p90: float
-    p99: float
-    min: float
-    max: float
-    mean: float
+    p50: FiniteFloat
+    p90: FiniteFloat
+    p99: FiniteFloat
+    min: FiniteFloat
+    max: FiniteFloat
+    mean: FiniteFloat
     count: int
 
 
 class OperatorTime(BaseModel):
     name: str
     type: str
-    ms: float
-    share: float
+    ms: FiniteFloat
+    share: FiniteFloat
 
 
 class OutputAgreement(BaseModel):
@@ -39,15 +42,15 @@ class OutputAgreement(BaseModel):
     shape: list[int]
     verdict: Verdict
     # None where no number describes the difference: another shape, say, or NaN against a number.
-    max_abs: float | None = None
-    snr_db: float | None = None
+    max_abs: Difference = None
+    snr_db: Difference = None
     rule: str = ""  # The limit that was applied, in words.
     detail: str = ""  # Why it failed.
 
 
 class Accuracy(BaseModel):
     verdict: Verdict = "unverified"
-    max_abs: float | None = None
+    max_abs: Difference = None
     reference: str = ""
     samples: int = 0
     outputs: list[OutputAgreement] = []
@@ -56,8 +59,8 @@ class Accuracy(BaseModel):
 
 class Result(BaseModel):
     latency_ms: Latency | None = None
-    load_ms: float | None = None
-    first_run_ms: float | None = None
+    load_ms: FiniteFloat | None = None
+    first_run_ms: FiniteFloat | None = None
     peak_memory_bytes: int | None = None
     pushed_bytes: int = 0
     operators: list[OperatorTime] = []  # The slowest, slowest first.

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeweb.core.devices import OperatingSystem
+from edgeweb.core.devices import HOST_SOC, OperatingSystem
 from edgeweb.core.findings import problem
 
 _PART_NUMBER = re.compile(r"[a-z]{2,3}\d{4}(?!\d)")
@@ -67,14 +67,20 @@ def identify(*, part: str = "", kernel_id: str = "", platforms: Iterable[str] = 
     A part number that is not in the catalogue ends the search: a platform name is shared by sibling chips, and
     would pass the device off as one of them.
     """
-    if soc := find(part):
+    if soc := _find_chip(part):
         return soc
     if _PART_NUMBER.match(_normalised(part)):
         return None
     for soc in catalogue():
         if kernel_id.strip() in map(str, soc.kernel_ids):
             return soc
-    return next(filter(None, map(find, platforms)), None)
+    return next(filter(None, map(_find_chip, platforms)), None)
+
+
+def _find_chip(clue: str) -> Soc | None:
+    """Whatever a device calls itself, it is not the worker's own machine."""
+    soc = find(clue)
+    return None if soc is None or soc.id == HOST_SOC else soc
 
 
 @functools.cache

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DeployRequest, Target
@@ -72,6 +72,15 @@ class Outcome(BaseModel):
     # What prepare leaves for execute. The server stores it unread, and lets execute fetch the files.
     handover: dict[str, Any] = {}
     handover_files: list[NamedFile] = []
+
+    @field_validator("artifacts")
+    @classmethod
+    def _named_without_folders(cls, artifacts: list[NamedFile]) -> list[NamedFile]:
+        """An artifact's name becomes part of a URL, and a file's name on the user's machine."""
+        for artifact in artifacts:
+            if artifact.name in (".", "..") or set(artifact.name) & set("/\\"):
+                raise ValueError(f"{artifact.name!r} is not a plain file name")
+        return artifacts
 
 
 class Finish(BaseModel):

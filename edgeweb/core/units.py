@@ -3,7 +3,7 @@
 import re
 
 _SIZE_UNITS = ("B", "kB", "MB", "GB", "TB")
-_SIZE = re.compile(r"(\d+(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", re.IGNORECASE | re.ASCII)
+_SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", re.IGNORECASE | re.ASCII)
 
 
 def parse_size(text: str) -> int:

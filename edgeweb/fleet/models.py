@@ -72,6 +72,11 @@ class Device(models.Model):
             return f"adb on {self.worker} no longer lists it. Plug it in again, or `adb connect` to it there."
         return self.report.advice
 
+    def can_run(self, backend_id: str) -> bool:
+        """Whether the worker that it is attached to has what the backend needs to drive a device."""
+        backend = self.worker.backends.get(backend_id)
+        return backend is not None and backend.device.ready
+
     @property
     def runs_on(self) -> RanOn:
         return "emulator" if self.report.transport == "virtual" else "hardware"

@@ -1,7 +1,9 @@
 """Keeps the workers and devices in the database as the workers report them."""
 
+import contextlib
+
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import ProtectedError, QuerySet
 from django.utils import timezone
 
 from edgeweb.core.backends import BackendInfo
@@ -46,17 +48,19 @@ def record_advert(worker: Worker, advert: Advert) -> None:
     for device in worker.devices.exclude(id__in=present):
         # A phone may come back, and jobs wait for it. A board that is no longer configured will not.
         if device.report.transport == "virtual" or device.report.platform is None:
-            device.delete()
-        elif device.attached:
-            device.attached = False
-            device.save(update_fields=["attached"])
+            # One that is leased stays until its task ends, or it could return and be leased twice.
+            with contextlib.suppress(ProtectedError):
+                device.delete()
+    worker.devices.exclude(id__in=present).filter(attached=True).update(attached=False)
 
 
 def _record_device(worker: Worker, report: DeviceReport) -> Device:
     device = Device.objects.select_related("worker").filter(hardware_id=report.hardware_id).first()
     if device is None:
-        device = worker.devices.create(hardware_id=report.hardware_id, report_data=report.model_dump())
-        if worker.team:
+        device, created = Device.objects.get_or_create(
+            hardware_id=report.hardware_id, defaults={"worker": worker, "report_data": report.model_dump()}
+        )
+        if created and worker.team:
             device.teams.add(worker.team)
         return device
     if device.worker != worker and (device.state == "online" or report.state != "online"):

@@ -2,11 +2,13 @@
 
 import collections
 import contextlib
+import logging
 import threading
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
-from django.db import transaction
+from django.db import DatabaseError, transaction
 from django.utils import timezone
 
 from edgeweb.core.findings import Finding, problem
@@ -19,12 +21,26 @@ _SIMULATOR_SLOTS = 1
 # Gives a device that has just failed the time to be reported offline, so that it does not use up every attempt.
 _RETRY_PAUSE = timedelta(seconds=2)
 
+logger = logging.getLogger(__name__)
 wanted = threading.Event()
 
 
 def soon() -> None:
     """Wakes the scheduler once the current transaction has committed."""
     transaction.on_commit(wanted.set)
+
+
+@contextlib.contextmanager
+def isolated(task: Task) -> Iterator[None]:
+    """One task that cannot be handled must not hold up all those behind it."""
+    try:
+        yield
+    except lifecycle.Stale:
+        pass
+    except DatabaseError:
+        raise
+    except Exception:
+        logger.exception("The scheduler failed on %s, and will try again", task)
 
 
 def offer_waiting_tasks() -> None:
@@ -35,7 +51,7 @@ def offer_waiting_tasks() -> None:
     for task in waiting:
         if task.attempt and timezone.now() < task.touched_at + _RETRY_PAUSE:
             continue
-        with contextlib.suppress(lifecycle.Stale):
+        with isolated(task):
             if task.job and task.kind == Task.Kind.EXECUTE and task.job.target.runs_on != "simulator":
                 fleet.offer_to_device(task, task.job)
             else:
@@ -69,7 +85,7 @@ class _Fleet:
             for device in self._devices
             if any(team.id == job.team_id for team in device.teams.all()) and placement.matches(device, job.target)
         ]
-        online = [device for device in fitting if device.state == "online"]
+        online = [device for device in fitting if device.state == "online" and device.can_run(job.backend)]
         free = [device for device in online if device.id not in self._leased]
         overdue = timezone.now() > task.touched_at + timedelta(seconds=settings.DEVICE_RETURN_SECONDS)
         if free:
@@ -79,6 +95,8 @@ class _Fleet:
             lifecycle.say_waiting(job, f"{online[0]}, which is running another job")
         elif overdue and task.findings:
             lifecycle.give_up(task, [Finding.model_validate(finding) for finding in task.findings])
+        elif fitting and fitting[0].state == "online":
+            lifecycle.say_waiting(job, f"{job.backend} to be ready on the worker {fitting[0].worker}")
         elif fitting:
             lifecycle.say_waiting(job, f"{fitting[0]}, which is {fitting[0].state}. {fitting[0].advice}".strip())
         elif overdue:

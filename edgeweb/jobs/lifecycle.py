@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import F
+from django.db.models import Exists, F
 from django.utils import timezone
 
 from edgeweb.core.findings import Finding, problem
@@ -39,7 +39,7 @@ def offer(task: Task, worker: Worker, device: Device | None) -> bool:
 
 
 def withdraw(task: Task) -> None:
-    _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None, device=None)
+    _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None)
 
 
 @transaction.atomic
@@ -80,16 +80,17 @@ def record_progress(task: Task, progress: Progress) -> Orders:
 def finish(task: Task, outcome: Outcome) -> None:
     """Ends the running attempt. A fault of the worker or the device earns another, up to a bound."""
     _move(task, Task.State.RUNNING, Task.State.DONE)
-    cancelled = bool(task.job and task.job.cancel_requested)
-    if outcome.transient and task.attempt < MAX_ATTEMPTS and not cancelled:
+    if task.job and task.job.cancel_requested:
+        outcome = outcome.model_copy(update={"status": "cancelled", "findings": []})
+    if outcome.status == "failed" and outcome.transient and task.attempt < MAX_ATTEMPTS:
         findings = [finding.model_dump() for finding in outcome.findings]
-        _move(task, Task.State.DONE, Task.State.WAITING, worker=None, device=None, findings=findings)
+        _move(task, Task.State.DONE, Task.State.WAITING, worker=None, findings=findings)
         logs.note(task.log_path, f"Attempt {task.attempt} of {MAX_ATTEMPTS} failed; the job will be tried again")
         if task.job:
             _set_stages(task.job, _closed(task.job.stages, running="failed", pending="pending"))
             _update(task.job, status=Job.Status.QUEUED)
     else:
-        _conclude(task, outcome.model_copy(update={"status": "cancelled", "findings": []}) if cancelled else outcome)
+        _conclude(task, outcome)
 
 
 def lose(task: Task) -> None:
@@ -132,7 +133,9 @@ def cancel(job: Job) -> None:
 
 
 def say_waiting(job: Job, reason: str) -> None:
-    waiting = Job.objects.filter(id=job.id, tasks__state=Task.State.WAITING).exclude(waiting_for=reason)
+    # No join: PostgreSQL would then not look at the status again after waiting for a cancellation's lock.
+    has_waiting_task = Exists(job.tasks.filter(state=Task.State.WAITING))
+    waiting = Job.objects.filter(has_waiting_task, id=job.id, status__in=Job.ACTIVE).exclude(waiting_for=reason)
     if waiting.update(waiting_for=reason, revision=F("revision") + 1):
         wakeups.announce(topic(job.id))
 
@@ -143,6 +146,8 @@ def topic(job_id: int) -> str:
 
 def _move(task: Task, expected: str, state: str, **changes: Any) -> None:
     changes = {"state": state, "touched_at": timezone.now(), **changes}
+    if state not in Task.HELD:
+        changes["device"] = None
     if not Task.objects.filter(id=task.id, state=expected, attempt=task.attempt, worker=task.worker).update(**changes):
         raise Stale
     for field, value in changes.items():
@@ -155,11 +160,14 @@ def _move(task: Task, expected: str, state: str, **changes: Any) -> None:
 def _conclude(task: Task, outcome: Outcome) -> None:
     job = task.job
     if job is None:
-        record_inspection(task.version, outcome.inspection, outcome.findings)
+        inspection = outcome.inspection if outcome.status == "succeeded" else None
+        record_inspection(task.version, inspection, outcome.findings if inspection else _causes(outcome))
         return
+    store.require(job.team, outcome.handover_files)
     for named, file in zip(outcome.artifacts, store.require(job.team, outcome.artifacts), strict=True):
         job.artifacts.update_or_create(name=named.name, defaults={"file": file})
     if outcome.status == "succeeded" and task.kind == Task.Kind.PREPARE and job.target.runs_on:
+        logs.end_line(job.log_path)
         readable = [file.sha256 for file in (*outcome.artifacts, *outcome.handover_files)]
         job.tasks.create(
             kind=Task.Kind.EXECUTE, version=job.version, handover=outcome.handover, readable_files=readable
@@ -168,7 +176,8 @@ def _conclude(task: Task, outcome: Outcome) -> None:
     logs.note(job.log_path, f"The job {'was cancelled' if outcome.status == 'cancelled' else outcome.status}")
     with job.log_path.open("rb") as log:
         job.artifacts.update_or_create(name="log.txt", defaults={"file": store.save(job.team, log)})
-    ran = any(stage["name"] == "run" and stage["status"] != "pending" for stage in job.stages)
+    ran = any(stage["name"] == "run" and stage["status"] not in ("pending", "skipped") for stage in job.stages)
+    findings = _causes(outcome, _stage_reached(job)) if outcome.status == "failed" else outcome.findings
     _set_stages(job, _closed(job.stages, running=outcome.status, pending="skipped"))
     _update(
         job,
@@ -176,9 +185,23 @@ def _conclude(task: Task, outcome: Outcome) -> None:
         waiting_for="",
         ran_on=job.target.runs_on if ran else "",
         result_data=outcome.result and outcome.result.model_dump(),
-        findings=[finding.model_dump() for finding in outcome.findings],
+        findings=[finding.model_dump() for finding in findings],
         finished_at=timezone.now(),
     )
+
+
+def _causes(failure: Outcome, stage: str | None = None) -> list[Finding]:
+    """A failure always names a cause, and a job's names its stage."""
+    unexplained = problem(
+        "unexplained-failure", "bug", "The worker gave up without saying why.", "Please report this, with the log."
+    )
+    findings = failure.findings or unexplained.findings
+    return [finding.model_copy(update={"stage": finding.stage or stage}) for finding in findings]
+
+
+def _stage_reached(job: Job) -> str | None:
+    unfinished = ("failed", "running", "pending")
+    return next((stage["name"] for status in unfinished for stage in job.stages if stage["status"] == status), None)
 
 
 def _closed(stages: list[dict[str, Any]], **new_status: str) -> list[Stage]:

@@ -3,6 +3,7 @@
 Callers write to it only inside a transaction that has updated the job's live task, which keeps writers in order.
 """
 
+import os
 from pathlib import Path
 
 from edgeweb.core.findings import problem
@@ -17,7 +18,17 @@ def begin(path: Path, text: str) -> None:
 
 
 def note(path: Path, text: str) -> None:
+    end_line(path)
     _append(path, log_line(JOB_LABEL, text).encode())
+
+
+def end_line(path: Path) -> None:
+    """Closes a line that an attempt left unfinished, which the next writer's would otherwise run into."""
+    if size(path):
+        with path.open("r+b") as log:
+            log.seek(-1, os.SEEK_END)
+            if log.read() != b"\n":
+                log.write(b"\n")
 
 
 def size(path: Path) -> int:

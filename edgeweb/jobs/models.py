@@ -126,8 +126,8 @@ class Task(models.Model):
     state = models.CharField(max_length=10, choices=State, default=State.WAITING, db_index=True)
     attempt = models.PositiveIntegerField(default=0)
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="tasks")
-    # While the task is held, this is the device's lease.
-    device = models.ForeignKey(Device, models.SET_NULL, null=True, related_name="tasks")
+    # Set only while the task is held: this is the device's lease.
+    device = models.ForeignKey(Device, models.PROTECT, null=True, related_name="tasks")
     # When it was last offered, heard from, or put back.
     touched_at = models.DateTimeField(auto_now_add=True)
     # Where this attempt's lines begin in the log.

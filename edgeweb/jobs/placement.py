@@ -3,7 +3,7 @@
 from edgeweb.core import socs
 from edgeweb.core.backends import BackendInfo, OptionValue, Readiness
 from edgeweb.core.deployments import Placement, RanOn, Target
-from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, Platform
+from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem, Platform
 from edgeweb.core.findings import Problem, problem
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
@@ -40,7 +40,7 @@ def place(team: Team, request: Placement, backend: BackendInfo) -> Target:
         )
     known = list(registry.devices_of(team))
     if request.run_on == "none":
-        return _without_device(soc, request, known, None)
+        return _without_device(backend, soc, request, known, None)
     if request.run_on == "simulator":
         return _on_simulator(backend, soc, request, known)
 
@@ -82,6 +82,8 @@ def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placem
         return f"{device} runs {platform}, which {backend.id} cannot build for."
     if request.os not in (None, platform.os):
         return f"{device} runs {platform.os}, not {request.os}."
+    if backend.device.ready and not device.can_run(backend.id):
+        return f"{device} is attached to the worker {device.worker}, where {backend.id} is not ready."
     return None
 
 
@@ -108,7 +110,8 @@ def _require_support(backend: BackendInfo, soc: socs.Soc, request: Placement) ->
 
 def _require_ready(backend: BackendInfo, readiness: Readiness) -> None:
     if not readiness.ready:
-        raise problem("backend-not-ready", "setup", f"{backend.id} is not ready: {readiness.missing}", readiness.fix)
+        fix = readiness.fix or "Run `edgeweb doctor` on the worker."
+        raise problem("backend-not-ready", "setup", f"{backend.id} is not ready: {readiness.missing}", fix)
 
 
 def _require_device(known: list[Device], backend: BackendInfo, soc: socs.Soc, request: Placement) -> Device:
@@ -128,26 +131,33 @@ def _on_simulator(backend: BackendInfo, soc: socs.Soc, request: Placement, known
             "no-simulator", f"{backend.id} has no simulator.", f"Run it on a device or a virtual board. {_BUILD_ONLY}"
         )
     _require_ready(backend, backend.simulator)
-    return _without_device(soc, request, known, "simulator")
+    return _without_device(backend, soc, request, known, "simulator")
 
 
-def _without_device(soc: socs.Soc, request: Placement, known: list[Device], runs_on: RanOn | None) -> Target:
+def _without_device(
+    backend: BackendInfo, soc: socs.Soc, request: Placement, known: list[Device], runs_on: RanOn | None
+) -> Target:
     if soc.id == HOST_SOC:
         hosts = [device.report.platform for device in known if device.report.soc == HOST_SOC]
         platform = next(filter(None, hosts), Platform(os="linux", abi="x86_64", libc="unknown"))
     else:
-        system = request.os or soc.os
+        system = _system(backend, soc, request)
         platform = Platform(os=system, abi="aarch64", libc="bionic" if system == "android" else "unknown")
     return Target(soc=soc.id, platform=platform, runs_on=runs_on)
+
+
+def _system(backend: BackendInfo, soc: socs.Soc, request: Placement) -> OperatingSystem:
+    return request.os or (soc.os if soc.os in backend.systems else backend.systems[0])
 
 
 def _no_device(known: list[Device], backend: BackendInfo, soc: socs.Soc, request: Placement) -> Problem:
     near_misses = [device for device in known if _has_soc(device, soc.id) or device.report.platform is None]
     reasons = [_misfit(device, backend, soc, request) for device in near_misses]
+    board = f"{soc.id}:{_system(backend, soc, request)}"
     attach = (
         "Ask an admin to grant your team a worker's machine."
         if soc.id == HOST_SOC
-        else f"Attach one by adb, or try a virtual board: `edgeweb up --virtual {soc.id}:{request.os or soc.os}`."
+        else f"Attach one by adb, or try a virtual board: `edgeweb up --virtual {board}`."
     )
     cause = " ".join([f"Your team has no device that can run {backend.id} on {soc.id}.", *filter(None, reasons)])
     return problem("no-device", "setup", cause, f"{attach} {_BUILD_ONLY}")

@@ -38,10 +38,10 @@ def running() -> Iterator[None]:
 
 def tick(*, reap: bool = True) -> None:
     for task in Task.objects.filter(state=Task.State.OFFERED, touched_at__lt=timezone.now() - _CLAIM_WITHIN):
-        with contextlib.suppress(lifecycle.Stale):
+        with dispatch.isolated(task):
             lifecycle.withdraw(task)
     for task in Task.objects.filter(state=Task.State.RUNNING, touched_at__lt=lease_cutoff()) if reap else ():
-        with contextlib.suppress(lifecycle.Stale):
+        with dispatch.isolated(task):
             lifecycle.lose(task)
     dispatch.offer_waiting_tasks()
 

@@ -42,3 +42,7 @@ class Upload(models.Model):
     @property
     def partial_path(self) -> Path:
         return Path(settings.HOME, "uploads", self.id.hex)
+
+    @property
+    def lock_path(self) -> Path:
+        return self.partial_path.with_suffix(".lock")

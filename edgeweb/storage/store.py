@@ -33,10 +33,16 @@ def save(team: Team, content: BinaryIO) -> StoredFile:
     return adopt(team, Path(draft.name), sha256_of(Path(draft.name)))
 
 
+def find(team: Team, sha256: str) -> StoredFile | None:
+    """A file that the disk has lost counts as absent, so that sending it again mends the store."""
+    file = team.files.filter(sha256=sha256).first()
+    return file if file and file.path.exists() else None
+
+
 def require(team: Team, wanted: Iterable[NamedFile]) -> list[StoredFile]:
     files = []
     for named in wanted:
-        file = team.files.filter(sha256=named.sha256).first()
+        file = find(team, named.sha256)
         if file is None:
             raise problem(
                 "file-not-uploaded",

@@ -1,10 +1,14 @@
 """Uploads arrive in chunks, each at a stated offset, so that one can resume and none can be applied twice."""
 
+import contextlib
+import errno
 import fcntl
 import shutil
+from collections.abc import Iterator
 from datetime import timedelta
 
 from django.conf import settings
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
 from edgeweb.core.files import UploadRequest, UploadState
@@ -20,7 +24,7 @@ _KEPT_FOR = timedelta(days=2)
 
 def begin(team: Team, request: UploadRequest) -> UploadState:
     if request.sha256:
-        if file := team.files.filter(sha256=request.sha256, size=request.size).first():
+        if (file := store.find(team, request.sha256)) and file.size == request.size:
             return UploadState(id="", offset=file.size, sha256=file.sha256)
         if begun := team.uploads.filter(declared_sha256=request.sha256, size=request.size, file=None).first():
             return append(begun, 0, b"")
@@ -42,26 +46,11 @@ def refuse_if_too_large(size: int) -> None:
 
 def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
     """A chunk at any offset but the next is ignored; the reply says where to go on from."""
-    upload.partial_path.parent.mkdir(mode=0o700, exist_ok=True)
-    with upload.partial_path.open("ab", buffering=0) as partial:
-        fcntl.flock(partial, fcntl.LOCK_EX)
-        upload.refresh_from_db(fields=["file"])
+    with _locked(upload):
+        upload = get_object_or_404(Upload, id=upload.id)
         if upload.file:
-            upload.partial_path.unlink(missing_ok=True)
             return UploadState(id=str(upload.id), offset=upload.size, sha256=upload.file.sha256)
-        if offset == upload.partial_path.stat().st_size:
-            if offset + len(chunk) > upload.size:
-                raise problem(
-                    "upload-overrun",
-                    "request",
-                    f"The upload declared {upload.size:,} bytes and sent more.",
-                    "Begin it again with the file's true size.",
-                )
-            try:
-                partial.write(chunk)
-            except OSError as error:
-                raise _disk_full() from error
-        received = upload.partial_path.stat().st_size
+        received = _write(upload, offset, chunk)
         sha256 = _complete(upload) if received == upload.size else None
     return UploadState(id=str(upload.id), offset=received, sha256=sha256)
 
@@ -69,6 +58,34 @@ def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
 def discard_abandoned() -> None:
     for upload in Upload.objects.filter(created_at__lt=timezone.now() - _KEPT_FOR):
         _discard(upload)
+
+
+@contextlib.contextmanager
+def _locked(upload: Upload) -> Iterator[None]:
+    """Two senders of one file share an upload. The partial file cannot be their lock, since completing moves it."""
+    upload.lock_path.parent.mkdir(mode=0o700, exist_ok=True)
+    with upload.lock_path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _write(upload: Upload, offset: int, chunk: bytes) -> int:
+    try:
+        with upload.partial_path.open("ab") as partial:
+            if offset == partial.tell():
+                if offset + len(chunk) > upload.size:
+                    raise problem(
+                        "upload-overrun",
+                        "request",
+                        f"The upload declared {upload.size:,} bytes and sent more.",
+                        "Begin it again with the file's true size.",
+                    )
+                partial.write(chunk)
+            return partial.tell()
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise _disk_full() from error
+        raise
 
 
 def _complete(upload: Upload) -> str:
@@ -88,6 +105,7 @@ def _complete(upload: Upload) -> str:
 
 def _discard(upload: Upload) -> None:
     upload.partial_path.unlink(missing_ok=True)
+    upload.lock_path.unlink(missing_ok=True)
     upload.delete()
 
 

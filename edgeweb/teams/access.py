@@ -51,7 +51,7 @@ class Token(HttpBearer):
 class Session(SessionAuth):
     def __call__(self, request: HttpRequest) -> Any:
         # Without a session there is nothing to forge, and the right answer is 401, not a CSRF failure.
-        return super().__call__(request) if self.param_name in request.COOKIES else None
+        return super().__call__(request) if request.user.is_authenticated else None
 
     def authenticate(self, request: HttpRequest, key: str | None) -> Member | None:
         return signed_in_member(request)

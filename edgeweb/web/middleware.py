@@ -1,5 +1,8 @@
-from django.http import HttpRequest, HttpResponseBase
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
+
+from edgeweb.core.findings import Findings, Problem, problem
 
 _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
@@ -10,3 +13,39 @@ class ContentSecurityPolicy(MiddlewareMixin):
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         response.setdefault("Content-Security-Policy", _POLICY)
         return response
+
+
+class ApiErrorsAsFindings(MiddlewareMixin):
+    """Words the errors that arise outside any API route, which Django would answer with a page."""
+
+    def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
+        is_api_error = request.path_info.startswith("/api/") and response.status_code >= 400
+        if is_api_error and isinstance(response, HttpResponse) and "json" not in response.get("Content-Type", ""):
+            response.content = Findings(findings=_explained(request, response).findings).model_dump_json()
+            response["Content-Type"] = "application/json"
+            response["Content-Length"] = len(response.content)
+        return response
+
+
+def _explained(request: HttpRequest, response: HttpResponse) -> Problem:
+    try:
+        request.get_host()
+    except DisallowedHost:
+        fix = "Ask the operator to add the name to EDGEWEB_ALLOWED_HOSTS."
+        return problem("unknown-host", "setup", "The server does not answer to this host name.", fix)
+    see_routes = "/api/v1/openapi.json lists the routes."
+    match response.status_code:
+        case 404:
+            return problem("unknown-route", "request", "The API has no such route.", see_routes)
+        case 405:
+            allowed = " or ".join(sorted(response["Allow"].split(", ")))
+            return problem("wrong-method", "request", f"This route does not take {request.method}.", f"Use {allowed}.")
+        case 416:
+            return problem("bad-range", "request", "The file has no bytes in that range.", "Ask without a range.")
+        case status if status < 500:
+            return problem("bad-request", "request", f"{response.reason_phrase}.", see_routes)
+    return server_failed()
+
+
+def server_failed() -> Problem:
+    return problem("server-error", "bug", "The server failed.", "Please report this, with the server's log.")

@@ -9,6 +9,8 @@ from django.db import connection
 from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 
+from edgeweb.core.findings import problem
+
 _BLOCK_BYTES = 1 << 20
 _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.ASCII)
 
@@ -23,7 +25,11 @@ def file_response(
     request: HttpRequest, path: Path, name: str, *, etag: str = "", content_type: str = "application/octet-stream"
 ) -> HttpResponseBase:
     """A download that honours one byte range. Django's FileResponse would read the whole file into memory."""
-    size = path.stat().st_size
+    try:
+        size = path.stat().st_size
+    except FileNotFoundError:
+        fix = "Upload the file or run the job again, or restore EDGEWEB_HOME from a backup."
+        raise problem("file-lost", "setup", f"{name} is no longer on the server's disk.", fix) from None
     wanted = _wanted_range(request, size, etag)
     if wanted is not None and not wanted:
         return HttpResponse(status=416, headers={"Content-Range": f"bytes */{size}"})

@@ -68,7 +68,7 @@ class Migration(migrations.Migration):
                 ('touched_at', models.DateTimeField(auto_now_add=True)),
                 ('log_start', models.BigIntegerField(default=0)),
                 ('findings', models.JSONField(default=list)),
-                ('device', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='tasks', to='fleet.device')),
+                ('device', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='tasks', to='fleet.device')),
                 ('job', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='jobs.job')),
                 ('version', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='tasks', to='library.modelversion')),
                 ('worker', models.ForeignKey(null=True, on_delete=django.db.models.deletion.SET_NULL, related_name='tasks', to='fleet.worker')),
