@@ -8,7 +8,10 @@
 Django's models are imported inside the fixtures, because pytest loads this module before Django is set up.
 """
 
+import contextlib
+
 import pytest
+from django.db import transaction
 
 
 @pytest.fixture
@@ -17,6 +20,19 @@ def server(db, settings, tmp_path, monkeypatch):
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
     monkeypatch.setattr("edgeweb.jobs.bell.ring", lambda worker, task: None)
+
+
+@pytest.fixture
+def undone(server):
+    """`with undone():` rolls the database back afterwards, for many trials on one set of fixtures."""
+
+    @contextlib.contextmanager
+    def rolled_back():
+        with transaction.atomic():
+            yield
+            transaction.set_rollback(True)
+
+    return rolled_back
 
 
 @pytest.fixture

@@ -1,13 +1,25 @@
 """A worker that does no work, but says all that a real one says, through the real worker routes."""
 
+from datetime import timedelta
+
+from django.db.models import F
+from django.utils import timezone
+
 from edgeweb.core.logs import log_line
 from edgeweb.core.results import STAGES, Stage
 from edgeweb.core.tasks import Advert, Assignment, Finish, Outcome, Progress
 from edgeweb.fleet import registry
+from edgeweb.fleet.models import Worker
 from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job, Task
 from tests.support import samples
 from tests.support.callers import Api, ok
+
+
+def let_pass(seconds):
+    """Ages every task, as the scheduler sees time, and gives the scheduler a turn."""
+    Task.objects.update(touched_at=F("touched_at") - timedelta(seconds=seconds))
+    scheduler.tick()
 
 
 class StandIn:
@@ -21,6 +33,12 @@ class StandIn:
         """Changes some of `prepare_slots`, `backends` and `devices`."""
         self.advert = self.advert.model_copy(update=changes)
         ok(self.api.post("/advert", self.advert))
+
+    def fall_silent(self):
+        """As if neither an advert nor a heartbeat had come for a day."""
+        long_ago = timezone.now() - timedelta(days=1)
+        Worker.objects.filter(id=self.row.id).update(last_seen=long_ago)
+        self.row.tasks.update(touched_at=long_ago)
 
     def take(self, subject):
         """Claims the next task of a job, or the inspection of a model version."""

@@ -1,0 +1,194 @@
+import pytest
+
+from edgeweb.core.backends import Readiness
+from edgeweb.core.results import Stage
+from edgeweb.fleet.models import Device
+from edgeweb.jobs import lifecycle, scheduler
+from edgeweb.jobs.models import Job, Task
+from tests.support import samples
+from tests.support.callers import ok, refusal
+from tests.support.stand_in import StandIn, let_pass
+
+DEVICE_FAULT = {"status": "failed", "findings": [samples.FINDING], "transient": True}
+
+
+def now(job):
+    scheduler.tick()
+    return Job.objects.get(id=job.id)
+
+
+def test_jobs_take_turns_on_a_device_oldest_first(stand_in, make_job):
+    running, second, third = make_job("running"), make_job("prepared"), make_job("prepared")
+    assert now(second).waiting_for == "Bench (host-1), which is running another job"
+    ok(stand_in.held(running).finish())
+    stand_in.take(second)
+    assert now(second).waiting_for == ""
+    assert "another job" in now(third).waiting_for
+
+
+def test_a_job_that_waits_does_not_hold_up_one_for_another_device(make_job):
+    make_job("running"), make_job("prepared")
+    assert make_job(soc="SM8650").status == "succeeded"
+
+
+def test_a_job_pinned_to_a_device_waits_although_its_twin_is_free(stand_in, make_job):
+    stand_in.advertise(devices=[samples.phone(), samples.phone("phone-2")])
+    make_job("running", soc="SM8650", device="phone-2")
+    assert "phone-2" in now(make_job("prepared", soc="SM8650", device="phone-2")).waiting_for
+    assert make_job(soc="SM8650").device_data["hardware_id"] == "phone-1"
+
+
+def test_a_full_worker_takes_no_more_prepares_but_still_inspects(owner, stand_in, make_job, make_version):
+    stand_in.advertise(prepare_slots=1)
+    make_job("preparing")
+    waiting = make_job("queued")
+    assert now(waiting).waiting_for == "a worker to finish other jobs"
+    assert make_version("other").status == "ready"
+
+    laptop = StandIn("laptop", owner.team)
+    laptop.advertise(backends=[samples.backend(export=Readiness(ready=False))])
+    assert now(waiting).tasks.get().state == "waiting"
+    laptop.advertise(backends=[samples.backend()])
+    laptop.take(waiting)
+
+
+def test_a_simulated_job_holds_no_device(stand_in, make_job):
+    stand_in.advertise(backends=[samples.backend(simulator=Readiness())])
+    job = make_job(soc="SM8650", run_on="simulator")
+    assert (job.ran_on, job.device_data) == ("simulator", None)
+
+
+def test_an_offer_that_nobody_claims_is_made_again(stand_in, make_job, monkeypatch):
+    job, rings = make_job("queued"), []
+    monkeypatch.setattr("edgeweb.jobs.bell.ring", lambda worker, task: rings.append((worker, task.job)))
+    let_pass(0), let_pass(1)
+    assert rings == [(stand_in.row, job)]
+    let_pass(6)
+    assert rings == [(stand_in.row, job)] * 2
+    assert stand_in.take(job).assignment.attempt == 1
+
+
+def test_a_job_waits_for_an_unplugged_phone_however_long(stand_in, make_job):
+    job = make_job("prepared", soc="SM8650")
+    stand_in.advertise(devices=[])
+    let_pass(86_400)
+    assert "which is offline" in now(job).waiting_for
+    stand_in.advertise(devices=[samples.phone()])
+    stand_in.take(job)
+
+
+def test_a_job_waits_while_the_devices_worker_lacks_the_backend(stand_in, make_job):
+    job = make_job("prepared")
+    stand_in.advertise(backends=[])
+    assert now(job).waiting_for == "sample-cpu to be ready on the worker bench"
+
+
+def test_a_job_fails_once_its_device_is_no_longer_the_teams(owner, make_job):
+    job = make_job("prepared", soc="SM8650")
+    owner.team.devices.clear()
+    assert now(job).is_active
+    let_pass(31)
+    failed = now(job)
+    assert (failed.status, failed.ran_on) == ("failed", "")
+    assert failed.findings[0].items() >= {"id": "no-device", "stage": "check"}.items()
+
+
+def test_a_board_that_drops_out_and_returns_is_still_leased(stand_in, make_job):
+    stand_in.advertise(devices=[samples.board(soc="SA8295")])
+    running, waiting = make_job("running", soc="SA8295"), make_job("prepared", soc="SA8295")
+    stand_in.advertise(devices=[])
+    stand_in.advertise(devices=[samples.board(soc="SA8295")])
+    assert "another job" in now(waiting).waiting_for
+
+    ok(stand_in.held(running).finish())
+    stand_in.advertise(devices=[])
+    assert not Device.objects.filter(hardware_id="board-1").exists()
+
+
+def test_a_device_fault_is_retried_a_bounded_number_of_times(stand_in, make_job):
+    job = make_job("prepared")
+    for attempt in range(1, lifecycle.MAX_ATTEMPTS + 1):
+        let_pass(3)
+        task = stand_in.take(job)
+        assert task.assignment.attempt == attempt
+        ok(task.finish(**DEVICE_FAULT))
+    assert (now(job).status, now(job).findings) == ("failed", [samples.FINDING.model_dump()])
+
+
+def test_a_retry_that_succeeds_leaves_no_findings(stand_in, make_job):
+    job = make_job("running")
+    ok(stand_in.held(job).finish(**DEVICE_FAULT))
+    assert now(job).status == "queued"
+    let_pass(3)
+    ok(stand_in.take(job).finish(transient=True))
+    assert (now(job).status, now(job).findings) == ("succeeded", [])
+
+
+def test_a_device_that_vanished_mid_job_and_stays_away_fails_it_with_that_cause(stand_in, make_job):
+    job = make_job("running", soc="SM8650")
+    stand_in.advertise(devices=[])
+    ok(stand_in.held(job).finish(**DEVICE_FAULT))
+    let_pass(31)
+    assert now(job).findings == [samples.FINDING.model_dump()]
+
+
+def test_a_silent_workers_task_goes_to_another_and_its_late_reports_are_refused(owner, stand_in, make_job):
+    job = make_job("preparing")
+    laptop = StandIn("laptop", owner.team)
+    laptop.advertise()
+    stand_in.fall_silent()
+    scheduler.tick(reap=False)
+    assert job.tasks.get().state == "running"
+
+    let_pass(0), let_pass(3)
+    assert laptop.take(job).assignment.attempt == 2
+    refusal(stand_in.held(job).log("export", "late"), 409)
+    refusal(stand_in.held(job).finish(), 409)
+    assert "The worker bench stopped answering" in job.log_path.read_text()
+
+
+def test_a_heartbeat_that_beats_the_reaper_keeps_the_task(stand_in, make_job):
+    job = make_job("preparing")
+    stand_in.fall_silent()
+    as_the_reaper_read_it = job.tasks.get()
+    ok(stand_in.held(job).progress())
+    with pytest.raises(lifecycle.Stale):
+        lifecycle.lose(as_the_reaper_read_it)
+    ok(stand_in.held(job).finish())
+
+
+def test_a_failure_without_findings_still_names_a_cause_and_a_stage(stand_in, make_job):
+    job = make_job("prepared")
+    task = stand_in.take(job)
+    ok(task.progress(stages=[Stage(name="push", status="failed"), Stage(name="run", status="skipped")]))
+    ok(task.finish(status="failed"))
+    assert now(job).findings[0].items() >= {"owner": "bug", "stage": "push"}.items()
+    assert now(job).ran_on == ""
+
+
+@pytest.mark.parametrize("state", ["queued", "prepared"])
+def test_a_job_that_no_worker_has_begun_is_cancelled_at_once(teammate, stand_in, make_job, state):
+    job = make_job(state)
+    scheduler.tick()
+    offered = job.tasks.get(state=Task.State.OFFERED)
+    assert ok(teammate.api.post(f"/jobs/{job.id}/cancel"))["status"] == "cancelled"
+    refusal(stand_in.api.post(f"/tasks/{offered.id}/claim"), 409)
+
+
+@pytest.mark.parametrize("state", ["preparing", "running"])
+@pytest.mark.parametrize("outcome", [{"status": "cancelled"}, {"status": "succeeded"}, DEVICE_FAULT])
+def test_a_running_job_is_cancelled_once_its_worker_has_stopped(owner, stand_in, make_job, state, outcome):
+    job = make_job(state)
+    task = stand_in.held(job)
+    assert ok(task.progress()) == {"cancel": False}
+    assert ok(owner.api.post(f"/jobs/{job.id}/cancel"))["status"] == "running"
+    assert ok(task.progress()) == {"cancel": True}
+    ok(task.finish(**outcome))
+    assert (now(job).status, now(job).findings) == ("cancelled", [])
+
+
+def test_one_damaged_job_does_not_stop_the_others(stand_in, make_job, caplog):
+    damaged = make_job("prepared")
+    Job.objects.filter(id=damaged.id).update(target_data={})
+    assert make_job().status == "succeeded"
+    assert "The scheduler failed on execute task" in caplog.text

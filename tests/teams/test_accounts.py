@@ -1,0 +1,74 @@
+import io
+from datetime import timedelta
+
+from django.core.management import call_command
+from django.utils import timezone
+
+from edgeweb.teams import accounts
+from edgeweb.teams.models import ApiToken, SignInLink
+from tests.support.callers import Api, ok, refusal
+
+
+def secret_of(link):
+    return link.strip().rpartition("/")[2]
+
+
+def new_link_secret(person):
+    return secret_of(ok(person.api.post("/sign-in-links"))["url"])
+
+
+def test_a_link_signs_in_the_tokens_owner_once(owner, teammate):
+    secret = new_link_secret(teammate)
+    assert accounts.redeem_sign_in_link(secret) == teammate.user
+    assert accounts.redeem_sign_in_link(secret) is None
+
+
+def test_a_link_expires(owner):
+    secret = new_link_secret(owner)
+    SignInLink.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
+    assert accounts.redeem_sign_in_link(secret) is None
+
+
+def test_a_session_cannot_make_links(owner):
+    refusal(owner.pages.post("/api/v1/sign-in-links"), 401)
+
+
+def test_a_link_is_no_token_and_a_token_no_link(owner):
+    refusal(Api(new_link_secret(owner)).get("/jobs"), 401)
+    assert accounts.redeem_sign_in_link(owner.api.token) is None
+
+
+def test_secrets_are_not_stored(owner):
+    secret = new_link_secret(owner)
+    stored = str([*ApiToken.objects.values(), *SignInLink.objects.values()])
+    assert secret not in stored
+    assert owner.api.token not in stored
+
+
+def test_a_deactivated_person_loses_token_session_and_links(owner):
+    secret = new_link_secret(owner)
+    owner.user.is_active = False
+    owner.user.save()
+    refusal(owner.api.get("/jobs"), 401)
+    refusal(owner.pages.get("/api/v1/jobs"), 401)
+    assert accounts.redeem_sign_in_link(secret) is None
+
+
+def test_someone_who_left_the_team_loses_token_and_session(teammate):
+    teammate.member.delete()
+    refusal(teammate.api.get("/jobs"), 401)
+    refusal(teammate.pages.get("/api/v1/jobs"), 401)
+
+
+def test_a_new_person_has_no_password(owner):
+    assert not owner.user.has_usable_password()
+
+
+def test_add_member_prints_a_link_or_a_token(owner):
+    link, token = io.StringIO(), io.StringIO()
+    call_command("add_member", "newcomer", "vision", stdout=link)
+    call_command("add_member", "newcomer", "vision", "--token", stdout=token)
+
+    member = accounts.member_with_token(token.getvalue().strip())
+    assert (member.team, member.is_admin) == (owner.team, False)
+    assert accounts.redeem_sign_in_link(secret_of(link.getvalue())) == member.user
