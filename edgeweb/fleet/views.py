@@ -1,6 +1,7 @@
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
+from django.db.models import ProtectedError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_POST
@@ -29,12 +30,16 @@ def forget_device(request: MemberRequest, device_id: int) -> HttpResponse:
     if not _is_gone(device):
         messages.error(request, f"{device.report.name} is attached. Unplug it before you forget it.")
         return redirect("devices")
-    with transaction.atomic():
-        # Another team that shares the device may still be waiting for it.
-        device.teams.remove(request.auth.team)
-        if not device.teams.exists():
-            device.delete()
-    messages.success(request, f"{device.report.name} is forgotten. Its jobs stay in the history.")
+    try:
+        with transaction.atomic():
+            # Another team that shares the device may still be waiting for it.
+            device.teams.remove(request.auth.team)
+            if not device.teams.exists():
+                device.delete()
+    except ProtectedError:
+        messages.error(request, f"A job still holds {device.report.name}. Try again once it has let go.")
+    else:
+        messages.success(request, f"{device.report.name} is forgotten. Its jobs stay in the history.")
     return redirect("devices")
 
 

@@ -9,7 +9,7 @@ const modelPanel = byId("model-upload");
 
 function choose(field, value) {
   form.elements[field].value = value;
-  form.elements[field].dispatchEvent(new Event("change", { bubbles: true }));
+  for (const type of ["input", "change"]) form.elements[field].dispatchEvent(new Event(type, { bubbles: true }));
 }
 
 function updateSubmit() {
@@ -62,8 +62,10 @@ function takeFiles(input) {
   else upload(byId("inputs-upload"), files, ([file]) => setInputs(file));
 }
 
+// Not on "change", which comes as the pointer goes down on Deploy and would move the button from under it.
+form.addEventListener("input", () => byId("refusal")?.remove());
+
 form.addEventListener("change", ({ target }) => {
-  byId("refusal")?.remove();
   if (target.type === "file") takeFiles(target);
   if (target.name === "model_version") {
     showFindings(modelPanel, []);

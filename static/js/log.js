@@ -29,7 +29,6 @@ class Section {
   }
 
   recount() {
-    this.#block.style.setProperty("--lines", this.#block.childElementCount);
     const label = `${this.#count.toLocaleString("en")} ${this.#count === 1 ? "line" : "lines"}`;
     this.root.querySelector("summary > span")?.replaceChildren(label);
   }

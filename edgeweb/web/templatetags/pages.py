@@ -19,10 +19,10 @@ register = template.Library()
 
 _CODE = re.compile(r"`([^`]+)`")
 _OWNERS: dict[Owner, str] = {
-    "model": "In the model",
-    "request": "In the request",
-    "setup": "In the set-up",
-    "device": "On the device",
+    "model": "A problem with the model",
+    "request": "A problem with the request",
+    "setup": "A problem with the set-up",
+    "device": "A problem with the device",
     "bug": "A bug in edgeweb",
 }
 # States of jobs, stages, verdicts and devices that are drawn alike. Any other state has an icon of its own name.

@@ -1,0 +1,113 @@
+"""Walks the URL patterns, so that a new page is held to these rules without anyone remembering to add it."""
+
+import pytest
+from django.contrib.auth.models import User
+from django.test import Client
+from django.urls import URLResolver, reverse
+
+from edgeweb import urls
+from tests.pages.reading import HTMX, text
+from tests.support import samples
+
+PUBLIC = {"sign-in", "sign-in-link", "sign-out"}
+SECRET_NAMES = ("secret-model", "Secret phone")
+
+
+def walk(patterns):
+    for pattern in patterns:
+        if not isinstance(pattern, URLResolver):
+            yield pattern
+        elif pattern.namespace != "api":
+            yield from walk(pattern.url_patterns)
+
+
+PAGES = {
+    page.name: list(page.pattern.converters)
+    for page in walk(urls.urlpatterns)
+    if page.name not in PUBLIC and str(page.pattern) != "healthz"
+}
+
+
+@pytest.fixture
+def address(make_job, make_version, stand_in, owner):
+    stand_in.advertise(devices=[samples.host(), samples.phone(name="Secret phone")])
+    job = make_job(version=make_version("secret-model"), soc="SM8650")
+    ids = {"job_id": job.id, "device_id": owner.team.devices.get(hardware_id="phone-1").id}
+    return lambda name: reverse(name, kwargs={argument: ids[argument] for argument in PAGES[name]})
+
+
+def visit(client, url, **options):
+    response = client.get(url, **options)
+    return client.post(url, **options) if response.status_code == 405 else response
+
+
+def test_the_walk_finds_the_pages():
+    assert {"deploy", "job", "history", "devices", "forget-device", "password"} <= PAGES.keys()
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_owner_reaches_it(owner, address, name):
+    response = visit(owner.pages, address(name), follow=True)
+    assert response.status_code == 200
+    assert response.resolver_match.url_name != "sign-in"
+    assert "default-src 'self'" in response["Content-Security-Policy"]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_teammate_reaches_all_but_what_is_for_admins(teammate, address, name):
+    assert visit(teammate.pages, address(name), follow=True).status_code == (403 if name == "forget-device" else 200)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_an_outsider_learns_nothing(outsider, address, name):
+    response = visit(outsider.pages, address(name))
+    assert response.status_code == (404 if PAGES[name] else 200)
+    assert not any(secret.encode() in response.content for secret in SECRET_NAMES)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_stranger_is_sent_to_sign_in(stranger, address, name):
+    url = address(name)
+    assert stranger.pages.get(url).url == stranger.pages.post(url).url == f"/sign-in?next={url}"
+    assert stranger.pages.get(url, headers=HTMX)["HX-Redirect"] == "/sign-in"
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("deploy")])
+def test_an_outsider_cannot_name_the_teams_model(outsider, version, name):
+    assert outsider.pages.get(reverse(name), {"model_version": version.id}).status_code == 404
+
+
+def test_an_outsider_cannot_deploy_the_teams_model(outsider, version):
+    form = {"model_version": version.id, "soc": "host", "backend": samples.BACKEND, "run_on": "none"}
+    assert outsider.pages.post("/", form).status_code == 404
+    assert not version.jobs.exists()
+
+
+@pytest.mark.parametrize("name", ["deploy", "cancel-job", "rerun-job", "forget-device", "password"])
+def test_a_post_without_the_forms_token_is_refused_in_words(owner, address, name):
+    client = Client(enforce_csrf_checks=True)
+    client.force_login(owner.user)
+    assert "reload the page" in text(client.post(address(name)), 403)
+
+
+def test_someone_in_no_team_is_told_so_and_can_sign_out(server, client):
+    client.force_login(User.objects.create(username="loner"))
+    page = text(client.get("/"), 403)
+    assert "You are in no team." in page
+    assert "Sign out" in page
+
+
+def test_an_unknown_address_gets_our_own_page(stranger):
+    assert "nothing at this address" in text(stranger.pages.get("/nowhere"), 404)
+
+
+def test_an_unknown_host_name_is_explained(stranger):
+    assert "EDGEWEB_ALLOWED_HOSTS" in text(stranger.pages.get("/", headers={"Host": "other.invalid"}), 400)
+
+
+def test_a_bug_gets_a_page_without_a_traceback(owner, monkeypatch):
+    monkeypatch.setattr("edgeweb.fleet.registry.devices_of", lambda team: 1 / 0)
+    owner.pages.raise_request_exception = False
+    page = text(owner.pages.get("/devices"), 500)
+    assert "bug in edgeweb" in page
+    assert "ZeroDivisionError" not in page

@@ -1,0 +1,62 @@
+import pytest
+
+from edgeweb.fleet.models import Device
+from tests.pages.reading import text
+from tests.support import samples
+
+
+@pytest.fixture
+def phone(stand_in):
+    return Device.objects.get(hardware_id="phone-1")
+
+
+def forget(person, device):
+    return text(person.pages.post(f"/devices/{device.id}/forget", follow=True))
+
+
+def test_no_devices_says_how_to_get_one(owner):
+    page = text(owner.pages.get("/devices"))
+    assert "no devices" in page
+    assert "--virtual" in page
+
+
+def test_each_device_is_described_as_far_as_it_is_known(owner, stand_in):
+    locked = samples.phone("new", name="Locked", state="unauthorized", advice="Accept it.", platform=None, soc=None)
+    stand_in.advertise(devices=[samples.phone(os_version="14", free_bytes=81 * 10**9), samples.board(), locked])
+    page = text(owner.pages.get("/devices"))
+    assert "Phone Online SoC SM8650 Snapdragon 8 Gen 3 OS Android 14 ABI aarch64 libc bionic Free space 81 GB" in page
+    assert "libc glibc 2.28 Link Virtual on bench emulated" in page
+    assert "Locked Unauthorized Accept it." in page
+
+
+def test_only_an_admin_is_offered_to_forget_and_only_what_has_gone(owner, teammate, stand_in):
+    stand_in.advertise(devices=[samples.host()])
+    assert text(owner.pages.get("/devices")).count("Forget") == 1
+    assert "Forget" not in text(teammate.pages.get("/devices"))
+
+
+def test_a_forgotten_device_goes_and_its_jobs_stay(owner, stand_in, make_job, phone):
+    job = make_job(soc="SM8650")
+    stand_in.advertise(devices=[])
+    assert "Phone is forgotten" in forget(owner, phone)
+    assert not Device.objects.filter(id=phone.id).exists()
+    assert "Ran on Phone" in text(owner.pages.get(job.get_absolute_url()))
+
+
+def test_an_attached_device_is_kept(owner, phone):
+    assert "Phone is attached" in forget(owner, phone)
+    assert phone in owner.team.devices.all()
+
+
+def test_a_device_that_a_job_holds_is_kept(owner, stand_in, make_job, phone):
+    make_job("running", soc="SM8650")
+    stand_in.advertise(devices=[])
+    assert "A job still holds Phone" in forget(owner, phone)
+    assert phone in owner.team.devices.all()
+
+
+def test_another_team_keeps_a_shared_device(owner, outsider, stand_in, phone):
+    phone.teams.add(outsider.team)
+    stand_in.advertise(devices=[])
+    forget(owner, phone)
+    assert list(phone.teams.all()) == [outsider.team]
