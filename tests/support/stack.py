@@ -22,6 +22,9 @@ from edgeweb.core.home import LocalServer
 ROOT = Path(__file__).resolve().parents[2]
 # The first start and the first job may install toolkits.
 PATIENCE_SECONDS = 900
+HOST = ("--soc=host", "--backend=onnxruntime-cpu")
+# With these, a job measures until its --max-seconds are over or it is cancelled.
+UNTIL_TIME_IS_UP = ("--runs=1000000000",)
 _NOT_INHERITED = ("DATABASE_URL", "DJANGO_SETTINGS_MODULE", "EDGEWEB_BROKER_URL", "EDGEWEB_TOKEN", "EDGEWEB_URL")
 
 
@@ -44,6 +47,21 @@ def is_alive(process):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+def refusal_of(finished):
+    """The likeliest finding of a command that was run with --json and must have been refused."""
+    assert finished.returncode == 2, finished.stdout + finished.stderr
+    assert "Traceback" not in finished.stderr
+    return json.loads(finished.stdout)["findings"][0]
+
+
+def followed_job_id(command):
+    """Reads a running `deploy` up to the line that names its job."""
+    for line in command.stderr:
+        if named := re.match(r"Job (\d+): ", line):
+            return int(named[1])
+    raise AssertionError(f"deploy started no job: {command.stdout.read()}")
 
 
 class Stack:
@@ -156,12 +174,22 @@ class Stack:
 
     def deploy(self, model, *flags):
         """Returns the job's JSON, whatever its status. The SoC and backend default to host and onnxruntime-cpu."""
-        finished = self.cli("deploy", model, "--soc=host", "--backend=onnxruntime-cpu", "--json", *flags)
+        finished = self.cli("deploy", model, *HOST, "--json", *flags)
         assert finished.returncode in (0, 1), finished.stdout + finished.stderr
         return json.loads(finished.stdout)
 
     def job(self, job_id):
         return self.client.get(f"/jobs/{job_id}")
+
+    def wait_for_stage(self, job_id, name):
+        """Returns while that stage is running."""
+
+        def running():
+            job = self.job(job_id)
+            assert job["status"] in ("queued", "running"), job
+            return any((stage["name"], stage["status"]) == (name, "running") for stage in job["stages"])
+
+        wait_until(running, f"the {name} stage of job {job_id}", PATIENCE_SECONDS)
 
     def _pid_of(self, marker):
         """Waits, because the program may be between a death and its restart."""
