@@ -10,7 +10,7 @@ from typing import Self
 from edgeweb.core.devices import DeviceReport
 from edgeweb.core.findings import problem
 from workers.devices import description, identity
-from workers.devices.adb.server import AdbServer
+from workers.devices.adb.server import PORT_SETTING, AdbServer
 from workers.devices.adb.watcher import REFRESH_SECONDS, Sighting, Watcher
 from workers.devices.background import Task
 from workers.devices.base import Device, device_lost
@@ -46,6 +46,11 @@ class Inventory:
                 self._start_boards()
             # So that the first report has the phones that were already plugged in.
             self._wait(lambda: watcher.settled() or failed.is_set(), _FIRST_LOOK_SECONDS)
+            if not (watcher.answered or failed.is_set()):
+                self._context.log(
+                    f"Port {server.address} does not answer as an adb server, so attached devices are not listed. "
+                    f"Stop the program that holds the port, or set {PORT_SETTING} to a free one."
+                )
             self._merge()
         except BaseException:
             self._running.close()

@@ -1,15 +1,18 @@
 # Prints what a device knows about itself, as NAME=VALUE lines. A name may repeat.
-# Runs on mksh with toybox, on busybox, and on dash with GNU tools: no awk, no tr, no here-documents.
+# Runs on mksh with toybox, on busybox, and on dash with GNU tools: no awk and no here-documents.
 # $folder, if set, is the only work folder to try.
 
 exec 2>/dev/null
 
 show() { [ -r "$2" ] && { printf '%s=' "$1"; cat "$2"; echo; }; }
 
-first_file() {
+# Reads the file, which need not be executable. busybox's grep stops at a NUL.
+find_in_library() {
     for directory in "/lib/$machine-linux-gnu" "/usr/lib/$machine-linux-gnu" /lib64 /usr/lib64 /lib /usr/lib \
         /lib/arm-linux-gnueabihf /usr/lib/arm-linux-gnueabihf; do
-        [ -r "$directory/$1" ] && echo "$directory/$1" && return
+        [ -r "$directory/$1" ] || continue
+        LC_ALL=C tr -c ' -~' '\n' <"$directory/$1" | grep -o "$2"
+        return
     done
 }
 
@@ -42,9 +45,8 @@ else
     for loader in /lib/ld-linux* /lib64/ld-linux* /lib/ld-musl-*; do
         [ -e "$loader" ] && echo "loader=$loader"
     done
-    # Read from the files, which need not be executable.
-    echo "glibc=$(grep -a -o 'release version [0-9][0-9.]*' "$(first_file libc.so.6)" | head -n 1)"
-    for version in $(grep -a -o 'GLIBCXX_3\.[0-9.]*' "$(first_file libstdc++.so.6)"); do
+    echo "glibc=$(find_in_library libc.so.6 'release version [0-9][0-9.]*' | head -n 1)"
+    for version in $(find_in_library libstdc++.so.6 '^GLIBCXX_3\.[0-9.]*$'); do
         echo "glibcxx=$version"
     done
     # Folders that survive a restart come first, and /tmp is often a small part of the memory.

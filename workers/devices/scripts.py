@@ -49,6 +49,15 @@ def remove(*paths: str) -> str:
     return f"{_REMOVE}\nremove {' '.join(map(quote, paths))}"
 
 
+def evict(store: str, keep: Iterable[str]) -> str:
+    return f"""
+    cd {quote(store)} || exit
+    for name in *; do
+        case {quote(" ".join(keep))} in *"$name"*) ;; *) rm -rf "./$name";; esac
+    done
+    """
+
+
 def hashes(folder: str, names: Iterable[str]) -> str:
     return f"cd {quote(folder)} && sha256sum {' '.join(map(quote, names))} 2>/dev/null"
 

@@ -19,6 +19,7 @@ from workers.host.output import Finished
 _SCRIPT_SECONDS = 300
 _SLOWEST_HASH_BYTES_PER_SECOND = 1_000_000
 _TIDY_SECONDS = 10
+_SPARE_BYTES = 200_000_000  # For the run's outputs, and for the device's own needs.
 _MARK_VARIABLE = "EDGEWEB_RUN"
 _HASH_LINE = re.compile(r"^([0-9a-f]{64}) [ *](\1)$", re.MULTILINE)
 
@@ -66,20 +67,35 @@ class Workspace:
         with self._doing("measuring its free space"):
             return description.free_bytes(self._link, self._context)
 
+    def make_room(self, payloads: Iterable[Payload]) -> int | None:
+        """Drops the files of earlier jobs if these would not fit beside them. Returns the free bytes that result."""
+        payloads = list(payloads)
+        free = self.free_bytes()
+        if free is None or free >= sum(payload.size for payload in self.missing(payloads)) + _SPARE_BYTES:
+            return free
+        self._context.log(f"The device has only {format_size(free)} free, so the files of earlier jobs leave it")
+        keep = {payload.sha256 for payload in payloads} | self._installed
+        with self._doing("making room"):
+            self._script(scripts.evict(self._store, keep))
+        self._in_store = {sha256: found for sha256, found in self._in_store.items() if sha256 in keep}
+        return self.free_bytes()
+
     def install(self, payloads: Iterable[Payload]) -> int:
         """Returns the number of bytes that it had to push."""
         payloads = list(payloads)
         for payload in payloads:
             _require_inside(payload.path)
         missing = self.missing(payloads)
-        if skipped := [payload for payload in payloads if payload not in missing]:
+        if skipped := [payload for payload in payloads if self._in_store[payload.sha256]]:
             size = format_size(sum(payload.size for payload in skipped))
             self._context.log(f"Skipped {plural(len(skipped), 'file')} ({size}) that the device already has")
+        if missing:
+            self.make_room(payloads)
         for payload in missing:
             self._push(payload)
         with self._doing("laying out the run's files"):
             self._script(scripts.lay_out(self._store, self.folder, payloads))
-        self._installed |= {f"{self._store}/{payload.sha256}" for payload in payloads}
+        self._installed |= {payload.sha256 for payload in payloads}
         return sum(payload.size for payload in missing)
 
     def run(self, command: list[str], env: dict[str, str], timeout: float) -> Finished:
@@ -88,7 +104,7 @@ class Workspace:
             command=[f"./{program}", *arguments],
             env={**env, _MARK_VARIABLE: self._mark},
             folder=self.folder,
-            reads=sorted(self._installed),
+            reads=[f"{self._store}/{sha256}" for sha256 in sorted(self._installed)],
             timeout=timeout,
         )
         try:

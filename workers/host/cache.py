@@ -1,5 +1,6 @@
 """Folders that are made once and found again by what went into them."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -56,6 +57,18 @@ def digest(ingredients: object) -> str:
 
 def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
+    if folder.is_dir() and not folder.is_symlink():
+        # A sandboxed program may have taken the permissions from folders of its own.
+        with contextlib.suppress(OSError):
+            _unlock(folder)
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _unlock(folder: Path) -> None:
+    folder.chmod(0o700)
+    for path in folder.iterdir():
+        if not path.is_symlink() and path.is_dir():
+            _unlock(path)
 
 
 @functools.cache

@@ -77,9 +77,10 @@ def _relay(process: subprocess.Popen[bytes], lines: Lines, deadline: float, tend
     pipe.register(process.stdout, select.POLLIN)
     while time.monotonic() < deadline:
         tend()
-        exited = process.poll() is not None
+        if exited := process.poll() is not None:
+            # A background child can hold the pipe open, and write to it, long after the program itself has gone.
+            processes.end(process)
         if not pipe.poll(0 if exited else _POLL_SECONDS * 1000):
-            # A background child can hold the pipe open long after the program itself has gone.
             if exited:
                 return True
         elif data := os.read(process.stdout.fileno(), 65_536):

@@ -1,6 +1,7 @@
 """Runs a program that opens an upload: no network, no credentials, and only the files that it is given."""
 
 import functools
+import itertools
 import socket
 import stat
 import tempfile
@@ -19,6 +20,7 @@ _SYSTEM_PATHS = (
     *("/etc/alternatives", "/etc/ld.so.cache", "/sys/devices/system/cpu"),
 )
 _ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+_LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 
 
 def run(
@@ -62,9 +64,10 @@ def obstacle(context: Context) -> str | None:
 
 def require_plain_files(folder: Path) -> None:
     """What a sandbox wrote is untrusted: a link in it could make the worker read any of its own files."""
-    for path in folder.rglob("*"):
+    # Each folder is looked at before its content, since one that cannot be listed would hide a link.
+    for path in itertools.chain([folder], folder.rglob("*")):
         mode = path.lstat().st_mode
-        if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        if not (stat.S_ISREG(mode) or (stat.S_ISDIR(mode) and mode & _LISTABLE == _LISTABLE)):
             raise problem(
                 "unsafe-output",
                 "model",

@@ -16,7 +16,7 @@ from workers.devices.adb.connection import Address, listens
 from workers.host import commands
 from workers.host.context import Context
 
-_PORT_SETTING = "ANDROID_ADB_SERVER_PORT"
+PORT_SETTING = "ANDROID_ADB_SERVER_PORT"
 _DEFAULT_PORT = 5037
 # Long enough for someone's `adb kill-server; adb start-server` to take the port first.
 _RESTART_SECONDS = 1.0
@@ -33,11 +33,11 @@ class AdbServer:
     @classmethod
     def of_machine(cls, folder: Path) -> "AdbServer":
         """The one that people's own adb commands use. It signs in to phones with the user's adb key."""
-        port = environment.text(_PORT_SETTING) or str(_DEFAULT_PORT)
+        port = environment.text(PORT_SETTING) or str(_DEFAULT_PORT)
         if not (port.isdecimal() and 0 < int(port) < 65_536):
-            cause = f"{_PORT_SETTING} is set to {port!r}."
+            cause = f"{PORT_SETTING} is set to {port!r}."
             raise problem("bad-setting", "setup", cause, "Set it to a port number, or unset it.")
-        return cls(int(port), folder, {**commands.inherited_environment(), "ADB_MDNS": "0"})
+        return cls(int(port), folder, {"ADB_MDNS": "0", **commands.inherited_environment()})
 
     @classmethod
     def private(cls, folder: Path) -> "AdbServer":
@@ -62,7 +62,7 @@ class AdbServer:
         while True:
             if not listens(self.address) and (reason := self._serve(context)):
                 if not failed.is_set():
-                    context.log(f"No adb server is running, so only this machine is a device: {reason}")
+                    context.log(f"No adb server is running, so attached devices are not listed: {reason}")
                 failed.set()
                 retry_seconds = min(retry_seconds * 2, _MAX_RETRY_SECONDS)
             else:

@@ -15,11 +15,12 @@ from workers.devices.adb.connection import Connection
 from workers.devices.base import LinkLost
 
 # adbd signals only the top process when a stream closes. The background reader ends the whole group at that
-# moment, so a run stops even if the worker was killed or the cable pulled.
+# moment, so a run stops even if the worker was killed or the cable pulled. The wrapper never holds a whole mark,
+# because a program may print it, as `ps` does.
 _WRAPPER = (
     's=$(while IFS= read -r l && [ "$l" != . ]; do printf "$l"; done); exec 3<&0; '
     "(trap '' HUP; read l <&3; kill -9 -$$) >/dev/null 2>&1 & "
-    'echo {mark}; exec 2>&1; (eval "$s") </dev/null 3<&-; echo {mark}$?.; wait'
+    'm={token}; echo @$m@; exec 2>&1; (eval "$s") </dev/null 3<&-; echo @$m@$?.; wait'
 )
 # A terminal acts on control characters and cuts lines at 4,096 bytes; printf acts on the others.
 _NEEDS_ESCAPE = re.compile(rb"[^ -~]|[%\\]|^[-.]")
@@ -31,13 +32,13 @@ _HEADER = struct.Struct("<BI")
 
 
 def execute(connection: Connection, script: str, output: Callable[[bytes], None], *, shell_v2: bool) -> int:
-    mark = f"@{uuid.uuid4().hex}@"
-    connection.request(("shell,v2,raw:" if shell_v2 else "shell:") + _WRAPPER.format(mark=mark))
+    token = uuid.uuid4().hex
+    connection.request(("shell,v2,raw:" if shell_v2 else "shell:") + _WRAPPER.format(token=token))
     encoded = _encode(script)
     for start in range(0, len(encoded), _PACKET_BYTES):
         piece = encoded[start : start + _PACKET_BYTES]
         connection.send(_HEADER.pack(_STDIN, len(piece)) + piece if shell_v2 else piece)
-    reader = MarkedOutput(mark.encode(), output)
+    reader = MarkedOutput(f"@{token}@".encode(), output)
     while reader.status is None:
         reader.feed(_read_packet(connection) if shell_v2 else connection.recv(65_536))
     return reader.status

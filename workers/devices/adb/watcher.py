@@ -18,7 +18,7 @@ from workers.host.context import Context
 
 REFRESH_SECONDS = 20.0
 _RETRY_SECONDS = 2.0
-_RECONNECT_SECONDS = 0.1
+_FIRST_RECONNECT_SECONDS = 0.02
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Watcher:
         self._listed: dict[Listing, Task] = {}
         self._sightings: dict[Listing, Sighting] = {}
         self._described: dict[tuple[str, str], DeviceReport] = {}
-        self._has_list = False
+        self.answered = False  # Whether the server has ever given its list.
 
     def sightings(self) -> list[Sighting]:
         with self._lock:
@@ -52,19 +52,21 @@ class Watcher:
     def settled(self) -> bool:
         """Whether every device that the server lists has been looked at."""
         with self._lock:
-            return self._has_list and self._listed.keys() <= self._sightings.keys()
+            return self.answered and self._listed.keys() <= self._sightings.keys()
 
     def watch(self, context: Context) -> None:
+        pause = _FIRST_RECONNECT_SECONDS
         while True:
             try:
                 with contextlib.suppress(LinkLost), connect(self._server, lambda _: context.check()) as connection:
                     connection.request("host:track-devices-l")
                     while True:
                         self._update(listing.parse(connection.read_text()), context)
-                        self._has_list = True
+                        self.answered, pause = True, _FIRST_RECONNECT_SECONDS
             finally:
                 self._update([], context)
-            context.sleep(_RETRY_SECONDS if self._has_list and not self._virtual else _RECONNECT_SECONDS)
+            context.sleep(pause)
+            pause = min(pause * 1.5, _RETRY_SECONDS)
 
     def _update(self, listings: list[Listing], context: Context) -> None:
         with self._lock:

@@ -30,6 +30,7 @@ _MAX_RESTART_SECONDS = 10
 # adbd asks for no password and binds every address, so its network has only loopback. socat joins that to the
 # listening socket that arrives as standard input. The board ends when either of them does.
 _INIT = """
+mkdir -p /data/local/tmp
 exec 3<&0 </dev/null
 ({socat} -b 262144 ACCEPT-FD:3,fork TCP:127.0.0.1:5555,nodelay,retry=200,interval=0.02 3<&3; kill -9 $$) &
 exec {adbd} 3<&-
@@ -81,7 +82,8 @@ class Board:
             tell(f"host:connect:{self._serial}")
 
     def _start(self) -> subprocess.Popen[bytes]:
-        (self.folder / "data/local/tmp").mkdir(parents=True, exist_ok=True)
+        # Only the board itself goes deeper: a run may have left links there.
+        (self.folder / "data").mkdir(exist_ok=True)
         address = self.folder / "adbd.sock"
         address.unlink(missing_ok=True)
         with (

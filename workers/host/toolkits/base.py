@@ -38,9 +38,15 @@ class Toolkit(abc.ABC):
         return (self.folder / _COMPLETE).exists()
 
     def ensure(self, context: Context) -> Path:
+        try:
+            if not self.installed:
+                self._install_once(context)
+        except OSError as error:
+            raise self.install_failed([str(error)]) from error
+        return self.folder
+
+    def _install_once(self, context: Context) -> None:
         """Installs in place, since environments record their own path, and marks completion last."""
-        if self.installed:
-            return self.folder
         with locked(environment.toolkits() / "locks" / self.key, context, f"another install of {self.name}"):
             if not self.installed:
                 context.log(f"Installing the toolkit {self.name}; this happens once")
@@ -54,7 +60,6 @@ class Toolkit(abc.ABC):
                     remove_tree(self.folder)
                     raise
                 context.log(f"Installed {self.name} in {time.monotonic() - started:.0f} s")
-        return self.folder
 
     def run_installer(self, argv: commands.Argv, context: Context) -> None:
         finished = commands.run(argv, context, timeout=_INSTALL_SECONDS)
@@ -66,7 +71,7 @@ class Toolkit(abc.ABC):
             "toolkit-install-failed",
             "setup",
             f"The worker could not install the toolkit {self.name}.",
-            f"Check that the worker can reach its package registries and that {environment.toolkits()} has free "
-            "space, then run the job again. `edgeweb install` on the worker shows the same steps.",
+            f"Check that the worker can reach its package registries and that {environment.toolkits()} is writable "
+            "and has free space, then run the job again. `edgeweb install` on the worker shows the same steps.",
             evidence,
         )

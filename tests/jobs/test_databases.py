@@ -1,0 +1,132 @@
+"""The running product on each database, with callers that race."""
+
+import collections
+import os
+import random
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from httpx_sse import connect_sse
+
+from tests.support import models, postgresql, remote, samples
+from tests.support.stack import ROOT, Stack, wait_until
+
+JOBS = 12
+# More than the server's pool has connections.
+STREAMS = 30
+
+
+@pytest.fixture(scope="module")
+def new_database():
+    with postgresql.running() as make:
+        yield make
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def running(request):
+    on_postgresql = request.param == "postgresql"
+    env = {"DATABASE_URL": request.getfixturevalue("new_database")("product")} if on_postgresql else {}
+    with Stack(env=env) as stack:
+        assert (stack.home / "edgeweb.sqlite3").exists() != on_postgresql
+        stack.version = remote.ready_version(stack)
+        yield stack
+        assert "Traceback" not in stack.output
+
+
+def together(action, arguments):
+    arguments = list(arguments)
+    with ThreadPoolExecutor(len(arguments)) as pool:
+        return list(pool.map(action, arguments))
+
+
+def test_a_real_job_succeeds(running):
+    job = running.deploy(models.small_cnn(running.folder / "cnn.onnx"))
+    assert (job["status"], job["result"]["accuracy"]["verdict"]) == ("succeeded", "pass")
+
+
+def test_one_file_sent_by_many_at_once_is_stored_once_and_whole(running):
+    source = running.folder / "shared.bin"
+    source.write_bytes(random.Random(0).randbytes(20_000_000))
+    (sha256,) = set(together(running.client.upload, [source] * 4))
+    assert [path.read_bytes() for path in running.home.glob(f"files/*/*/{sha256}")] == [source.read_bytes()]
+
+
+def test_versions_added_at_once_get_a_number_each(running):
+    def add(content):
+        body = {"files": [{"name": "racing.onnx", "sha256": content}]}
+        return running.client.post("/model-versions", body)["version"]
+
+    hashes = [running.client.upload(models.small_cnn(running.folder / "racing.onnx", seed)) for seed in range(3)]
+    numbers = together(add, hashes * 2)
+    assert numbers[:3] == numbers[3:]
+    assert sorted(numbers[:3]) == [1, 2, 3]
+    wait_until(lambda: inspected(running, range(running.version, running.version + 4)), "the inspections")
+
+
+def inspected(stack, versions):
+    return all(stack.client.get(f"/model-versions/{version}")["status"] == "ready" for version in versions)
+
+
+def test_racing_submits_claims_and_cancels_run_each_task_once_and_share_no_device(running):
+    worker = remote.RemoteStandIn(running, [samples.phone(), samples.phone("phone-2")])
+    jobs = together(lambda _: remote.submit(running, running.version), range(JOBS))
+    claims, leases = [], collections.defaultdict(threading.Lock)
+
+    def work():
+        task = worker.claim_any(2 * JOBS + 10)
+        if task is None:
+            return not any(running.job(job)["status"] in ("queued", "running") for job in jobs)
+        claims.append(task["task"])
+        lease = leases[task["device"] or task["task"]]
+        assert lease.acquire(blocking=False), f"Two tasks hold {task['device']}"
+        together(lambda _: worker.report(task, "progress", offset=0, text=f"{task['kind']} ran\n"), range(2))
+        lease.release()
+        worker.report(task, "finish", outcome={})
+        return False
+
+    def cancel_some():
+        for job in jobs[::4]:
+            running.client.post(f"/jobs/{job}/cancel")
+
+    together(lambda act: act(), [cancel_some, *[lambda: wait_until(work, "the jobs to end")] * 4])
+    worker.http.close()
+
+    assert len(claims) == len(set(claims))
+    for job in set(jobs) - set(jobs[::4]):
+        lines = running.client.http.get(f"/jobs/{job}/log").text.splitlines()
+        assert (running.job(job)["status"], lines[1:-1]) == ("succeeded", ["prepare ran", "execute ran"])
+    assert {running.job(job)["status"] for job in jobs[::4]} <= {"cancelled", "succeeded"}
+
+
+def test_open_streams_leave_the_database_to_others(running):
+    remote.RemoteStandIn(running).http.close()
+    job = remote.submit(running, running.version, run_on="none")
+    all_open = threading.Barrier(STREAMS, action=lambda: running.client.post(f"/jobs/{job}/cancel"), timeout=60)
+
+    def follow(_):
+        with connect_sse(running.client.http, "GET", f"/jobs/{job}/events") as source:
+            events = source.iter_sse()
+            next(event for event in events if event.event == "state")
+            all_open.wait()
+            return list(events)[-1].json()["status"]
+
+    assert set(together(follow, range(STREAMS))) == {"cancelled"}
+
+
+def run_server_tests(database_url, *selection):
+    argv = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *selection]
+    finished = subprocess.run(argv, cwd=ROOT, env=os.environ | {"DATABASE_URL": database_url}, check=False)
+    assert finished.returncode == 0
+
+
+def test_jobs_and_models_behave_the_same_on_postgresql(new_database):
+    run_server_tests(new_database("some"), "tests/jobs/test_scheduler.py", "tests/library")
+
+
+@pytest.mark.large
+def test_all_of_the_server_behaves_the_same_on_postgresql(new_database):
+    areas = [f"tests/{area}" for area in ("web", "teams", "storage", "library", "fleet", "jobs")]
+    run_server_tests(new_database("everything"), *areas, f"--ignore={__file__}", "--ignore=tests/web/test_memory.py")

@@ -1,0 +1,67 @@
+"""A worker's virtual boards as a test sees them from outside, given the folder that its Inventory calls home."""
+
+import contextlib
+import socket
+import time
+from pathlib import Path
+
+import psutil
+
+
+def private_adb_environment():
+    """Gives a worker an adb server of its own, which looks at no USB device, emulator port or network."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+    return {"ANDROID_ADB_SERVER_PORT": str(port), "ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0"}
+
+
+def data_folder(home, hardware_id):
+    """What the board sees as /data."""
+    folder = Path(home).resolve() / "boards" / hardware_id / "data"
+    assert folder.is_dir(), f"{home} has no board {hardware_id}"
+    return folder
+
+
+def work_folder(home, hardware_id):
+    """Holds team-*/store, team-*/incoming and team-*/runs."""
+    return data_folder(home, hardware_id) / "local/tmp/edgeweb"
+
+
+def board_processes(home, hardware_id):
+    """The board's sandbox and everything that runs in it."""
+    data = str(data_folder(home, hardware_id))
+    found = set()
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error):
+            if process.name() == "bwrap" and data in process.cmdline():
+                found |= {process, *process.children(recursive=True)}
+    return found
+
+
+def kill_board(home, hardware_id):
+    """Pulls the board's plug. Its worker starts it again, under the same id and with the same /data."""
+    processes = board_processes(home, hardware_id)
+    assert processes, f"{hardware_id} is not running"
+    # The oldest go first, so that no run lives to report the death of its own program.
+    for process in sorted(processes, key=lambda process: (process.name() not in ("bwrap", "adbd"), process.pid)):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    wait_until(lambda: not alive(processes))
+
+
+def alive(processes):
+    living = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                living.append(process)
+    return living
+
+
+def wait_until(condition, seconds=60):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value

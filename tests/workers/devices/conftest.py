@@ -1,0 +1,121 @@
+import contextlib
+import uuid
+from pathlib import Path
+
+import pytest
+
+from edgeweb.core import environment
+from edgeweb.core.findings import Problem
+from edgeweb.core.hashing import sha256_of
+from tests.support.boards import data_folder, private_adb_environment, wait_until
+from tests.workers.devices.wire import Wire
+from workers.devices.base import LinkLost, Payload
+from workers.devices.inventory import Inventory
+from workers.devices.virtual import emulation
+from workers.devices.virtual.spec import BoardSpec
+from workers.host.context import Context
+from workers.toolchains import gcc, glibc
+
+BOARDS = {"linux": "arm64:linux", "android": "SM8650:android", "old-linux": "SA8295:linux:2.17"}
+
+
+class Rig:
+    """A running inventory whose devices go by the names in BOARDS, and "host"."""
+
+    def __init__(self, home, inventory):
+        self.home, self.inventory = home, inventory
+        socs = {"host": "host"} | {BoardSpec.parse(spec).soc: name for name, spec in BOARDS.items()}
+        self.ids = {socs[report.soc]: report.hardware_id for report in inventory.reports()}
+
+    def __getitem__(self, name):
+        """Waits until the device answers, since an earlier test may have killed it."""
+        return wait_until(lambda: answering(self.inventory, self.ids[name]))
+
+    def on_this_machine(self, name, path):
+        return Path(path) if name == "host" else data_folder(self.home, self.ids[name]) / path.removeprefix("/data/")
+
+
+def answering(inventory, hardware_id):
+    try:
+        device = inventory.get(hardware_id)
+        device.link.shell("true", Context(), 30)
+    except (Problem, LinkLost):
+        return None
+    return device
+
+
+def isolate_adb(monkeypatch, folder):
+    for name, value in private_adb_environment().items():
+        monkeypatch.setenv(name, value)
+    # adb keeps its key in the user's home, which by default holds the toolkits too.
+    monkeypatch.setenv("EDGEWEB_TOOLKITS", str(environment.toolkits()))
+    monkeypatch.setenv("HOME", str(folder))
+
+
+@pytest.fixture(scope="package")
+def machinery():
+    """Installs the toolkits while the user's own registry settings still apply."""
+    for toolkit in (*emulation.toolkits(), glibc.toolkit("aarch64", "2.17")):
+        toolkit.ensure(Context())
+    return emulation.prepare(Context())
+
+
+@pytest.fixture(autouse=True)
+def private_adb(monkeypatch, tmp_path):
+    isolate_adb(monkeypatch, tmp_path)
+
+
+@pytest.fixture(scope="package")
+def rig(machinery, tmp_path_factory):
+    # Too long a path for a socket's name, and awkward in a shell.
+    home = tmp_path_factory.mktemp("rig") / f"the worker's h\u00f6me {'x' * 100}"
+    with contextlib.ExitStack() as running:
+        with pytest.MonkeyPatch.context() as monkeypatch:
+            isolate_adb(monkeypatch, home.parent)
+            specs = [BoardSpec.parse(spec) for spec in BOARDS.values()]
+            inventory = running.enter_context(Inventory(home, specs, Context()))
+        yield Rig(home, inventory)
+
+
+@pytest.fixture
+def wire(rig):
+    """Opens loopback ports that lead to the Linux board's adbd."""
+    rig["linux"]
+    with contextlib.ExitStack() as opened:
+        yield lambda: opened.enter_context(Wire(rig.home / "boards" / rig.ids["linux"] / "adbd.sock"))
+
+
+@pytest.fixture
+def team():
+    return str(uuid.uuid4())
+
+
+@pytest.fixture
+def payload(tmp_path):
+    def make(path, content, executable=False):
+        source = tmp_path / uuid.uuid4().hex
+        source.write_bytes(content)
+        return Payload(path, source, sha256_of(source), len(content), executable)
+
+    return make
+
+
+@pytest.fixture
+def run_script(payload):
+    def run(workspace, script, *arguments, env=None, timeout=60):
+        workspace.install([payload("script", f"#!/bin/sh\n{script}\n".encode(), executable=True)])
+        return workspace.run(["script", *arguments], env or {}, timeout)
+
+    return run
+
+
+@pytest.fixture(scope="package")
+def arm64_program(machinery, tmp_path_factory):
+    """Prints its machine and its C library's version."""
+    folder = tmp_path_factory.mktemp("program")
+    (folder / "main.c").write_text(
+        "#include <gnu/libc-version.h>\n#include <stdio.h>\n#include <sys/utsname.h>\n"
+        'int main(void) { struct utsname u; uname(&u); printf("%s %s\\n", u.machine, gnu_get_libc_version()); }\n'
+    )
+    gcc.cross_compiler("aarch64", Context()).run([folder / "main.c", "-o", folder / "main"], Context())
+    return (folder / "main").read_bytes()
