@@ -1,7 +1,5 @@
 """The worker's process: it finds its devices, tells the server what it can do, and takes tasks until it is stopped."""
 
-import contextlib
-import fcntl
 import logging
 import os
 import signal
@@ -9,8 +7,6 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Iterator
-from pathlib import Path
 
 from celery import signals
 
@@ -23,6 +19,7 @@ from workers.backends.registry import BACKENDS
 from workers.devices.inventory import Inventory
 from workers.devices.virtual.spec import BoardSpec
 from workers.host.context import Context
+from workers.host.locks import own_folder
 from workers.tasks import Tasks
 
 # The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
@@ -39,7 +36,8 @@ def serve(virtual: list[str]) -> None:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     boards = [BoardSpec.parse(text) for text in virtual]
     client = _client()
-    with _own_folder() as folder, Inventory(folder, boards, Context(logger.info)) as inventory:
+    folder = home.prepare() / "worker"
+    with own_folder(folder), Inventory(folder, boards, Context(logger.info)) as inventory:
         _take_tasks(client, _join(client), inventory, Tasks(client, inventory, folder))
 
 
@@ -53,19 +51,6 @@ def _client() -> Client:
             "Set EDGEWEB_URL, and set EDGEWEB_WORKER_TOKEN to what `edgeweb manage add_worker NAME TEAM` prints there.",
         )
     return Client(url, token)
-
-
-@contextlib.contextmanager
-def _own_folder() -> Iterator[Path]:
-    folder = home.prepare() / "worker"
-    folder.mkdir(exist_ok=True)
-    with (folder / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            cause = f"Another worker is using {folder}."
-            raise problem("home-in-use", "setup", cause, "Stop it, or give this one its own EDGEWEB_HOME.") from None
-        yield folder
 
 
 def _join(client: Client) -> Welcome:

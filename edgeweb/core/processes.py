@@ -1,12 +1,16 @@
-"""Child processes that cannot outlive their parent. Linux only."""
+"""Child processes that cannot outlive their parent, and folders that one process has to itself. Linux only."""
 
 import contextlib
 import ctypes
+import fcntl
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
+
+from edgeweb.core.findings import Problem, problem
 
 _PR_SET_PDEATHSIG = 1
 
@@ -34,3 +38,19 @@ def end(process: subprocess.Popen[bytes], grace_seconds: float = 0) -> None:
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
+
+
+@contextlib.contextmanager
+def sole_use(lock_file: Path, refusal: Problem) -> Iterator[None]:
+    """Raises `refusal` if another process holds the lock."""
+    try:
+        lock = lock_file.open("a")
+    except OSError as error:
+        cause = f"edgeweb cannot write to its folder {lock_file.parent}: {error.strerror}."
+        raise problem("home-unusable", "setup", cause, "Set EDGEWEB_HOME to a folder that you can write to.") from error
+    with lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise refusal from None
+        yield

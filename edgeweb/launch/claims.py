@@ -2,41 +2,24 @@
 
 import contextlib
 import errno
-import fcntl
 import socket
-from collections.abc import Iterator
 
-from edgeweb.core import home
+from edgeweb.core import home, processes
 from edgeweb.core.findings import problem
 
 HOST = "127.0.0.1"
 
 
-@contextlib.contextmanager
-def home_lock() -> Iterator[None]:
-    folder = home.prepare()
-    try:
-        lock = (folder / "up.lock").open("a")
-    except OSError as error:
-        raise problem(
-            "home-unusable",
-            "setup",
-            f"edgeweb cannot write to its folder {folder}: {error.strerror}.",
-            "Set EDGEWEB_HOME to a folder that you can write to.",
-        ) from error
-    with lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            running = home.LocalServer.load()
-            address = f", at {running.url}" if running and running.url else ""
-            raise problem(
-                "already-running",
-                "setup",
-                f"Another `edgeweb up` is already running on {folder}{address}.",
-                "Use that one (`edgeweb sign-in` prints a link), stop it, or set EDGEWEB_HOME to another folder.",
-            ) from None
-        yield
+def home_lock() -> contextlib.AbstractContextManager[None]:
+    folder, running = home.prepare(), home.LocalServer.load()
+    address = f", at {running.url}" if running and running.url else ""
+    taken = problem(
+        "already-running",
+        "setup",
+        f"Another `edgeweb up` is already running on {folder}{address}.",
+        "Use that one (`edgeweb sign-in` prints a link), stop it, or set EDGEWEB_HOME to another folder.",
+    )
+    return processes.sole_use(folder / "up.lock", taken)
 
 
 def listen(port: int) -> socket.socket:

@@ -6,7 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 from tests.browser.puppet import Puppet
 from tests.support import samples
 from tests.support.models import small_cnn
-from tests.support.stack import PATIENCE_SECONDS, Stack, wait_until
+from tests.support.stack import PATIENCE_SECONDS, Stack
+from tests.support.waiting import wait_until
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 _TIMEOUT_MS = 60_000

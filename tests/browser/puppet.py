@@ -10,8 +10,8 @@ from pydantic_core import to_jsonable_python
 from edgeweb.core.tasks import Advert, Assignment
 from tests.support import samples
 from tests.support.callers import Api, ok
-from tests.support.stack import wait_until
 from tests.support.stand_in import HeldTask
+from tests.support.waiting import wait_until
 
 
 class HttpApi(Api):

@@ -1,7 +1,8 @@
 import json
 
 from edgeweb.core import processes
-from tests.support.stack import Stack, wait_until
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
 
 
 def test_worker_joins_a_server_and_leaves_on_sigterm(idle_stack):

@@ -3,7 +3,8 @@ import json
 import httpx
 import pytest
 
-from tests.support.stack import free_port, refusal_of
+from tests.support.boards import free_port
+from tests.support.stack import refusal_of
 
 
 def test_devices_lists_the_host_and_the_boards(stack):

@@ -12,7 +12,8 @@ import pytest
 from httpx_sse import connect_sse
 
 from tests.support import models, postgresql, remote, samples
-from tests.support.stack import ROOT, Stack, wait_until
+from tests.support.stack import ROOT, Stack
+from tests.support.waiting import wait_until
 
 JOBS = 12
 # More than the server's pool has connections.

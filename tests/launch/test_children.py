@@ -4,7 +4,7 @@ import pytest
 
 from edgeweb.core.findings import Problem
 from edgeweb.launch.children import Child
-from tests.support.stack import wait_until
+from tests.support.waiting import wait_until
 
 
 def exiting_with(status, **options):

@@ -5,7 +5,8 @@ import signal
 import psutil
 import pytest
 
-from tests.support.stack import HOST, UNTIL_TIME_IS_UP, Stack, followed_job_id, is_alive, wait_until
+from tests.support.stack import HOST, UNTIL_TIME_IS_UP, Stack, followed_job_id
+from tests.support.waiting import is_alive, wait_until
 
 
 @pytest.fixture(scope="module")

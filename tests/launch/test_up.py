@@ -6,7 +6,8 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.stack import Stack, is_alive, wait_until
+from tests.support.stack import Stack
+from tests.support.waiting import is_alive, wait_until
 
 
 def mode_of(path):

@@ -2,17 +2,21 @@
 
 import contextlib
 import socket
-import time
 from pathlib import Path
 
 import psutil
 
+from tests.support.waiting import alive, wait_until
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
 
 def private_adb_environment():
     """Gives a worker an adb server of its own, which looks at no USB device, emulator port or network."""
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    return {"ANDROID_ADB_SERVER_PORT": str(port), "ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0"}
+    return {"ANDROID_ADB_SERVER_PORT": str(free_port()), "ADB_USB": "0", "ADB_EMU": "0", "ADB_MDNS": "0"}
 
 
 def data_folder(home, hardware_id):
@@ -47,21 +51,3 @@ def kill_board(home, hardware_id):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
     wait_until(lambda: not alive(processes))
-
-
-def alive(processes):
-    living = []
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                living.append(process)
-    return living
-
-
-def wait_until(condition, seconds=60):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
-    return value

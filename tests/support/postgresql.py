@@ -12,7 +12,7 @@ from urllib.parse import quote
 import psycopg
 
 from edgeweb.core import processes
-from tests.support.stack import wait_until
+from tests.support.waiting import wait_until
 from workers.host.context import Context
 from workers.host.toolkits.conda import CondaToolkit
 

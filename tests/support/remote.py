@@ -3,7 +3,8 @@
 from edgeweb.core.client import Client, Refused
 from edgeweb.core.tasks import Advert
 from tests.support import models, samples
-from tests.support.stack import PATIENCE_SECONDS, wait_until
+from tests.support.stack import PATIENCE_SECONDS
+from tests.support.waiting import wait_until
 
 
 def ready_version(stack):

@@ -6,11 +6,9 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import psutil
@@ -18,6 +16,8 @@ import psutil
 from edgeweb.core import processes
 from edgeweb.core.client import Client
 from edgeweb.core.home import LocalServer
+from tests.support.boards import private_adb_environment
+from tests.support.waiting import is_alive, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 # The first start and the first job may install toolkits.
@@ -26,27 +26,6 @@ HOST = ("--soc=host", "--backend=onnxruntime-cpu")
 # With these, a job measures until its --max-seconds are over or it is cancelled.
 UNTIL_TIME_IS_UP = ("--runs=1000000000",)
 _NOT_INHERITED = ("DATABASE_URL", "DJANGO_SETTINGS_MODULE", "EDGEWEB_BROKER_URL", "EDGEWEB_TOKEN", "EDGEWEB_URL")
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
-def wait_until(condition, what, seconds=60):
-    """Returns the condition's first true value."""
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.05)
-    return value
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def refusal_of(finished):
@@ -81,7 +60,7 @@ class Stack:
         self.env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self.env |= {
             "EDGEWEB_HOME": str(self.home),
-            "ANDROID_ADB_SERVER_PORT": str(free_port()),
+            **private_adb_environment(),
             "PYTHONPATH": "" if program else str(ROOT),
             **(env or {}),
         }

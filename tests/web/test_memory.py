@@ -6,7 +6,8 @@ from pathlib import Path
 
 from edgeweb.core.units import format_size
 from tests.support import remote
-from tests.support.stack import Stack, wait_until
+from tests.support.stack import Stack
+from tests.support.waiting import wait_until
 
 FILE_BYTES = 10**9
 ALLOWED_BYTES = 100 * 10**6

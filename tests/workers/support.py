@@ -7,7 +7,7 @@ import psutil
 import pytest
 
 from edgeweb.core.findings import Problem
-from tests.support.boards import alive
+from tests.support.waiting import alive
 from workers.host.context import Context
 
 

@@ -5,7 +5,8 @@ import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeweb.core import environment
+from edgeweb.core import environment, processes
+from edgeweb.core.findings import problem
 from workers.host.context import Context
 
 
@@ -24,6 +25,13 @@ def locked(path: Path, context: Context, waiting_for: str, *, shared: bool = Fal
                     announced = True
                 context.sleep(0.05)
         yield
+
+
+def own_folder(folder: Path) -> contextlib.AbstractContextManager[None]:
+    folder.mkdir(parents=True, exist_ok=True)
+    fix = "Stop it, or give this one its own EDGEWEB_HOME."
+    taken = problem("home-in-use", "setup", f"Another worker is using {folder}.", fix)
+    return processes.sole_use(folder / "lock", taken)
 
 
 @contextlib.contextmanager

@@ -55,7 +55,7 @@ def _values(spec: TensorSpec, shape: list[int], recipe: Recipe, generator: np.ra
     if spec.index_limit:
         return generator.integers(0, min(spec.index_limit, limits.max), shape)
     if dtype.itemsize <= 2:
-        return (limits.min + (limits.max - limits.min) * _noise(shape, generator)).round()
+        return np.asarray(limits.min + (limits.max - limits.min) * _noise(shape, generator)).round()
     return generator.integers(*recipe.integers, shape, endpoint=True)
 
 

@@ -7,7 +7,8 @@ import pytest
 from edgeweb.core import environment
 from edgeweb.core.findings import Problem
 from edgeweb.core.hashing import sha256_of
-from tests.support.boards import data_folder, private_adb_environment, wait_until
+from tests.support.boards import data_folder, private_adb_environment
+from tests.support.waiting import wait_until
 from tests.workers.devices.wire import Wire
 from workers.devices.base import LinkLost, Payload
 from workers.devices.inventory import Inventory

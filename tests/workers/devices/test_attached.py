@@ -8,7 +8,7 @@ import threading
 import psutil
 import pytest
 
-from tests.support.boards import alive, wait_until
+from tests.support.waiting import alive, wait_until
 from tests.workers.support import Sleepers, fails_with
 from workers.devices import inventory as inventory_module
 from workers.devices import workspace as workspace_module

@@ -8,7 +8,8 @@ import sys
 import psutil
 import pytest
 
-from tests.support.boards import alive, board_processes, data_folder, kill_board, wait_until
+from tests.support.boards import board_processes, data_folder, kill_board
+from tests.support.waiting import alive, wait_until
 from tests.workers.support import Sleepers, fails_with
 from workers.devices.base import Device
 from workers.devices.inventory import Inventory
@@ -118,7 +119,9 @@ def test_a_board_that_dies_mid_run_is_lost_and_comes_back_with_its_files(rig, te
 def test_the_boards_come_back_when_their_adb_server_dies(rig):
     before = rig["linux"]
     [server] = [
-        child for child in psutil.Process().children() if child.name() == "adb" and child.cwd() == str(rig.home / "boards")
+        child
+        for child in psutil.Process().children()
+        if child.name() == "adb" and child.cwd() == str(rig.home / "boards")
     ]
     server.kill()
     wait_until(lambda: not alive([server]))

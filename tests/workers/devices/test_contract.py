@@ -8,14 +8,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.boards import wait_until
+from tests.support.waiting import wait_until
 from tests.workers.support import Sleepers, cancelled_at, fails_with
 from workers.devices import workspace as workspace_module
 from workers.devices.base import Device
 from workers.devices.workspace import Workspace
 from workers.host.context import Context, Stopped
 
-AWKWARD = "it's \"a\" $HOME `id` *;\\n %s \u00e9"
+AWKWARD = 'it\'s "a" $HOME `id` *;\\n %s \u00e9'
 
 
 @pytest.fixture(params=["host", "linux", "android", "android with an old adbd's shell"])

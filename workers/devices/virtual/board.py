@@ -1,15 +1,13 @@
 """Starts a virtual board, joins it to the private adb server, and starts it again when it dies."""
 
 import contextlib
-import fcntl
 import socket
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from edgeweb.core import processes
-from edgeweb.core.findings import problem
 from workers.devices import identity
 from workers.devices.adb import listing
 from workers.devices.adb.connection import ask, short_path
@@ -21,6 +19,7 @@ from workers.devices.virtual.emulation import QEMU_MOUNT, USERLAND_MOUNT, Machin
 from workers.devices.virtual.spec import BoardSpec
 from workers.host import seccomp
 from workers.host.context import Context
+from workers.host.locks import own_folder
 
 _SHELL_USER = "2000"  # As on Android.
 _TMP_BYTES = 64 << 20
@@ -135,18 +134,11 @@ def assemble(specs: Sequence[BoardSpec], server: AdbServer, machinery: Machinery
     return boards
 
 
-@contextlib.contextmanager
-def claim(folder: Path) -> Iterator[None]:
+def claim(folder: Path) -> contextlib.AbstractContextManager[None]:
     """The folder's permissions are all that guards the boards' sockets."""
-    folder.mkdir(parents=True, exist_ok=True)
+    held = own_folder(folder)
     folder.chmod(0o700)
-    with (folder / "lock").open("a") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            cause = f"Another worker is running the virtual boards in {folder}."
-            raise problem("home-in-use", "setup", cause, "Stop it, or give this one its own EDGEWEB_HOME.") from None
-        yield
+    return held
 
 
 def last_lines(log: Path) -> list[str]:

@@ -1,0 +1,52 @@
+"""What the tests of whole deployments share."""
+
+import io
+
+import numpy as np
+import onnxruntime
+
+BRIEFLY = ("--runs=2", "--warmup=0")
+
+
+def artifact(stack, job, name):
+    response = stack.client.http.get(f"/jobs/{job['id']}/artifacts/{name}")
+    response.raise_for_status()
+    return response.content
+
+
+def arrays(stack, job, name):
+    return dict(np.load(io.BytesIO(artifact(stack, job, name))))
+
+
+def passed(job):
+    assert (job["status"], job["findings"]) == ("succeeded", []), job["findings"]
+    assert job["result"]["accuracy"]["verdict"] == "pass"
+    return job
+
+
+def failure_of(job):
+    assert job["status"] == "failed"
+    return job["findings"][0]
+
+
+def stage(job, name):
+    return next(each for each in job["stages"] if each["name"] == name)
+
+
+def saved(path, **named):
+    np.savez(path, **named)
+    return path
+
+
+def onnxruntime_outputs(model, inputs):
+    """A second opinion that shares no code with edgeweb's reference."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model, options)
+    return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True))
+
+
+def assert_close(found, wanted, tolerance=1e-4):
+    assert list(found) == list(wanted)
+    for name, array in wanted.items():
+        np.testing.assert_allclose(found[name], array, rtol=tolerance, atol=tolerance, strict=True)

@@ -1,0 +1,62 @@
+import dataclasses
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.workers.support import fails_with
+from workers.host import sandbox
+from workers.host.context import Context
+from workers.host.limits import Limits
+
+ROOMY = Limits(memory_bytes=10**9, disk_bytes=10**9, seconds=60)
+
+
+@pytest.fixture
+def python(tmp_path):
+    """Runs code in a sandbox that writes to tmp_path/out."""
+    (tmp_path / "out").mkdir()
+    program = Path(sys.executable).resolve()
+
+    def run(code, reads=(), **limits):
+        reads, limits = [Path(sys.base_prefix), *reads], dataclasses.replace(ROOMY, **limits)
+        return sandbox.run([program, "-c", code], Context(), reads=reads, writes=tmp_path / "out", limits=limits)
+
+    return run
+
+
+def test_it_reads_what_it_is_given_and_writes_its_own_folder(python, tmp_path):
+    given = tmp_path / "given"
+    given.write_text("content")
+    assert python(f"import shutil; shutil.copy('{given}', 'copy')", [given]).status == 0
+    assert (tmp_path / "out/copy").read_text() == "content"
+    assert "Read-only" in python(f"open('{given}', 'w')", [given]).tail[-1]
+
+
+def test_it_sees_no_other_file_and_none_of_the_environment(python, tmp_path, monkeypatch):
+    (tmp_path / "other").write_text("private")
+    monkeypatch.setenv("SOME_TOKEN", "private")
+    assert "FileNotFoundError" in python(f"open('{tmp_path}/other')").tail[-1]
+    assert python("import os; print(os.environ.get('SOME_TOKEN'))").tail == ["None"]
+
+
+def test_it_cannot_reach_a_server_on_this_machine(python):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        finished = python(f"import socket; socket.create_connection({server.getsockname()})")
+    assert "Address family not supported" in finished.tail[-1]
+
+
+def test_memory_disk_and_time_are_bounded(python):
+    with fails_with("memory-limit"):
+        python("import time; held = b'x' * 200_000_000; time.sleep(60)", memory_bytes=100_000_000)
+    with fails_with("disk-limit"):
+        python("open('/tmp/big', 'wb').write(bytes(2_000_000))", disk_bytes=1_000_000)
+    assert python("import time; time.sleep(60)", seconds=0.2).timed_out
+
+
+@pytest.mark.parametrize("code", ["os.symlink('/etc/hostname', 'link')", "os.mkfifo('pipe')", "os.mkdir('shut', 0)"])
+def test_only_plain_files_are_read_back(python, tmp_path, code):
+    assert python(f"import os; {code}").status == 0
+    with fails_with("unsafe-output"):
+        sandbox.require_plain_files(tmp_path / "out")
