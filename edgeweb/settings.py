@@ -125,7 +125,7 @@ def _database() -> dict[str, Any]:
 DATABASES = {"default": _database()}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
-FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE = CHUNK_BYTES
+DATA_UPLOAD_MAX_MEMORY_SIZE = CHUNK_BYTES
 USE_I18N = False
 TIME_ZONE = "UTC"
 

@@ -1,10 +1,13 @@
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+# A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

@@ -13,7 +13,7 @@ from celery import signals
 from edgeweb.core import environment, home
 from edgeweb.core.broker import celery_app
 from edgeweb.core.client import Client, Refused, Unreachable
-from edgeweb.core.findings import problem
+from edgeweb.core.findings import Problem, problem
 from edgeweb.core.tasks import Advert, Hello, Welcome
 from workers.backends.registry import BACKENDS
 from workers.devices.inventory import Inventory
@@ -44,13 +44,13 @@ def serve(virtual: list[str]) -> None:
 def _client() -> Client:
     url, token = environment.text("EDGEWEB_URL"), environment.text("EDGEWEB_WORKER_TOKEN")
     if not (url and token):
-        raise problem(
-            "worker-not-configured",
-            "setup",
-            "The worker does not know which server to join.",
-            "Set EDGEWEB_URL, and set EDGEWEB_WORKER_TOKEN to what `edgeweb manage add_worker NAME TEAM` prints there.",
-        )
+        raise _not_configured("The worker does not know which server to join.")
     return Client(url, token)
+
+
+def _not_configured(cause: str) -> Problem:
+    fix = "Set EDGEWEB_URL, and set EDGEWEB_WORKER_TOKEN to what `edgeweb manage add_worker NAME TEAM` prints there."
+    return problem("worker-not-configured", "setup", cause, fix)
 
 
 def _join(client: Client) -> Welcome:
@@ -58,6 +58,10 @@ def _join(client: Client) -> Welcome:
     while True:
         try:
             return Welcome.model_validate(client.post("/worker/hello", Hello()))
+        except Refused as refusal:
+            if refusal.status != 401:
+                raise
+            raise _not_configured(f"The server at {client.url} does not accept this worker's token.") from refusal
         except Unreachable as absence:
             if pause > 1:
                 logger.warning("%s The worker keeps trying.", absence)

@@ -77,7 +77,7 @@ def begin_task_upload(request: WorkerRequest, task_id: int, body: UploadRequest)
 
 @router.patch("/tasks/{int:task_id}/uploads/{uuid:upload_id}", response=UploadState, openapi_extra=RAW_BODY)
 def append_task_chunk(request: WorkerRequest, task_id: int, upload_id: UUID, offset: int) -> UploadState:
-    return uploads.append(get_object_or_404(_held(request, task_id).team.uploads, id=upload_id), offset, request.body)
+    return uploads.append(get_object_or_404(_held(request, task_id).team.uploads, id=upload_id), offset, request.read())
 
 
 def _held(request: WorkerRequest, task_id: int, state: str = Task.State.RUNNING, **conditions: int) -> Task:

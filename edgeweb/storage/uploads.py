@@ -45,7 +45,10 @@ def refuse_if_too_large(size: int) -> None:
 
 
 def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
-    """A chunk at any offset but the next is ignored; the reply says where to go on from."""
+    """A chunk at any offset but the next is ignored; the reply says where to go on from.
+
+    Pass `request.read()`, not `request.body`, which would stay in memory until the garbage collector finds the request.
+    """
     with _locked(upload):
         upload = get_object_or_404(Upload, id=upload.id)
         if upload.file:

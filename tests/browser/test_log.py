@@ -94,6 +94,8 @@ def test_it_follows_the_running_stage_unless_the_reader_has_scrolled_away(page, 
     task.log("build", "\n".join(numbered(0, 100)))
     page.goto(job["url"])
     task.log("export", "\n".join([*numbered(0, 100), "first tail"]))
+    expect(page.get_by_text("first tail")).to_be_attached()
+    page.locator(".log-view").scroll_into_view_if_needed()
     expect(page.get_by_text("first tail")).to_be_in_viewport()
 
     page.locator(".log-view").press("Home")

@@ -7,7 +7,7 @@ from tests.support.stack import HOST, refusal_of
 
 # Runs the command where neither Django nor the modules that Windows lacks can be imported.
 ELSEWHERE = """
-import sys
+import sys, urllib.request
 sys.modules.update(dict.fromkeys(["django", "celery", "numpy", "fcntl", "termios", "pwd", "grp", "resource"]))
 from edgeweb.cli.main import main
 sys.platform = "darwin"

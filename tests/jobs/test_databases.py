@@ -124,7 +124,7 @@ def run_server_tests(database_url, *selection):
 
 
 def test_jobs_and_models_behave_the_same_on_postgresql(new_database):
-    run_server_tests(new_database("some"), "tests/jobs/test_scheduler.py", "tests/library")
+    run_server_tests(new_database("subset"), "tests/jobs/test_scheduler.py", "tests/library")
 
 
 @pytest.mark.large

@@ -3,6 +3,7 @@
 import collections
 import itertools
 
+from django.utils import timezone
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
@@ -155,7 +156,10 @@ class Lifecycle(RuleBasedStateMachine):
         assert not job.waiting_for
 
 
-def test_the_promises_hold_in_any_order_of_events(owner, stand_in, version, undone):
+def test_the_promises_hold_in_any_order_of_events(owner, stand_in, version, undone, monkeypatch):
+    # Only let_pass may move the clock, or a slow machine would see other timeouts in each replay.
+    moment = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: moment)
     stand_in.advertise(prepare_slots=1, devices=[samples.phone(), samples.board(soc="SA8295")])
     laptop = StandIn("laptop", owner.team)
     laptop.advertise(prepare_slots=1)

@@ -38,4 +38,8 @@ class Sleepers:
 
     def running(self):
         everyone = psutil.process_iter(["cmdline"])
-        return alive([process for process in everyone if process.info["cmdline"] == ["sleep", self._seconds]])
+        return alive([process for process in everyone if self._is_one(process.info["cmdline"] or [])])
+
+    def _is_one(self, argv):
+        # toybox's setsid runs toybox's sleep without starting a new program.
+        return argv in (["sleep", self._seconds], ["setsid", "sleep", self._seconds])

@@ -63,7 +63,7 @@ def _by_distance(difference: Difference, dtype: np.dtype[np.generic], precision:
     signal = difference.spread if difference.variation is None else difference.variation
     if difference.variation is None and not signal:
         signal = difference.energy
-    weak = signal <= limit**2
+    weak = signal <= limit * limit
     warning = "hardly varies beyond the limit, so its agreement proves little" if weak else ""
     return Ruling(difference.max_abs <= limit, f"max abs ≤ {limit:.2g}", warning=warning)
 

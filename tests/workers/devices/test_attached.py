@@ -122,7 +122,7 @@ def test_a_server_that_someone_stops_is_started_again(inventory, wire, tmp_path)
     [server] = [child for child in alive(psutil.Process().children()) if f"tcp:{port()}" in child.cmdline()]
     assert {each.laddr.ip for each in server.net_connections() if each.status == "LISTEN"} == {"127.0.0.1"}
     server.kill()
-    wait_until(lambda: not alive([server]))
+    wait_until(lambda: not server.is_running())
     wait_until(lambda: listens(port()))
     assert connect(inventory, wire()).report.state == "online"
 

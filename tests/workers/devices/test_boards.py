@@ -73,10 +73,12 @@ def test_a_kernel_without_private_binfmt_rules_still_runs_arm64_code(
     machinery, tmp_path, team, payload, arm64_program, monkeypatch
 ):
     monkeypatch.setattr(emulation, "binfmt_works", lambda bubblewrap: False)
-    with Inventory(tmp_path, [LINUX], Context()) as inventory:
-        with Workspace(inventory.get(inventory.reports()[1].hardware_id), team, Context()) as workspace:
-            workspace.install([payload("main", arm64_program, executable=True)])
-            assert workspace.run(["main"], {}, 60).tail == ["aarch64 2.28"]
+    with (
+        Inventory(tmp_path, [LINUX], Context()) as inventory,
+        Workspace(inventory.get(inventory.reports()[1].hardware_id), team, Context()) as workspace,
+    ):
+        workspace.install([payload("main", arm64_program, executable=True)])
+        assert workspace.run(["main"], {}, 60).tail == ["aarch64 2.28"]
 
 
 @pytest.mark.parametrize("name", ["linux", "android"])
