@@ -1,0 +1,18 @@
+"""Put ML models on edge devices. `edgeweb.deploy` does from Python what `edgeweb deploy` does from a terminal."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from edgeweb.cli.python_api import JobFailed, deploy
+    from edgeweb.core.findings import Problem
+
+__all__ = ["JobFailed", "Problem", "deploy"]
+
+
+def __getattr__(name: str) -> Any:
+    """Every command and worker imports this package, and none of them should pay for the client."""
+    if name not in __all__:
+        raise AttributeError(f"module 'edgeweb' has no attribute {name!r}")
+    import importlib
+
+    return getattr(importlib.import_module("edgeweb.cli.python_api"), name)

@@ -90,6 +90,7 @@ def _package_folder(name: str) -> Path:
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static", _package_folder("chartkick") / "django" / "static"]
 SERVESTATIC_USE_FINDERS = True
+NETRON_FOLDER = _package_folder("netron")
 
 
 def _parsed(database_url: str) -> dict[str, Any]:

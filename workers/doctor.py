@@ -7,11 +7,12 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from edgeweb.core import environment
+from edgeweb.core import environment, formats
 from edgeweb.core.units import format_size
 from workers.backends import registry
 from workers.backends.base import Backend
 from workers.devices import virtual
+from workers.formats import routes
 from workers.formats.registry import FORMATS
 from workers.host import sandbox
 from workers.host.context import Context
@@ -47,15 +48,19 @@ class Checks(BaseModel):
 def examine(context: Context) -> Checks:
     checks = [_machine(), _space(), _sandbox(context), _redis()]
     checks += [_installable(name, list(_toolkits_of(backend))) for name, backend in registry.BACKENDS.items()]
+    checks += [_installable(f"{name} files", list(_toolkits_for(name))) for name in FORMATS]
     checks.append(_installable("virtual boards", virtual.toolkits()))
     return Checks(ok=all(check.status != "missing" for check in checks), checks=checks)
 
 
 def install(names: Sequence[str], context: Context, *, boards: bool) -> None:
-    """With no names, and no boards, installs for every backend."""
-    backends = [registry.require(name) for name in names or ([] if boards else registry.BACKENDS)]
+    """Takes backends and formats. With no names, and no boards, installs for every backend's own formats."""
+    toolkits = [
+        toolkit
+        for name in names or ([] if boards else registry.BACKENDS)
+        for toolkit in (_toolkits_for(name) if name in FORMATS else _toolkits_of(registry.require(name)))
+    ]
     BUBBLEWRAP.ensure(context)
-    toolkits = [toolkit for backend in backends for toolkit in _toolkits_of(backend)]
     for toolkit in [*toolkits, *(virtual.toolkits() if boards else [])]:
         toolkit.ensure(context)
     context.log(f"All is installed in {environment.toolkits()}")
@@ -71,6 +76,13 @@ def _toolkits_of(backend: Backend) -> Iterator[Toolkit]:
             if abi == _DEVICE_ABI or not gcc.host_compiler():
                 yield gcc.cross_toolkit(abi)
     yield glibc.toolkit(_DEVICE_ABI)
+
+
+def _toolkits_for(format: str) -> Iterator[Toolkit]:
+    """To open such an upload, and to convert it for any backend."""
+    yield FORMATS[format].toolkit
+    for backend in registry.BACKENDS.values():
+        yield from (step.toolkit for step in routes.routes_to(backend.describe().formats).get(format, ()))
 
 
 def _installable(name: str, toolkits: Sequence[Toolkit]) -> Check:
@@ -99,11 +111,16 @@ def _space() -> Check:
 
 def _sandbox(context: Context) -> Check:
     if obstacle := sandbox.obstacle(context):
+        risky = ", ".join(formats.name_of(name) for name, format in FORMATS.items() if format.carries_code)
+        treated = (
+            f"run unconfined, since {sandbox.OPT_IN} is set" if environment.flag(sandbox.OPT_IN) else "are refused"
+        )
         return Check(
             name="sandbox",
             status="warning",
-            detail=f"None can start, so uploads are opened unconfined and there are no virtual boards: {obstacle}",
-            fix="Allow unprivileged user namespaces, or install the system's bubblewrap package.",
+            detail=f"None can start ({obstacle}). There are no virtual boards, and files that can carry code "
+            f"({risky}) {treated}.",
+            fix=f"{sandbox.FIX} {sandbox.OPT_IN}=1 accepts such files without one.",
         )
     return Check(name="sandbox", status="ready", detail=str(BUBBLEWRAP.present()))
 

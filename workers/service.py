@@ -18,6 +18,7 @@ from edgeweb.core.tasks import Advert, Hello, Welcome
 from workers.backends.registry import BACKENDS
 from workers.devices.inventory import Inventory
 from workers.devices.virtual.spec import BoardSpec
+from workers.formats import routes
 from workers.host.context import Context
 from workers.host.locks import own_folder
 from workers.tasks import Tasks
@@ -100,7 +101,7 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
 
 
 def _advertise(client: Client, inventory: Inventory, stopping: threading.Event) -> None:
-    backends = [backend.describe() for backend in BACKENDS.values()]
+    backends = [routes.with_conversions(backend.describe()) for backend in BACKENDS.values()]
     slots = min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
     last_refusal = ""
     while not stopping.is_set():

@@ -67,6 +67,8 @@ def _parser() -> _Parser:
     download = job_command("download", "history:download", "save a job's artifacts")
     download.add_argument("folder", metavar="DIR", type=Path)
 
+    models = command("models", "library:models", "list your team's models, or one model's versions")
+    models.add_argument("name", metavar="NAME", nargs="?")
     command("devices", "server:devices", "list the devices that your team can use")
     command("backends", "server:backends", "list the backends, and whether each is ready")
 
@@ -75,7 +77,7 @@ def _parser() -> _Parser:
     _add_boards(worker)
     command("doctor", "local:doctor", "check what this machine has and lacks as a worker")
     install = command("install", "local:install", "install toolkits now instead of on first use", reports=False)
-    install.add_argument("backends", metavar="BACKEND", nargs="*")
+    install.add_argument("backends", metavar="NAME", nargs="*", help="backends, or formats such as pt2 or keras")
     install.add_argument("--boards", action="store_true", help="also what virtual boards need")
     command("manage", "local:manage", "run a Django management command on this home", reports=False)
     return parser
@@ -88,18 +90,31 @@ def _add_boards(parser: argparse.ArgumentParser) -> None:
 
 def _add_deploy_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to deploy").add_argument
-    add("model", metavar="MODEL", type=Path, help="the model's file")
+    add("model", metavar="MODEL", type=Path, nargs="+", help="a file, an archive or a folder; then any weight files")
     add("--soc", required=True, help="a part number such as SM8650, or host, or arm64")
     add("--backend", metavar="B", required=True, help="one that `edgeweb backends` lists")
     add("--precision", type=str.lower, choices=["fp32", "fp16", "int8", "16a8w"], help="default: as the model is")
     add("--option", metavar="KEY=VALUE", type=_option, action="append", default=[], help="of the backend; repeatable")
-    add("--name", default="", help="the model's name in the history (default: the file's)")
+    add("--method", "--signature", metavar="NAME", help="the one to run, in a model that has several")
+    add("--name", default="", help="the model's name in the library (default: the file's)")
+    add("--notes", default="", help="about this version of the model")
 
     add = parser.add_argument_group("inputs").add_argument
-    add("--inputs", metavar="X.npz", type=Path, action="append", default=[], help="default: generated")
-    add("--calibration", metavar="C.npz", type=Path, action="append", default=[], help="samples to quantize with")
+    files: dict[str, Any] = {"type": Path, "action": "append", "default": []}
+    add("--inputs", metavar="X.npz", **files, help=".npz, .npy, images, or a zip or folder of them; default: generated")
+    add("--calibration", metavar="C.npz", **files, help="samples to quantize with, in the same forms")
+    add("--preprocess", metavar="STEPS", help="for images: imagenet, unit, raw, signed, bgr, stretch, mean=, std=")
     add("--shape", metavar="NAME=1x3x224x224", type=_shape, action="append", default=[], help="repeatable")
-    add("--samples", metavar="N", type=int, help="how many to generate (default 1)")
+    add("--samples", metavar="N", type=int, help="how many to generate (default 1; 8 with --state)")
+    add(
+        "--state", metavar="OUT=IN", type=_option, action="append", default=[], help="feed an output to the next sample"
+    )
+
+    add = parser.add_argument_group("verifying").add_argument
+    add("--expected", metavar="Y.npz", **files, help="outputs that the device must also agree with")
+    limits: dict[str, Any] = {"metavar": "[OUTPUT=]LIMIT", "action": "append", "default": []}
+    add("--limit", **limits, help="a largest error or least SNR, as in 1e-3 or 30dB, in place of the usual rule")
+    add("--loss-limit", **limits, help="the same, for what --precision loses against the upload")
 
     add = parser.add_argument_group("where to run").add_argument
     add("--run-on", type=str.lower, choices=["auto", "device", "simulator", "none"], help="none only builds")
@@ -140,6 +155,4 @@ def _option(text: str) -> tuple[str, str]:
 def _shape(text: str) -> tuple[str, str]:
     # An input's name may hold an equals sign, and a shape never does.
     name, _, shape = text.rpartition("=")
-    if not name:
-        raise argparse.ArgumentTypeError(f"{text!r} is not NAME=SHAPE, as in image=1x3x224x224")
     return name, shape

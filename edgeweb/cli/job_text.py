@@ -4,6 +4,7 @@ from datetime import datetime
 
 from edgeweb.cli.jobs import Job
 from edgeweb.cli.terminal import styled, table
+from edgeweb.core import formats
 from edgeweb.core.devices import Platform
 from edgeweb.core.findings import Finding, in_words
 from edgeweb.core.results import Accuracy, OutputAgreement, Result, Stage
@@ -20,7 +21,7 @@ _LIES_WITH = {
     "device": "the device",
     "bug": "edgeweb itself",
 }
-_SLOWEST_SHOWN = 3
+_SLOWEST_SHOWN, _DRIFT_SHOWN = 3, 8
 
 
 def describe(job: Job) -> str:
@@ -90,7 +91,7 @@ def _stages(job: Job) -> str:
 
 
 def _result(result: Result, ran_on: str | None) -> list[Row]:
-    rows = [("Precision", result.precision)]
+    rows = [("Route", " → ".join(map(formats.name_of, result.route))), ("Precision", result.precision)]
     if latency := result.latency_ms:
         quantiles = ", ".join(f"{name} {format_milliseconds(getattr(latency, name))}" for name in ("p50", "p90", "p99"))
         rows.append(("Latency", f"{styled(quantiles, 'bold')} over {plural(latency.count, 'run')}{_mark(ran_on)}"))
@@ -100,9 +101,11 @@ def _result(result: Result, ran_on: str | None) -> list[Row]:
         ("Peak memory", format_size(result.peak_memory_bytes) + _mark(ran_on) if result.peak_memory_bytes else ""),
         ("Slowest", ", ".join(f"{op.name} ({op.type}) {op.share:.0%}" for op in result.operators[:_SLOWEST_SHOWN])),
         *_agreement(result.accuracy, generated=result.generated_inputs),
+        *_beside_agreement(result),
         ("Carried libc", result.carried_libc or ""),
     ]
-    rows += [("Warning", styled(warning, "yellow")) for warning in result.accuracy.warnings]
+    warnings = [*result.accuracy.warnings, *(result.quantization.warnings if result.quantization else ())]
+    rows += [("Warning", styled(warning, "yellow")) for warning in warnings]
     return rows + [("Note", note) for note in result.notes]
 
 
@@ -112,8 +115,24 @@ def _agreement(accuracy: Accuracy, *, generated: bool) -> list[Row]:
         summary += f", against {accuracy.reference}"
     if accuracy.samples:
         summary += f", on {plural(accuracy.samples, 'generated sample' if generated else 'sample')}"
-    outputs = table([_output(output) for output in accuracy.outputs]).splitlines()
-    return [("Agreement", summary), *(("", line) for line in outputs)]
+    return _outputs("Agreement", summary, accuracy.outputs)
+
+
+def _beside_agreement(result: Result) -> list[Row]:
+    rows = []
+    if result.accuracy.expected:
+        rows += _outputs("Expected", "against the outputs that you supplied", result.accuracy.expected)
+    if drift := result.accuracy.drift:
+        steps = ", ".join("–" if step is None else f"{step:.2g}" for step in drift[-_DRIFT_SHOWN:])
+        rows.append(("State drift", steps if len(drift) <= _DRIFT_SHOWN else f"…, {steps}, of {len(drift):,} steps"))
+    if loss := result.quantization:
+        summary = f"{_coloured(loss.verdict)}, {loss.precision} against the upload in {loss.reference}"
+        rows += _outputs("Loss", summary, loss.outputs)
+    return rows
+
+
+def _outputs(label: str, summary: str, outputs: list[OutputAgreement]) -> list[Row]:
+    return [(label, summary), *(("", line) for line in table(list(map(_output, outputs))).splitlines())]
 
 
 def _output(output: OutputAgreement) -> list[str]:

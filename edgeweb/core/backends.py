@@ -46,7 +46,7 @@ class BackendInfo(BaseModel):
     id: str
     name: str
     description: str
-    formats: list[str]
+    formats: list[str]  # Those that it reads natively, and then those that are converted for it.
     socs: list[str]
     precisions: list[Precision]
     options: list[Option]

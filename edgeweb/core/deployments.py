@@ -6,13 +6,15 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from edgeweb.core.backends import OptionValue, Precision
 from edgeweb.core.devices import OperatingSystem, Platform
-from edgeweb.core.files import NamedFile, PlainText
+from edgeweb.core.files import MAX_FILES, NamedFile, PlainText
+from edgeweb.core.tolerances import Limit
 
 RunOn = Literal["auto", "device", "simulator", "none"]
 RanOn = Literal["hardware", "emulator", "simulator"]
 
 DEFAULT_RUNS = 50
 DEFAULT_WARMUP = 5
+DEFAULT_STEPS = 8
 # Someone who names a count wants it reached, so the clock is more patient with them.
 DEFAULT_SECONDS, DEFAULT_SECONDS_FOR_CHOSEN_RUNS = 10.0, 60.0
 
@@ -33,7 +35,7 @@ class Placement(BaseModel):
     warmup: int = Field(DEFAULT_WARMUP, ge=0, le=10**9)
     max_seconds: float | None = Field(None, gt=0, le=3600)
     threads: int = Field(1, ge=1, le=256)
-    samples: int = Field(1, ge=1, le=1000, description="How many samples to generate when no inputs are given.")
+    samples: int | None = Field(None, ge=1, le=1000, description="How many to generate when no inputs are given.")
 
     @property
     def run_count(self) -> int:
@@ -44,15 +46,30 @@ class Placement(BaseModel):
         return self.max_seconds or (DEFAULT_SECONDS_FOR_CHOSEN_RUNS if self.runs else DEFAULT_SECONDS)
 
 
-class DeployRequest(Placement):
-    model_version: int = Field(ge=1, lt=2**63)
-    inputs: list[NamedFile] = []
-    calibration: list[NamedFile] = []
+class Choices(Placement):
+    """All of a request but its files."""
+
+    method: PlainText | None = Field(None, description="The method or signature to run, in a model that has several.")
     shapes: dict[PlainText, list[Annotated[int, Field(ge=1, lt=10**10)]]] = {}
+    preprocess: PlainText = Field("", description="How images become tensors, such as `imagenet` or `raw bgr`.")
+    state: dict[PlainText, PlainText] = Field({}, description="For each state output, the input that it feeds next.")
+    limits: dict[PlainText, Limit] = Field({}, description="By output, or under `*`: in place of the usual rule.")
+    loss_limits: dict[PlainText, Limit] = Field({}, description="The same, for what a lower precision loses.")
+
+    @property
+    def sample_count(self) -> int:
+        return self.samples or (DEFAULT_STEPS if self.state else 1)
+
+
+class DeployRequest(Choices):
+    model_version: int = Field(ge=1, lt=2**63)
+    inputs: list[NamedFile] = Field([], max_length=MAX_FILES)
+    calibration: list[NamedFile] = Field([], max_length=MAX_FILES)
+    expected: list[NamedFile] = Field([], max_length=MAX_FILES)
 
     @property
     def files(self) -> list[NamedFile]:
-        return [*self.inputs, *self.calibration]
+        return [*self.inputs, *self.calibration, *self.expected]
 
 
 class Target(BaseModel):

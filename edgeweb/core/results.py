@@ -46,6 +46,7 @@ class OutputAgreement(BaseModel):
     snr_db: Difference = None
     rule: str = ""  # The limit that was applied, in words.
     detail: str = ""  # Why it failed.
+    same_top_class: FiniteFloat | None = None  # For scores, the share of samples whose largest is in the same place.
 
 
 class Accuracy(BaseModel):
@@ -55,6 +56,16 @@ class Accuracy(BaseModel):
     samples: int = 0
     outputs: list[OutputAgreement] = []
     warnings: list[str] = []
+    expected: list[OutputAgreement] = []  # The same outputs against those that the user supplied.
+    drift: list[Difference] = []  # With explicit state, the largest error in it after each step.
+
+
+class Loss(Accuracy):
+    """The model at its lower precision against the upload, both on the worker. The device has no part in it."""
+
+    precision: str
+    calibration: Literal["samples", "inputs", "noise"] | None = None  # None for a precision that needs none.
+    calibration_samples: int = 0
 
 
 class Result(BaseModel):
@@ -65,6 +76,8 @@ class Result(BaseModel):
     pushed_bytes: int = 0
     operators: list[OperatorTime] = []  # The slowest, slowest first.
     accuracy: Accuracy = Accuracy()
+    quantization: Loss | None = None  # Set when edgeweb lowered the precision.
+    route: list[str] = []  # The formats that the model passed through, from the upload's to the backend's.
     precision: str = ""
     generated_inputs: bool = False
     carried_libc: str | None = None

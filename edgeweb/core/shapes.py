@@ -7,6 +7,7 @@ from edgeweb.core.findings import Problem, problem
 from edgeweb.core.signatures import Axis, TensorSpec
 
 Shapes = dict[str, list[int]]
+ONLY_INPUT = ""  # Stands for the name of a model's one input.
 
 _BRACKETED = re.compile(r"\[(.*)\]|\((.*)\)", re.DOTALL)
 _SEPARATOR = re.compile(r"\s*[x×*,]\s*|\s+", re.IGNORECASE)
@@ -40,13 +41,17 @@ def shape_text(shape: Sequence[Axis]) -> str:
 def settle(inputs: Sequence[TensorSpec], given: Mapping[str, list[int]]) -> list[TensorSpec]:
     """Applies the given shapes, and carries each named axis over to the other inputs that share it."""
     specs = {spec.name: spec for spec in inputs}
+    other_names = {spec.alias: spec.name for spec in inputs if spec.alias}
+    if len(inputs) == 1:
+        other_names[ONLY_INPUT] = inputs[0].name
+    given = {name if name in specs else other_names.get(name, name): shape for name, shape in given.items()}
     named: dict[str, int] = {}
     for name, shape in given.items():
         if name not in specs:
             raise problem(
                 "unknown-input",
                 "request",
-                f"The model has no input named {name!r}.",
+                f"The model has no input named {name!r}." if name else "The shape must name the input that it is for.",
                 "Its inputs are: " + ", ".join(f"{spec.name} ({spec.shape_text})" for spec in inputs) + ".",
             )
         _bind_axes(specs[name], shape, named)
@@ -59,11 +64,13 @@ def settle(inputs: Sequence[TensorSpec], given: Mapping[str, list[int]]) -> list
     return [spec.model_copy(update={"shape": settled(spec)}) for spec in inputs]
 
 
-def complete(inputs: Sequence[TensorSpec]) -> Shapes:
+def complete(inputs: Sequence[TensorSpec], others: Sequence[TensorSpec] = ()) -> Shapes:
     """Shapes to generate inputs in: a free batch axis becomes 1, and any other free axis is refused."""
-    batch_axes = {spec.shape[0] for spec in inputs if spec.shape and isinstance(spec.shape[0], str)}
+    batch_axes = {spec.shape[0] for spec in (*inputs, *others) if spec.shape and isinstance(spec.shape[0], str)}
     shapes = {}
     for spec in inputs:
+        if spec.encoded_image:
+            continue  # Its length is that of the file.
         axes = [
             1 if axis in batch_axes or (position == 0 and axis is None) else axis
             for position, axis in enumerate(spec.shape or [])

@@ -1,15 +1,21 @@
 """What a model takes and gives, as an inspection reports it."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
+
+from edgeweb.core.findings import problem
 
 Axis = int | str | None  # A free axis has a name, or None.
+ANY_DTYPE = "any"
 
 
 class TensorSpec(BaseModel):
     name: str
-    dtype: str  # As NumPy spells it.
+    dtype: str  # As NumPy spells it, or ANY_DTYPE.
     shape: list[Axis] | None  # None when even the rank is free.
+    alias: str = ""  # Another name that its framework shows for it.
     index_limit: int | None = None  # For an input that indexes a table, such as token ids, the table's length.
+    quantization: tuple[FiniteFloat, int] | None = None  # Scale and zero point.
+    encoded_image: bool = False  # Whether it holds the bytes of an image file.
 
     @property
     def shape_text(self) -> str:
@@ -22,11 +28,32 @@ class TensorSpec(BaseModel):
         return self.shape is None or not all(isinstance(axis, int) for axis in self.shape)
 
 
-class Inspection(BaseModel):
+class Signature(BaseModel):
+    method: str = ""  # Empty in a format that has only one.
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]  # Empty when only a run can tell.
+
+
+class Inspection(Signature):
+    """Its own inputs and outputs are those of the model's default method."""
+
     format: str
     description: str  # Such as "ONNX, opset 17, from pytorch 2.3".
-    inputs: list[TensorSpec]
-    outputs: list[TensorSpec]
+    other_methods: list[Signature] = []
     operators: dict[str, int]
     parameters: int
     precision: str  # The coarsest arithmetic in it: fp32, fp16 or int8.
+    operator_libraries: list[str] = []  # What its runtime needs beyond its own operators.
+    compiled_for: str = ""  # The accelerator that it is tied to, if any.
+
+    @property
+    def methods(self) -> list[Signature]:
+        return [Signature(method=self.method, inputs=self.inputs, outputs=self.outputs), *self.other_methods]
+
+    def signature(self, method: str | None) -> Signature:
+        for signature in self.methods:
+            if method in (None, signature.method):
+                return signature
+        names = ", ".join(signature.method for signature in self.methods)
+        fix = f"Use one of: {names}." if names else "Leave the method out: this model has only one."
+        raise problem("unknown-method", "request", f"The model has no method or signature {method!r}.", fix)

@@ -1,21 +1,27 @@
 """The deploy form. Its choices come from the workers' adverts; judging its values is left to the API's own rules."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypeVar, get_args
 
 from django import forms
+from django.core.exceptions import BadRequest
 from django.shortcuts import get_object_or_404
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo, Option
+from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DEFAULT_RUNS, DeployRequest, Placement
 from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem
+from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import invalid_request, problem
 from edgeweb.core.shapes import parse_shape
+from edgeweb.core.signatures import Signature
+from edgeweb.core.tolerances import parse_limits
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
+from edgeweb.jobs import form_fields
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.models import Team
@@ -23,6 +29,9 @@ from edgeweb.teams.models import Team
 Request = TypeVar("Request", bound=Placement)
 
 _RECENT_MODELS = 100
+_SAMPLE_FIELDS = ("inputs", "calibration", "expected")
+_VERIFICATION_FIELDS = (*_SAMPLE_FIELDS, "preprocess", "limits", "loss_limits", "state", "samples")
+_FILES = TypeAdapter(list[NamedFile])
 _RUN_ON = {
     "": "A device, or else a simulator",
     "device": "A device only",
@@ -31,40 +40,37 @@ _RUN_ON = {
 }
 
 
-def _select(label: str, choices: Iterable[tuple[str, Any]] = (), help_text: str = "") -> forms.CharField:
-    return forms.CharField(label=label, required=False, help_text=help_text, widget=forms.Select(choices=list(choices)))
-
-
-def _count(label: str, default: object, help_text: str = "") -> forms.CharField:
-    widget = forms.TextInput({"inputmode": "numeric", "placeholder": default})
-    return forms.CharField(label=label, required=False, help_text=help_text, widget=widget)
-
-
-def _option_field(option: Option) -> forms.CharField:
-    if option.type == "int":
-        return _count(option.name, option.default, option.help)
-    values = ["true", "false"] if option.type == "bool" else option.choices
-    return _select(option.name, [(value, value) for value in values], option.help)
-
-
 class DeployForm(forms.Form):
     """Always bound: to what the person has entered so far, over the defaults."""
 
-    run_on = _select("Run on", _RUN_ON.items())
-    os = _select("Operating system", [("", "Any"), *((name, name.capitalize()) for name in get_args(OperatingSystem))])
-    runs = _count("Timed runs", DEFAULT_RUNS)
-    warmup = _count("Warm-up runs", Placement.model_fields["warmup"].default)
-    threads = _count("Threads", Placement.model_fields["threads"].default)
-    samples = _count("Samples to generate", Placement.model_fields["samples"].default)
-    inputs_name = forms.CharField(required=False, widget=forms.HiddenInput)
-    inputs_sha256 = forms.CharField(required=False, widget=forms.HiddenInput)
+    run_on = form_fields.select("Run on", _RUN_ON.items())
+    os = form_fields.select(
+        "Operating system", [("", "Any"), *((name, name.capitalize()) for name in get_args(OperatingSystem))]
+    )
+    runs = form_fields.count("Timed runs", DEFAULT_RUNS)
+    warmup = form_fields.count("Warm-up runs", Placement.model_fields["warmup"].default)
+    threads = form_fields.count("Threads", Placement.model_fields["threads"].default)
+    samples = form_fields.count("Samples to generate", 1)
+    inputs = form_fields.files(
+        "Inputs", "Arrays in .npz or .npy, or images, or a zip of them. Without any, edgeweb generates them."
+    )
+    calibration = form_fields.files(
+        "Calibration samples", "What int8 is fitted to. Without any, it is the inputs, or else noise."
+    )
+    expected = form_fields.files("Expected outputs", "Arrays that the device must also agree with.")
+    preprocess = form_fields.text(
+        "Preprocessing of images", "unit", "imagenet, unit, raw or signed; bgr; stretch; mean=… std=…"
+    )
+    limits = form_fields.text("Limits", "The usual rule", "Such as 1e-3, 30dB or boxes=0.5")
+    loss_limits = form_fields.text("Limits on what a precision loses", "6dB", "In the same form")
+    state = form_fields.text("State", "None", "OUTPUT=INPUT feeds each sample the last one’s")
 
     def __init__(self, team: Team, entered: Mapping[str, Any]) -> None:
         self.team = team
         self.backends = registry.backends()
         self.devices = list(registry.devices_of(team))
         self.entered = {"soc": next(iter(self.attached_socs), HOST_SOC), **entered}
-        self.entered.setdefault("backend", self._default_backend())
+        self.entered.setdefault("backend", self.suitable_backend)
         self.backend = self.backends.get(self.entered["backend"])
         # Fields are named after their model and backend, so that values do not carry over to another.
         self._shapes: dict[str, str] = {}
@@ -97,8 +103,27 @@ class DeployForm(forms.Form):
         return [self[field] for field in self._options]
 
     @property
+    def sample_fields(self) -> list[tuple[forms.BoundField, list[NamedFile]]]:
+        return [(self[field], self._files(field)) for field in _SAMPLE_FIELDS]
+
+    @property
+    def method_field(self) -> forms.BoundField | None:
+        return self[self._method] if self._method in self.fields else None
+
+    @cached_property
+    def signature(self) -> Signature | None:
+        if self.version is None or (inspection := self.version.inspection) is None:
+            return None
+        chosen = self.entered.get(self._method)
+        return next((method for method in inspection.methods if method.method == chosen), inspection.methods[0])
+
+    @property
+    def has_verification_options(self) -> bool:
+        return any(self.entered.get(field) for field in _VERIFICATION_FIELDS)
+
+    @property
     def has_more_options(self) -> bool:
-        return any(self.entered.get(field) for field in (*self.base_fields, "device", "precision"))
+        return any(self.entered.get(field) for field in {*self.base_fields, "device"} - set(_VERIFICATION_FIELDS))
 
     def placement(self) -> Placement:
         return self._as(Placement)
@@ -106,9 +131,27 @@ class DeployForm(forms.Form):
     def deploy_request(self) -> DeployRequest:
         if self.version is None:
             raise problem("no-model", "request", "No model is chosen.", "Drop a model file, or try the sample.")
-        inputs = self._values({"inputs_name": "name", "inputs_sha256": "sha256"})
-        shapes = {name: parse_shape(text) for name, text in self._values(self._shapes).items()}
-        return self._as(DeployRequest, model_version=self.version.id, shapes=shapes, inputs=[inputs] if inputs else [])
+        texts = self._values({self._method: "method"} if self.method_field else {})
+        return self._as(
+            DeployRequest,
+            **texts,
+            **{field: self._files(field) for field in _SAMPLE_FIELDS},
+            **{field: parse_limits(_items(self.cleaned_data[field])) for field in ("limits", "loss_limits")},
+            model_version=self.version.id,
+            shapes={name: parse_shape(text) for name, text in self._values(self._shapes).items()},
+            preprocess=self.cleaned_data["preprocess"],
+            state=dict(pair.partition("=")[::2] for pair in _items(self.cleaned_data["state"])),
+        )
+
+    @property
+    def _method(self) -> str:
+        return f"method-{self.version.id if self.version else ''}"
+
+    def _files(self, field: str) -> list[NamedFile]:
+        try:
+            return _FILES.validate_json(self.entered.get(field) or "[]")
+        except ValidationError as error:
+            raise BadRequest from error
 
     def _as(self, kind: type[Request], **more: object) -> Request:
         values = self._values({field: field for field in Placement.model_fields if field in self.fields})
@@ -129,9 +172,22 @@ class DeployForm(forms.Form):
     def _supported_socs(self) -> set[str]:
         return {soc for backend in self.backends.values() for soc in backend.socs}
 
-    def _default_backend(self) -> str:
-        def unfitness(backend: BackendInfo) -> tuple[bool, bool]:
-            return self.entered["soc"] not in backend.socs, not (backend.export.ready and backend.device.ready)
+    @property
+    def suitable_backend(self) -> str:
+        inspection = self.version.inspection if self.version else None
+        uploaded = inspection.format if inspection else "onnx"
+
+        def unfitness(backend: BackendInfo) -> tuple[bool, ...]:
+            ready = backend.export.ready and backend.device.ready
+            # A backend lists its own format first. Failing that, ONNX has the converters that take the most models.
+            reads, natively = uploaded in backend.formats, [uploaded] == backend.formats[:1]
+            return (
+                self.entered["soc"] not in backend.socs,
+                not ready,
+                not reads,
+                not natively,
+                "onnx" not in backend.formats,
+            )
 
         return min(self.backends.values(), key=unfitness).id if self.backends else ""
 
@@ -149,31 +205,44 @@ class DeployForm(forms.Form):
         backends = [(it.id, it.name if it.export.ready else f"{it.name} (not ready)") for it in self.backends.values()]
         precisions = self.backend.precisions if self.backend else []
         self.fields.update(
-            model_version=_select(
+            model_version=form_fields.select(
                 "Or use an earlier upload", [("", "Choose a model"), *((str(it.id), str(it)) for it in recent)]
             ),
-            soc=_select("SoC", by_vendor.items()),
-            backend=_select("Backend", backends),
-            device=_select("Device", [("", "Any that fits"), *((it.hardware_id, str(it)) for it in self.devices)]),
-            precision=_select("Precision", [("", "As the model is"), *((name, name) for name in precisions)]),
+            soc=form_fields.select("SoC", by_vendor.items()),
+            backend=form_fields.select("Backend", backends),
+            device=form_fields.select(
+                "Device", [("", "Any that fits"), *((it.hardware_id, str(it)) for it in self.devices)]
+            ),
+            precision=form_fields.select(
+                "Precision", [("", "As the model is"), *((name, name) for name in precisions)]
+            ),
         )
 
     def _add_shapes(self) -> None:
-        if self.version is None or (inspection := self.version.inspection) is None:
+        if not (self.version and self.signature and (inspection := self.version.inspection)):
             return
-        for position, spec in enumerate(inspection.inputs):
-            if spec.has_free_axes:
-                field = f"shape-{self.version.id}-{position}"
+        if inspection.other_methods:
+            self.fields[self._method] = form_fields.select(
+                "Method", [(each.method, each.method) for each in inspection.methods]
+            )
+        for position, spec in enumerate(self.signature.inputs):
+            if spec.has_free_axes and not spec.encoded_image:
+                method = f"-{inspection.methods.index(self.signature)}" if inspection.other_methods else ""
+                field = f"shape-{self.version.id}{method}-{position}"
                 self._shapes[field] = spec.name
-                widget = forms.TextInput({"placeholder": spec.shape_text, "spellcheck": "false"})
-                self.fields[field] = forms.CharField(label=f"Shape of {spec.name}", required=False, widget=widget)
+                self.fields[field] = form_fields.text(f"Shape of {spec.name}", spec.shape_text)
 
     def _add_options(self) -> None:
         for option in self.backend.options if self.backend else ():
             field = f"option-{self.entered['backend']}-{option.name}"
             self._options[field] = option.name
-            self.fields[field] = _option_field(option)
+            self.fields[field] = form_fields.for_option(option)
             self.entered.setdefault(field, str(option.default).lower())
+
+
+def _items(text: str) -> list[str]:
+    """Apart by commas or spaces, though spaces may also stand around an equals sign and before a unit."""
+    return re.sub(r"\s*(=|(?i:db\b))(?:(?<==)\s*)?", r"\1", text).replace(",", " ").split()
 
 
 def _is_id(text: str) -> bool:

@@ -1,10 +1,11 @@
 """Decides where a request will run, or refuses it with the reason."""
 
-from edgeweb.core import socs
+from edgeweb.core import formats, socs
 from edgeweb.core.backends import BackendInfo, OptionValue, Readiness
 from edgeweb.core.deployments import Placement, RanOn, Target
 from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem, Platform
 from edgeweb.core.findings import Problem, problem
+from edgeweb.core.signatures import Inspection
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
 from edgeweb.teams.models import Team
@@ -28,6 +29,21 @@ def settle_options(backend: BackendInfo, given: dict[str, OptionValue]) -> dict[
         known = f"Its options are: {', '.join(options)}." if options else "It takes none."
         raise _refusal("unknown-option", f"{backend.id} has no option {unknown[0]!r}.", known)
     return {name: option.parse(given.get(name, option.default)) for name, option in options.items()}
+
+
+def require_format(backend: BackendInfo, inspection: Inspection) -> None:
+    if inspection.format in backend.formats:
+        return
+    if inspection.compiled_for:
+        raise formats.precompiled(inspection.compiled_for)
+    able = [other.id for other in registry.backends().values() if inspection.format in other.formats]
+    takes = ", ".join(map(formats.name_of, backend.formats))
+    raise problem(
+        "unsupported-format",
+        "request",
+        f"{backend.id} cannot run {formats.name_of(inspection.format)} models: it has no sound way to convert one.",
+        (f"Use {' or '.join(able)}, or upload" if able else "Upload") + f" the model as one of: {takes}.",
+    )
 
 
 def place(team: Team, request: Placement, backend: BackendInfo) -> Target:

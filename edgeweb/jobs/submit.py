@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 from django.shortcuts import get_object_or_404
 
-from edgeweb.core import shapes
+from edgeweb.core import requests
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.findings import Finding, Problem, problem
@@ -55,13 +55,5 @@ def _check_model(version: ModelVersion, backend: BackendInfo, request: DeployReq
         raise problem(
             "model-not-inspected", "request", f"{version} is still being inspected.", "Deploy it once it is ready."
         )
-    if inspection.format not in backend.formats:
-        raise problem(
-            "unsupported-format",
-            "request",
-            f"{backend.id} cannot run a {inspection.format} model.",
-            f"It takes: {', '.join(backend.formats)}.",
-        )
-    inputs = shapes.settle(inspection.inputs, request.shapes)
-    if not request.inputs:
-        shapes.complete(inputs)
+    placement.require_format(backend, inspection)
+    requests.check(request, inspection.signature(request.method))

@@ -1,29 +1,47 @@
 from datetime import datetime
+from typing import Annotated
 
-from django.shortcuts import get_object_or_404
-from ninja import Router
+from django.http import Http404, HttpResponseBase
+from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from edgeweb.core.files import NamedFile, PlainText
+from edgeweb.core.files import MAX_FILES, NamedFile, PlainText
 from edgeweb.core.findings import Finding
 from edgeweb.core.signatures import Inspection
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.access import MemberRequest
+from edgeweb.web.streams import file_response
 
 router = Router(tags=["models"])
 
+Notes = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
+
 
 class NewVersion(BaseModel):
-    files: list[NamedFile] = Field(min_length=1, max_length=1)
+    files: list[NamedFile] = Field(
+        min_length=1, max_length=MAX_FILES, description="The model and its weight files, or an archive."
+    )
     name: PlainText = Field("", description="The model's name in the library. Default: the file's.")
+    notes: Notes = ""
+
+
+class Annotation(BaseModel):
+    name: PlainText | None = Field(None, description="Renames the model, with all its versions.")
+    notes: Notes | None = None
+
+
+class VersionQuery(BaseModel):
+    name: PlainText = Field("", description="Lists every version of this model, in place of the latest of each.")
 
 
 class VersionOut(BaseModel):
     id: int
     name: str
     version: int
+    notes: str
     size: int
+    files: list[NamedFile]
     status: ModelVersion.Status
     progress: str
     inspection: Inspection | None
@@ -36,7 +54,9 @@ class VersionOut(BaseModel):
             id=version.id,
             name=version.model.name,
             version=version.number,
+            notes=version.notes,
             size=version.size,
+            files=version.named_files,
             status=ModelVersion.Status(version.status),
             progress=versions.progress(version),
             inspection=version.inspection,
@@ -48,9 +68,33 @@ class VersionOut(BaseModel):
 @router.post("/model-versions", response=VersionOut)
 def add_version(request: MemberRequest, body: NewVersion) -> VersionOut:
     """Adds uploaded files to the library. The version can be deployed once its status is `ready`."""
-    return VersionOut.of(versions.add(request.auth, body.files, body.name))
+    return VersionOut.of(versions.add(request.auth, body.files, body.name, body.notes))
 
 
 @router.get("/model-versions/{int:version_id}", response=VersionOut)
 def get_version(request: MemberRequest, version_id: int) -> VersionOut:
-    return VersionOut.of(get_object_or_404(versions.of_team(request.auth.team), id=version_id))
+    return VersionOut.of(versions.get(request.auth.team, version_id))
+
+
+@router.get("/model-versions", response=list[VersionOut])
+def list_versions(request: MemberRequest, query: Query[VersionQuery]) -> list[VersionOut]:
+    """Newest first."""
+    team = request.auth.team
+    found = versions.of_team(team).filter(model__name=query.name) if query.name else versions.latest(team)
+    return list(map(VersionOut.of, found.order_by("-id")))
+
+
+@router.patch("/model-versions/{int:version_id}", response=VersionOut)
+def annotate_version(request: MemberRequest, version_id: int, body: Annotation) -> VersionOut:
+    version = versions.get(request.auth.team, version_id)
+    versions.annotate(version, name=body.name, notes=body.notes)
+    return VersionOut.of(version)
+
+
+@router.get("/model-versions/{int:version_id}/files/{int:index}")
+def download_version_file(request: MemberRequest, version_id: int, index: int) -> HttpResponseBase:
+    """A file as it was uploaded, by its place in the version's `files`."""
+    parts = versions.get(request.auth.team, version_id).ordered_parts
+    if index >= len(parts):
+        raise Http404
+    return file_response(request, parts[index].file.path, parts[index].name, etag=parts[index].file.sha256)

@@ -2,6 +2,7 @@ from pathlib import Path
 
 from django.conf import settings
 from django.db import models
+from django.urls import reverse
 
 from edgeweb.core.files import NamedFile
 from edgeweb.core.signatures import Inspection
@@ -34,6 +35,7 @@ class ModelVersion(models.Model):
     size = models.BigIntegerField()
     status = models.CharField(max_length=12, choices=Status, default=Status.INSPECTING)
     inspection_data = models.JSONField(null=True)
+    notes = models.TextField(blank=True)
     findings = models.JSONField(default=list)
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -44,14 +46,21 @@ class ModelVersion(models.Model):
     def __str__(self) -> str:
         return f"{self.model} v{self.number}"
 
+    def get_absolute_url(self) -> str:
+        return reverse("model-version", args=[self.id])
+
     @property
     def inspection(self) -> Inspection | None:
         return Inspection.model_validate(self.inspection_data) if self.inspection_data else None
 
     @property
     def named_files(self) -> list[NamedFile]:
-        parts = self.parts.select_related("file").order_by("id")
-        return [NamedFile(name=part.name, sha256=part.file.sha256) for part in parts]
+        return [NamedFile(name=part.name, sha256=part.file.sha256) for part in self.ordered_parts]
+
+    @property
+    def ordered_parts(self) -> list["VersionFile"]:
+        """The main file first, if the server could tell it."""
+        return list(self.parts.select_related("file").order_by("id"))
 
     @property
     def log_path(self) -> Path:

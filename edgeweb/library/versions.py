@@ -1,35 +1,57 @@
 """Adding an upload to a team's library."""
 
 import hashlib
+import re
 from pathlib import PurePosixPath
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Max, QuerySet
 from django.dispatch import Signal
+from django.shortcuts import get_object_or_404
 
+from edgeweb.core import formats
 from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import Finding
+from edgeweb.core.findings import Finding, Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.core.sniffing import sniff
 from edgeweb.library.models import Model, ModelVersion
-from edgeweb.storage import store
+from edgeweb.storage import store, uploads
+from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Member, Team
 
 # Sent with `version` inside the transaction that makes it wait for an inspection.
 inspection_wanted = Signal()
+_PACKING = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 
 
 def of_team(team: Team) -> QuerySet[ModelVersion]:
     return ModelVersion.objects.filter(model__team=team).select_related("model")
 
 
-def add(member: Member, files: list[NamedFile], name: str = "") -> ModelVersion:
+def get(team: Team, version_id: int) -> ModelVersion:
+    return get_object_or_404(of_team(team), id=version_id)
+
+
+def latest(team: Team) -> QuerySet[ModelVersion]:
+    """Each model's newest version that can be deployed."""
+    ready = of_team(team).filter(status=ModelVersion.Status.READY)
+    return of_team(team).filter(id__in=ready.values("model").annotate(newest=Max("id")).values("newest"))
+
+
+def add(member: Member, files: list[NamedFile], name: str = "", notes: str = "") -> ModelVersion:
     """The same bytes under the same name are the same version; other bytes are the next one."""
     stored = store.require(member.team, files)
-    sniff(stored[0].path, files[0].name)
-    content_digest = hashlib.sha256("".join(file.sha256 for file in stored).encode()).hexdigest()
+    size = sum(file.size for file in stored)
+    uploads.refuse_if_too_large(size)
+    if len(files) == 1:
+        # Anything that must be unpacked or parsed is left to a worker's sandbox.
+        sniff(stored[0].path, files[0].name)
+    parts = sorted(zip(files, stored, strict=True), key=lambda part: (_rank(*part), part[0].name))
+    # A lone file's name means nothing, but a weight file is found by its own.
+    identity = [parts[0][1].sha256, *(f"{named.name} {named.sha256}" for named, _ in parts[1:])]
+    content_digest = hashlib.sha256("\n".join(identity).encode()).hexdigest()
     with transaction.atomic():
-        model, _ = member.team.models.get_or_create(name=name.strip() or PurePosixPath(files[0].name).stem or "model")
+        model, _ = member.team.models.get_or_create(name=name.strip() or _name_from(parts[0][0].name))
         # Writing the model's row makes a second upload of it wait, so that the two get different numbers.
         Model.objects.filter(id=model.id).update(name=model.name)
         version = model.versions.filter(content_digest=content_digest).first()
@@ -37,19 +59,53 @@ def add(member: Member, files: list[NamedFile], name: str = "") -> ModelVersion:
             version = model.versions.create(
                 number=model.versions.aggregate(last=Max("number", default=0))["last"] + 1,
                 content_digest=content_digest,
-                size=sum(file.size for file in stored),
+                size=size,
+                notes=notes,
                 uploaded_by=member.user,
             )
-            for named, file in zip(files, stored, strict=True):
+            for named, file in parts:
                 version.parts.create(name=named.name, file=file)
         elif version.status == ModelVersion.Status.REFUSED:
             # The cause may have been the worker's, and may be mended by now.
             version.status, version.findings = ModelVersion.Status.INSPECTING, []
             version.save(update_fields=["status", "findings"])
         else:
+            if notes:
+                annotate(version, notes=notes)
             return version
         inspection_wanted.send(ModelVersion, version=version)
     return version
+
+
+def annotate(version: ModelVersion, *, name: str | None = None, notes: str | None = None) -> None:
+    try:
+        with transaction.atomic():
+            if name is not None:
+                version.model.name = name.strip() or version.model.name
+                version.model.save(update_fields=["name"])
+            if notes is not None:
+                version.notes = notes
+                version.save(update_fields=["notes"])
+    except IntegrityError:
+        version.model.refresh_from_db()
+        raise problem("name-taken", "request", f"Your team already has a model {name!r}.", "Choose another.") from None
+
+
+def _rank(named: NamedFile, file: StoredFile) -> int:
+    """Lowest for the likeliest main file."""
+    if PurePosixPath(named.name).name == formats.SAVED_MODEL:
+        return 0
+    try:
+        return 0 if sniff(file.path, named.name) in formats.NAMES else 1
+    except Problem:
+        return 2
+
+
+def _name_from(file_name: str) -> str:
+    path = PurePosixPath(file_name)
+    if path.name == formats.SAVED_MODEL and path.parent.name:
+        return path.parent.name
+    return PurePosixPath(_PACKING.sub("", path.name)).stem or "model"
 
 
 def record_inspection(version: ModelVersion, inspection: Inspection | None, findings: list[Finding]) -> None:

@@ -1,7 +1,53 @@
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
 from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from pydantic import ValidationError
 
-from edgeweb.library import sample
+from edgeweb.core.findings import Problem, invalid_request
+from edgeweb.library import sample, versions
+from edgeweb.library.api import Annotation
+from edgeweb.library.models import ModelVersion
 from edgeweb.teams.access import MemberRequest, member_page
+
+_PAGE_SIZE = 25
+_RECENT_JOBS = 10
+
+
+@member_page
+def models(request: MemberRequest) -> HttpResponse:
+    search = request.GET.get("search", "").replace("\0", "").strip()
+    found = versions.latest(request.auth.team).filter(Q(model__name__icontains=search) | Q(notes__icontains=search))
+    page = Paginator(found.select_related("uploaded_by").order_by("-id"), _PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "library/list.html", {"versions": page, "search": search})
+
+
+@member_page
+def version(request: MemberRequest, version_id: int) -> HttpResponse:
+    shown = versions.get(request.auth.team, version_id)
+    entered, refusal = {"name": shown.model.name, "notes": shown.notes}, []
+    if request.method == "POST":
+        entered = {field: request.POST.get(field, old).replace("\r\n", "\n") for field, old in entered.items()}
+        try:
+            versions.annotate(shown, **Annotation(**entered).model_dump())
+        except ValidationError as error:
+            refusal = invalid_request(error.errors()).findings
+        except Problem as problem:
+            refusal = problem.findings
+        else:
+            messages.success(request, "The name and notes are saved.")
+            return redirect(shown)
+    siblings = shown.model.versions.exclude(status=ModelVersion.Status.REFUSED).defer("inspection_data")
+    context = {
+        "version": shown,
+        "parts": shown.ordered_parts,
+        "versions": siblings.select_related("uploaded_by").order_by("-number"),
+        "jobs": shown.jobs.select_related("created_by").order_by("-id")[:_RECENT_JOBS],
+        "entered": entered,
+        "refusal": refusal,
+    }
+    return render(request, "library/version.html", context, status=422 if refusal else 200)
 
 
 @member_page

@@ -3,7 +3,7 @@ from uuid import UUID
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from edgeweb.core.files import UploadRequest, UploadState
+from edgeweb.core.files import UploadRequest, UploadSize, UploadState
 from edgeweb.storage import uploads
 from edgeweb.teams.access import MemberRequest
 
@@ -12,6 +12,13 @@ router = Router(tags=["uploads"])
 RAW_BODY = {
     "requestBody": {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 }
+
+
+@router.post("/upload-checks", response=UploadSize)
+def check_upload(request: MemberRequest, body: UploadSize) -> UploadSize:
+    """Refuses a model whose files are too large together, so that a client need not hash them first."""
+    uploads.refuse_if_too_large(body.size)
+    return body
 
 
 @router.post("/uploads", response=UploadState)

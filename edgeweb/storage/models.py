@@ -12,6 +12,8 @@ class StoredFile(models.Model):
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="files")
     sha256 = models.CharField(max_length=64)
+    # What a browser knows it by; see UploadRequest.
+    chunks_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
     size = models.BigIntegerField()
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -33,6 +35,7 @@ class Upload(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="uploads")
     size = models.BigIntegerField()
     declared_sha256 = models.CharField(max_length=64, blank=True)
+    declared_chunks_sha256 = models.CharField(max_length=64, blank=True)
     file = models.ForeignKey(StoredFile, models.CASCADE, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 

@@ -16,7 +16,7 @@ from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
 
 
-def adopt(team: Team, source: Path, sha256: str) -> StoredFile:
+def adopt(team: Team, source: Path, sha256: str, chunks_sha256: str = "") -> StoredFile:
     """Moves a file of the home folder into the store."""
     file = StoredFile(team=team, sha256=sha256, size=source.stat().st_size)
     file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -24,7 +24,8 @@ def adopt(team: Team, source: Path, sha256: str) -> StoredFile:
         # The row must never outlive a power cut that the bytes did not survive.
         os.fsync(content.fileno())
     source.replace(file.path)
-    return StoredFile.objects.get_or_create(team=team, sha256=sha256, defaults={"size": file.size})[0]
+    facts = {"size": file.size, "chunks_sha256": chunks_sha256}
+    return StoredFile.objects.get_or_create(team=team, sha256=sha256, defaults=facts)[0]
 
 
 def save(team: Team, content: BinaryIO) -> StoredFile:
@@ -33,16 +34,16 @@ def save(team: Team, content: BinaryIO) -> StoredFile:
     return adopt(team, Path(draft.name), sha256_of(Path(draft.name)))
 
 
-def find(team: Team, sha256: str) -> StoredFile | None:
+def find(team: Team, **hashes: str) -> StoredFile | None:
     """A file that the disk has lost counts as absent, so that sending it again mends the store."""
-    file = team.files.filter(sha256=sha256).first()
+    file = team.files.filter(**hashes).first()
     return file if file and file.path.exists() else None
 
 
 def require(team: Team, wanted: Iterable[NamedFile]) -> list[StoredFile]:
     files = []
     for named in wanted:
-        file = find(team, named.sha256)
+        file = find(team, sha256=named.sha256)
         if file is None:
             raise problem(
                 "file-not-uploaded",

@@ -5,15 +5,16 @@ import errno
 import fcntl
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from edgeweb.core.files import UploadRequest, UploadState
+from edgeweb.core.files import CHUNK_BYTES, UploadRequest, UploadState
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.hashing import sha256_of
+from edgeweb.core.hashing import chunks_sha256_of, sha256_of
 from edgeweb.core.units import format_size
 from edgeweb.storage import store
 from edgeweb.storage.models import Upload
@@ -23,14 +24,16 @@ _KEPT_FOR = timedelta(days=2)
 
 
 def begin(team: Team, request: UploadRequest) -> UploadState:
-    if request.sha256:
-        if (file := store.find(team, request.sha256)) and file.size == request.size:
+    hashes = request.model_dump(exclude={"size"}, exclude_none=True)
+    declared = {f"declared_{name}": value for name, value in hashes.items()}
+    if hashes:
+        if (file := store.find(team, **hashes)) and file.size == request.size:
             return UploadState(id="", offset=file.size, sha256=file.sha256)
-        if begun := team.uploads.filter(declared_sha256=request.sha256, size=request.size, file=None).first():
+        if begun := team.uploads.filter(**declared, size=request.size, file=None).first():
             return append(begun, 0, b"")
     if request.size > shutil.disk_usage(settings.HOME).free:
         raise _disk_full()
-    upload = team.uploads.create(size=request.size, declared_sha256=request.sha256 or "")
+    upload = team.uploads.create(size=request.size, **declared)
     return append(upload, 0, b"")
 
 
@@ -92,8 +95,10 @@ def _write(upload: Upload, offset: int, chunk: bytes) -> int:
 
 
 def _complete(upload: Upload) -> str:
-    sha256 = sha256_of(upload.partial_path)
-    if upload.declared_sha256 not in ("", sha256):
+    with ThreadPoolExecutor(1) as pool:
+        of_chunks = pool.submit(chunks_sha256_of, upload.partial_path, CHUNK_BYTES)
+        sha256, chunks_sha256 = sha256_of(upload.partial_path), of_chunks.result()
+    if upload.declared_sha256 not in ("", sha256) or upload.declared_chunks_sha256 not in ("", chunks_sha256):
         _discard(upload)
         raise problem(
             "upload-damaged",
@@ -101,7 +106,7 @@ def _complete(upload: Upload) -> str:
             "What arrived does not match the hash that the upload declared.",
             "The file may have changed while it was being sent. Upload it again.",
         )
-    upload.file = store.adopt(upload.team, upload.partial_path, sha256)
+    upload.file = store.adopt(upload.team, upload.partial_path, sha256, chunks_sha256)
     upload.save(update_fields=["file"])
     return sha256
 

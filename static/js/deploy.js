@@ -1,7 +1,7 @@
 // The deploy page: files go in here, and the server draws all that follows from them.
 
-import { call, problem, unreachable } from "./api.js";
-import { isUploading, showFindings, uploadIn } from "./upload-panel.js";
+import { call, unreachable } from "./api.js";
+import { isUploading, namesOf, showFindings, uploadIn } from "./upload-panel.js";
 
 const byId = (id) => document.getElementById(id);
 const form = byId("deploy");
@@ -27,10 +27,6 @@ async function upload(panel, files, use) {
 function addModel(files) {
   // The last model must not stay chosen behind one that turns out to be refused.
   choose("model_version", "");
-  if (files.length > 1 && !byId("model-file").multiple) {
-    const refusal = problem("several-files", "request", `That is ${files.length} files.`, "Drop one model file.");
-    return showFindings(modelPanel, refusal.findings);
-  }
   return upload(modelPanel, files, async (uploaded, progress) => {
     const { id, name, version } = await call("POST", "model-versions", { files: uploaded }, progress);
     const select = form.elements.model_version;
@@ -47,19 +43,19 @@ async function addSample(url) {
   else showFindings(modelPanel, unreachable().findings);
 }
 
-function setInputs({ name, sha256 }) {
-  form.elements.inputs_name.value = name;
-  form.elements.inputs_sha256.value = sha256;
-  byId("inputs-chosen").querySelector("code").textContent = name;
-  byId("inputs-chosen").hidden = !sha256;
+function setSamples(panel, files) {
+  panel.querySelector("[type=hidden]").value = files.length ? JSON.stringify(files) : "";
+  panel.querySelector(".chosen code").textContent = namesOf(files);
+  panel.querySelector(".chosen").hidden = !files.length;
 }
 
 function takeFiles(input) {
   const files = [...input.files];
   input.value = ""; // Otherwise choosing the same file again would do nothing.
   if (!files.length) return;
-  if (input.id === "model-file") addModel(files);
-  else upload(byId("inputs-upload"), files, ([file]) => setInputs(file));
+  const panel = input.closest(".samples");
+  if (panel) upload(panel, files, (uploaded) => setSamples(panel, uploaded));
+  else addModel(files);
 }
 
 // Not on "change", which comes as the pointer goes down on Deploy and would move the button from under it.
@@ -78,8 +74,11 @@ form.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.field) choose(button.dataset.field, button.value);
   if (button?.id === "sample") addSample(button.dataset.url);
-  if (button?.id === "inputs-remove") {
-    setInputs({ name: "", sha256: "" });
+  if (button?.matches(".chosen button")) {
+    setSamples(button.closest(".samples"), []);
+    button.closest(".samples").querySelector("[type=file]").focus();
+  }
+});
     byId("inputs-file").focus();
   }
 });
@@ -87,6 +86,15 @@ form.addEventListener("click", ({ target }) => {
 // A second click would make a second job.
 form.addEventListener("submit", () => (byId("submit").disabled = true));
 form.addEventListener("htmx:afterSwap", updateSubmit);
+// Until the person has picked a backend, it follows the model.
+let backendIsPicked = new URLSearchParams(location.search).has("backend") || Boolean(byId("refusal"));
+form.addEventListener("change", ({ target }) => (backendIsPicked ||= target.name === "backend"));
+byId("inspection").addEventListener("htmx:afterSwap", () => {
+  const suitable = form.querySelector("[data-backend]")?.dataset.backend;
+  if (!suitable || backendIsPicked || form.elements.backend?.value === suitable) return;
+  choose("backend", suitable);
+  backendIsPicked = false;
+});
 addEventListener("pageshow", updateSubmit);
 addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());
 

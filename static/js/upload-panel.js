@@ -7,6 +7,9 @@ const running = new Map();
 
 export const isUploading = () => running.size > 0;
 
+export const namesOf = (files) =>
+  files.length > 3 ? `${files.length} files` : files.map((file) => file.name).join(", ");
+
 /** Uploads the files and hands them to `use`, which may refuse them too. It replaces the panel's last upload. */
 export async function uploadIn(panel, files, use) {
   running.get(panel)?.abort();
@@ -14,17 +17,17 @@ export async function uploadIn(panel, files, use) {
   running.set(panel, controller);
   const box = panel.querySelector(".upload");
   const say = (text) => (box.querySelector(".upload-text").textContent = text);
-  const names = files.map((file) => file.name).join(", ");
-  const onProgress = (share) => {
+  const names = namesOf(files);
+  const onProgress = (verb, share) => {
     box.querySelector("progress").value = share;
-    say(`Uploading ${names}: ${Math.floor(share * 100)}%`);
+    say(`${verb} ${names}: ${Math.floor(share * 100)}%`);
   };
   const onRetry = () => say(`The connection dropped. Trying ${names} again…`);
   const progress = { signal: controller.signal, onRetry };
 
   box.querySelector("button").onclick = () => controller.abort();
   showFindings(panel, []);
-  onProgress(0);
+  onProgress("Reading", 0);
   box.hidden = false;
   try {
     await use(await uploadFiles(files, { ...progress, onProgress }), progress);

@@ -5,6 +5,8 @@ import io
 import numpy as np
 import onnxruntime
 
+from tests.support.stack import HOST, refusal_of
+
 BRIEFLY = ("--runs=2", "--warmup=0")
 
 
@@ -50,3 +52,15 @@ def assert_close(found, wanted, tolerance=1e-4):
     assert list(found) == list(wanted)
     for name, array in wanted.items():
         np.testing.assert_allclose(found[name], array, rtol=tolerance, atol=tolerance, strict=True)
+
+
+def deploy_recorded(stack, model, *flags, record=None):
+    """Deploys one of the makers' models with its recorded inputs, and requires the outputs that its maker saw."""
+    stem = model.with_name(record or model.stem)
+    job = passed(stack.deploy(model, f"--inputs={stem}.inputs.npz", *BRIEFLY, *flags))
+    assert_close(arrays(stack, job, "outputs.npz"), dict(np.load(f"{stem}.outputs.npz")))
+    return job
+
+
+def refused(stack, *arguments):
+    return refusal_of(stack.cli("deploy", *HOST, "--json", *arguments))

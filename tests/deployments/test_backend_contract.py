@@ -11,24 +11,12 @@ import pytest
 from tests.deployments.support import BRIEFLY, arrays, artifact, assert_close, onnxruntime_outputs, passed, saved, stage
 from tests.support import models
 from tests.support.stack import UNTIL_TIME_IS_UP
-from workers.backends.registry import BACKENDS
 from workers.frameworks import tensors
 
 
-@pytest.fixture(params=BACKENDS)
-def backend(request):
-    return request.param
-
-
 @pytest.fixture
-def model(backend, cnn):
-    """Takes `image` (1×3×16×16) and gives `scores`."""
-    return cnn
-
-
-@pytest.fixture
-def deploy(stack, backend, model):
-    return lambda *flags: stack.deploy(model, f"--backend={backend}", *flags)
+def deploy(stack, backend, native_cnn):
+    return lambda *flags: stack.deploy(native_cnn, f"--backend={backend}", *flags)
 
 
 def test_it_measures_profiles_and_answers_every_sample(stack, deploy, cnn, target, tmp_path):

@@ -1,9 +1,19 @@
 """Fixtures that start the real product."""
 
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
 import pytest
 
 from tests.support import models
 from tests.support.stack import Stack
+from workers.backends.registry import BACKENDS
+from workers.frameworks import toolkits
+from workers.host.context import Context
+
+MAKERS = Path(__file__).with_name("makers")
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +35,38 @@ def idle_stack():
 def cnn(tmp_path_factory):
     """The path of `small_cnn`."""
     return models.small_cnn(tmp_path_factory.mktemp("models") / "cnn.onnx")
+
+
+def run_in(toolkit, script, folder, **options):
+    """The frameworks are too large to be the tests' own dependencies, so the worker's toolkits stand in."""
+    toolkit.ensure(Context(print))
+    subprocess.run([toolkit.python, script], cwd=folder, check=True, **options)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def pytorch_models(tmp_path_factory):
+    """The folder that makers/pytorch_models.py filled."""
+    return run_in(toolkits.EXECUTORCH, MAKERS / "pytorch_models.py", tmp_path_factory.mktemp("pytorch"))
+
+
+@pytest.fixture(scope="session")
+def tensorflow_models(tmp_path_factory, cnn):
+    """The folder that makers/tensorflow_models.py filled."""
+    folder = tmp_path_factory.mktemp("tensorflow")
+    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(cnn).graph.initializer}
+    np.savez(folder / "cnn.weights.npz", **weights)
+    return run_in(toolkits.TENSORFLOW, MAKERS / "tensorflow_models.py", folder)
+
+
+@pytest.fixture(params=BACKENDS)
+def backend(request):
+    return request.param
+
+
+@pytest.fixture
+def native_cnn(request, backend):
+    """`small_cnn` in the backend's own format."""
+    if BACKENDS[backend].describe().formats[0] == "onnx":
+        return request.getfixturevalue("cnn")
+    return request.getfixturevalue("tensorflow_models") / "cnn.tflite"

@@ -2,9 +2,10 @@
 
 from edgeweb.core.findings import problem
 from workers.backends.base import Backend
+from workers.backends.litert.backend import LiteRtCpu
 from workers.backends.onnxruntime.backend import OnnxRuntimeCpu
 
-BACKENDS: dict[str, Backend] = {backend.describe().id: backend for backend in (OnnxRuntimeCpu(),)}
+BACKENDS: dict[str, Backend] = {backend.describe().id: backend for backend in (OnnxRuntimeCpu(), LiteRtCpu())}
 
 
 def require(name: str) -> Backend:

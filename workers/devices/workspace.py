@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
+from edgeweb.core.files import is_inside
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.units import format_size, plural
 from workers.devices import description, identity, scripts
@@ -194,5 +195,5 @@ def _seconds_to_hash(payloads: Iterable[Payload]) -> float:
 
 
 def _require_inside(path: str) -> None:
-    if {"", ".", ".."} & set(path.split("/")) or "\0" in path:
+    if not is_inside(path):
         raise ValueError(f"{path!r} is not a path inside the run folder")

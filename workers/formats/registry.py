@@ -14,6 +14,7 @@ class Format:
     package: str  # Under workers.formats, with the modules `inspection` and `reference`.
     framework: str
     toolkit: PythonToolkit
+    carries_code: bool = True
 
     @property
     def inspector(self) -> Program[Inspection]:
@@ -38,4 +39,12 @@ class Format:
         )
 
 
-FORMATS = {"onnx": Format("onnx", "ONNX Runtime", toolkits.ONNX)}
+FORMATS = {
+    "onnx": Format("onnx", "ONNX Runtime", toolkits.ONNX, carries_code=False),
+    "tflite": Format("tflite", "LiteRT", toolkits.LITERT, carries_code=False),
+    "pt2": Format("pytorch", "PyTorch", toolkits.PYTORCH),
+    "torchscript": Format("pytorch", "PyTorch", toolkits.PYTORCH),
+    "keras": Format("tensorflow", "Keras", toolkits.TENSORFLOW),
+    "savedmodel": Format("tensorflow", "TensorFlow", toolkits.TENSORFLOW),
+    "pte": Format("executorch", "ExecuTorch", toolkits.EXECUTORCH),
+}

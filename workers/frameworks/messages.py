@@ -1,23 +1,52 @@
 """What the worker asks of the programs that open a model, and what they answer."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel
 
 from edgeweb.core.backends import OptionValue, Precision
+from edgeweb.core.files import is_inside
 from edgeweb.core.shapes import Shapes
-from edgeweb.core.signatures import Inspection
+from edgeweb.core.signatures import Signature
 
 # The files that programs write, in the form of workers.frameworks.tensors.
 INPUTS, OUTPUTS = "inputs.tensors", "outputs.tensors"
-# The folder in which an exporter writes all that goes to the device.
+# The folder in which a program writes a model.
 EXPORTED = "model"
+# A value of Inspection.operator_libraries.
+ONNX_EXTENSIONS = "onnxruntime-extensions"
+
+
+def _inside(path: str) -> str:
+    if not is_inside(path):
+        raise ValueError(f"{path!r} leaves its folder")
+    return path
+
+
+# A program's reply is untrusted, and a path in it must not make the worker touch anything else.
+InsidePath = Annotated[str, AfterValidator(_inside)]
+
+
+class Ports(BaseModel):
+    """A converted model's own names for the upload's inputs and outputs, in the upload's order."""
+
+    inputs: list[str]
+    outputs: list[str]
+
+    @classmethod
+    def numbered(cls, signature: Signature) -> "Ports":
+        """Names that no converter will want to change."""
+        inputs = [f"edgeweb_input_{index}" for index in range(len(signature.inputs))]
+        return cls(inputs=inputs, outputs=[f"edgeweb_output_{index}" for index in range(len(signature.outputs))])
 
 
 class Model(BaseModel):
     format: str
     folder: Path  # Holds the main file and its companions.
     main: str
+    method: str = ""  # Empty for the default one.
+    ports: Ports | None = None  # None when it has the user's names.
 
     @property
     def path(self) -> Path:
@@ -27,32 +56,47 @@ class Model(BaseModel):
 class Generation(BaseModel):
     shapes: Shapes
     count: int
+    first_seed: int = 0
 
 
 class ReferenceOrder(BaseModel):
     model: Model
-    inspection: Inspection
+    signature: Signature
     inputs: Path | Generation
+    state: dict[str, str] = {}  # Output to input.
 
 
 class Reference(BaseModel):
     runtime: str  # With its version.
     samples: int
-    shapes: Shapes  # Of the inputs that have the same shape in every sample.
+    signature: Signature  # As it ran: every type is known, and an axis is free only if it varied.
     generated: str = ""  # How the inputs were made, if they were.
     unmoved_outputs: list[str] = []  # Those that other generated inputs did not change.
 
 
+class ConvertOrder(BaseModel):
+    model: Model
+    signature: Signature
+    examples: Path
+
+
+class Converted(BaseModel):
+    main: InsidePath
+    ports: Ports
+    versions: dict[str, str] = {}
+
+
 class ExportOrder(BaseModel):
     model: Model
-    inspection: Inspection
-    shapes: Shapes
-    precision: Precision | None
+    signature: Signature
+    lower_to: Precision | None  # None to keep the model's precision.
+    calibration: Path | None
     options: dict[str, OptionValue]
 
 
 class Export(BaseModel):
-    main: str
+    main: InsidePath
+    method: str = ""
     settings: list[tuple[str, str]] = []  # Lines of the manifest, for the runner's engine.
     notes: list[str] = []
     versions: dict[str, str] = {}

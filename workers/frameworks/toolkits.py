@@ -4,11 +4,19 @@ from pathlib import Path
 
 from workers.host.toolkits.python import PythonToolkit
 
-_HERE = Path(__file__).parent
+_PINS = Path(__file__).with_name("pins")
+# PyPI's torch brings gigabytes of CUDA, so its makers' CPU build is pinned.
+_PYTORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
-def _framework(name: str, imports: str) -> PythonToolkit:
-    return PythonToolkit(name, (_HERE / "common.txt", _HERE / name / "requirements.txt"), f"import {imports}")
+def _framework(name: str, imports: str, base: PythonToolkit | None = None, fallback_index: str = "") -> PythonToolkit:
+    files = [_PINS / f"{name}.txt", *([] if base else [_PINS / "common.txt"])]
+    return PythonToolkit(name, tuple(files), f"import {imports}", base, fallback_index)
 
 
 ONNX = _framework("onnx", "onnx, onnxruntime")
+LITERT = _framework("litert", "ai_edge_litert.interpreter, ai_edge_quantizer")
+TENSORFLOW = _framework("tensorflow", "tf2onnx, tf_keras", ONNX)
+PYTORCH = _framework("pytorch", "onnxscript, torch", ONNX, _PYTORCH_INDEX)
+EXECUTORCH = _framework("executorch", "executorch.runtime", PYTORCH)
+LITERT_TORCH = _framework("litert-torch", "litert_torch", PYTORCH)

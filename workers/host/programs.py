@@ -44,13 +44,13 @@ class Program(Generic[Reply]):
 
     def run(self, request: BaseModel, folder: Path, context: Context) -> None:
         """Leaves the program's files and its reply in `folder`, which must be empty."""
-        python, libraries, environment = self._interpreter(context)
+        python, libraries, environments = self._interpreter(context)
         (folder / bootstrap.REQUEST).write_text(request.model_dump_json())
         limits = Limits.from_settings()
         finished = sandbox.run(
             [python, "-I", "-B", "-u", bootstrap.__file__, self.entry, *libraries],
             context,
-            reads=[Path(sys.base_prefix), environment, *libraries, *_OUR_CODE, *_paths_in(request.model_dump())],
+            reads=[Path(sys.base_prefix), *environments, *libraries, *_OUR_CODE, *_paths_in(request.model_dump())],
             writes=folder,
             limits=limits,
             env=OFFLINE,
@@ -67,11 +67,12 @@ class Program(Generic[Reply]):
     def reply_in(self, folder: Path) -> Reply:
         return self.reply.model_validate_json((folder / bootstrap.REPLY).read_bytes())
 
-    def _interpreter(self, context: Context) -> tuple[Path, list[Path], Path]:
+    def _interpreter(self, context: Context) -> tuple[Path, list[Path], list[Path]]:
         if self.toolkit:
-            return self.toolkit.python, [], self.toolkit.ensure(context)
+            self.toolkit.ensure(context)
+            return self.toolkit.python, [], [layer.folder for layer in self.toolkit.layers]
         folders = [Path(folder) for folder in sys.path if folder.endswith("-packages") and Path(folder).is_dir()]
-        return Path(sys.executable), folders, Path(sys.prefix)
+        return Path(sys.executable), folders, [Path(sys.prefix)]
 
 
 def _paths_in(value: object) -> Iterator[Path]:

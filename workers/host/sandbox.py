@@ -15,6 +15,8 @@ from workers.host.limits import Limits, Watchdog
 from workers.host.output import Finished
 from workers.host.toolkits.programs import BUBBLEWRAP
 
+OPT_IN = "EDGEWEB_ALLOW_UNSANDBOXED"
+FIX = "Allow unprivileged user namespaces, or install the system's bubblewrap package."
 _SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib64"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/sys/devices/system/cpu"),

@@ -65,7 +65,7 @@ def _check(
 ) -> None:
     assert device.platform
     to_push = sum(payload.size for payload in workspace.missing(payloads))
-    needed, free = to_push + attempt.files.fetch(plan.expected).stat().st_size, workspace.free_bytes()
+    needed, free = to_push + attempt.files.fetch(plan.reference_outputs).stat().st_size, workspace.free_bytes()
     files = {payload.path: payload.source for payload in payloads}
     if findings := checks.findings(files, device.platform, needed, free):
         raise Problem(*findings)

@@ -1,68 +1,81 @@
-"""The export stage: settle the inputs, run the reference, and make the model that goes to the device."""
+"""The export stage: run the reference, convert the model along its route, and make the file that goes to the device."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core import shapes
+from edgeweb.core import formats, requests, shapes
 from edgeweb.core.deployments import DeployRequest
+from edgeweb.core.results import Result
 from edgeweb.core.signatures import Inspection
+from edgeweb.core.units import plural
 from workers.backends.base import Backend
-from workers.formats.registry import FORMATS
-from workers.frameworks.messages import (
-    EXPORTED,
-    INPUTS,
-    OUTPUTS,
-    Export,
-    ExportOrder,
-    Generation,
-    Reference,
-    ReferenceOrder,
-)
-from workers.host.programs import Program
-from workers.pipeline import upload
+from workers.formats import routes
+from workers.frameworks.messages import EXPORTED, ConvertOrder, Export, ExportOrder, Model
+from workers.pipeline import precision, upload
 from workers.pipeline.attempt import Attempt, Step
-from workers.samples.reading import Read, ReadOrder
-
-_READER = Program(
-    "workers.samples.reading:read",
-    Read,
-    None,
-    "bad-inputs",
-    "The worker could not read the inputs.",
-    "Write them again with numpy.savez(file, input_name=array).",
-)
+from workers.pipeline.samples import Recorded, Samples
+from workers.verification.verify import Expected
 
 
 @dataclass(frozen=True)
 class Exported:
     export: Export
     files: dict[str, Path]  # By their path within the exporter's folder.
-    reference: Reference
-    inputs: Path
-    expected: Path
+    run: Recorded  # What the device is given, and what it must answer.
+    expected: Expected | None
+    result: Result  # As much of it as this stage knows.
 
 
 def export(attempt: Attempt, step: Step, backend: Backend, request: DeployRequest, inspection: Inspection) -> Exported:
-    model = upload.fetch(attempt, step)
-    specs = shapes.settle(inspection.inputs, request.shapes)
-    inputs: Path | Generation
-    if request.inputs:
-        files = [(file.name, attempt.files.fetch(file)) for file in request.inputs]
-        inputs = step.run(attempt.cache, "inputs", _READER, ReadOrder(files=files, specs=specs))[0] / INPUTS
-    else:
-        inputs = Generation(shapes=shapes.complete(specs), count=request.samples)
-    reference_order = ReferenceOrder(model=model, inspection=inspection, inputs=inputs)
-    tensors, reference = step.run(attempt.cache, "reference", FORMATS[model.format].reference, reference_order)
+    samples = Samples(attempt, step, request)
+    declared = inspection.signature(request.method)
+    uploaded = upload.fetch(attempt, step.context).model_copy(update={"method": declared.method})
+    source = samples.source(request.inputs, shapes.settle(declared.inputs, request.shapes))
+    run = samples.record(uploaded, declared, source)
+    signature = run.reference.signature
+    requests.check_outputs(request, signature.outputs)
+    for spec in signature.inputs:
+        step.context.log(f"The input {spec.name} is {spec.dtype} {spec.shape_text}")
+    expected = samples.expected(run.reference)
 
-    for name, shape in reference.shapes.items():
-        step.context.log(f"The input {name} is {shapes.shape_text(shape)}")
+    lower_to = precision.lower_to(samples, inspection)
+    calibration = (
+        precision.calibrate(samples, uploaded, declared, source, run) if lower_to not in (None, "fp16") else None
+    )
+    result = Result(precision=lower_to or inspection.precision, generated_inputs=bool(run.reference.generated))
+    model = _convert(attempt, step, uploaded, backend, run, result)
     order = ExportOrder(
         model=model,
-        inspection=inspection,
-        shapes=reference.shapes,
-        precision=request.precision,
+        signature=signature,
+        lower_to=lower_to,
+        calibration=calibration.tensors if calibration else None,
         options=request.options,
     )
     folder, made = step.run(attempt.cache, "export", backend.exporter, order)
-    written = {path.name: path for path in sorted((folder / EXPORTED).iterdir())}
-    return Exported(made, written, reference, tensors / INPUTS, tensors / OUTPUTS)
+
+    if run.reference.generated:
+        count = plural(run.reference.samples, "sample")
+        result.notes.append(f"No inputs were given, so edgeweb generated {count} of {run.reference.generated}.")
+    if lower_to:
+        lowered_model = Model(format=model.format, folder=folder / EXPORTED, main=made.main, method=made.method)
+        lowered = samples.record(lowered_model, signature, run.inputs)
+        result.quantization = precision.measure_loss(samples, run, lowered, lower_to, calibration)
+        runtime = f"the {lower_to} model in {lowered.reference.runtime}"
+        run = Recorded(run.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs)
+    result.notes += [*samples.notes, *made.notes]
+    result.versions |= made.versions
+    return Exported(made, {path.name: path for path in sorted((folder / EXPORTED).iterdir())}, run, expected, result)
+
+
+def _convert(attempt: Attempt, step: Step, model: Model, backend: Backend, run: Recorded, result: Result) -> Model:
+    """Records the route, and its tools, in `result`."""
+    route = routes.routes_to(backend.describe().formats)[model.format]
+    result.route = [model.format, *(conversion.target for conversion in route)]
+    if route:
+        step.context.log(f"The route is {' → '.join(map(formats.name_of, result.route))}")
+    for conversion in route:
+        order = ConvertOrder(model=model, signature=run.reference.signature, examples=run.inputs)
+        folder, converted = step.run(attempt.cache, "conversion", conversion.program, order)
+        model = Model(format=conversion.target, folder=folder / EXPORTED, main=converted.main, ports=converted.ports)
+        result.versions |= converted.versions
+    return model

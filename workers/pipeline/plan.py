@@ -11,6 +11,8 @@ class Plan(BaseModel):
     files: list[NamedFile]  # Named by their path on the device.
     command: list[str]
     inputs: NamedFile
-    expected: NamedFile
+    reference_outputs: NamedFile
+    expected: NamedFile | None
+    expected_names: list[str]
     reference: Reference
     result: Result  # As much of it as is known before the run.

@@ -1,29 +1,68 @@
-"""The uploaded model: fetching it, and the inspect task."""
+"""The uploaded model: fetching and unpacking it, and the inspect task."""
 
 import os
 from pathlib import Path
 
+from edgeweb.core import environment, formats
+from edgeweb.core.findings import problem
 from workers.formats.registry import FORMATS
-from workers.frameworks.messages import Model
-from workers.pipeline.attempt import Attempt, Step
+from workers.formats.unpacking import UNPACKED, Unpacked, UnpackOrder
+from workers.frameworks.messages import EXPORTED, Model
+from workers.host import sandbox
+from workers.host.archives import Bounds
+from workers.host.cache import remove_tree
+from workers.host.context import Context
+from workers.host.programs import Program
+from workers.pipeline.attempt import Attempt
 
-_MAIN = "model.onnx"
+_UNPACKER = Program(
+    "workers.formats.unpacking:unpack",
+    Unpacked,
+    None,
+    "model-unreadable",
+    "The worker could not unpack the upload.",
+    "Unpack it yourself, and upload the model with only its own weight files.",
+)
 
 
-def fetch(attempt: Attempt, step: Step) -> Model:
-    (file,) = attempt.assignment.model
+def fetch(attempt: Attempt, context: Context) -> Model:
+    files = [(file.name, attempt.files.fetch(file)) for file in attempt.assignment.model]
+    order = UnpackOrder(files=files, bounds=Bounds.from_settings())
 
     def lay_out(folder: Path) -> None:
-        os.link(attempt.files.fetch(file), folder / _MAIN)
+        _UNPACKER.run(order, folder, context)
+        # Links are made out here: inside, the uploaded files are on another mount and would have to be copied.
+        for name, source in _UNPACKER.reply_in(folder).files.items():
+            path = folder / EXPORTED / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            os.link(files[source][1] if isinstance(source, int) else folder / UNPACKED / source, path)
+        remove_tree(folder / UNPACKED)
 
-    folder = attempt.cache.get("upload", file.sha256, lay_out, step.context).folder
-    return Model(format="onnx", folder=folder, main=_MAIN)
+    folder = attempt.cache.get("upload", order, lay_out, context).folder
+    unpacked = _UNPACKER.reply_in(folder)
+    _require_confinement(unpacked.format, context)
+    return Model(format=unpacked.format, folder=folder / EXPORTED, main=unpacked.main)
 
 
 def inspect(attempt: Attempt) -> None:
     context = attempt.context("inspect")
-    model = fetch(attempt, Step(context))
-    inspector = FORMATS[model.format].inspector
     context.log("Reading the model")
+    model = fetch(attempt, context)
+    inspector = FORMATS[model.format].inspector
     inspector.run(model, attempt.scratch, context)
-    attempt.outcome.inspection = inspector.reply_in(attempt.scratch)
+    # Later jobs choose their tools by the format, so the model itself gets no say in it.
+    attempt.outcome.inspection = inspector.reply_in(attempt.scratch).model_copy(update={"format": model.format})
+
+
+def _require_confinement(format: str, context: Context) -> None:
+    if not FORMATS[format].carries_code or environment.flag(sandbox.OPT_IN):
+        return
+    if obstacle := sandbox.obstacle(context):
+        raise problem(
+            "no-sandbox",
+            "setup",
+            f"{formats.name_of(format)} files can run their author's code, and the worker cannot start a sandbox.",
+            f"{sandbox.FIX} If you trust everyone who uploads, set {sandbox.OPT_IN}=1 on the worker. "
+            "ONNX and TFLite files need neither.",
+            [obstacle],
+        )

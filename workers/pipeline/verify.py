@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from edgeweb.core.findings import problem
-from edgeweb.core.results import Accuracy, Result
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.results import Accuracy, OutputAgreement, Result
 from workers.host.context import Context
 from workers.host.programs import Program
+from workers.pipeline import precision
 from workers.pipeline.attempt import Attempt
 from workers.pipeline.plan import Plan
-from workers.verification.verify import ARCHIVES, VerifyOrder
+from workers.verification.verify import ARCHIVES, Expected, VerifyOrder
 
 _VERIFIER = Program(
     "workers.verification.verify:verify",
@@ -21,12 +22,16 @@ _VERIFIER = Program(
 
 
 def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context: Context) -> None:
-    assert attempt.assignment.inspection
+    request, fetch = attempt.assignment.request, attempt.files.fetch
+    assert request
     order = VerifyOrder(
-        inspection=attempt.assignment.inspection,
         reference=plan.reference,
-        inputs=attempt.files.fetch(plan.inputs),
-        expected=attempt.files.fetch(plan.expected),
+        precision=result.precision,
+        limits=request.limits,
+        state=request.state,
+        inputs=fetch(plan.inputs),
+        reference_outputs=fetch(plan.reference_outputs),
+        expected=Expected(names=plan.expected_names, tensors=fetch(plan.expected)) if plan.expected else None,
         outputs=outputs,
     )
     folder = attempt.scratch / "verification"
@@ -40,12 +45,35 @@ def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context:
             context.log(f"{output.name} agrees: off by up to {output.max_abs:.3g}; the rule is {output.rule}")
     for warning in accuracy.warnings:
         context.log(f"Warning: {warning}")
-    if failed := [output for output in accuracy.outputs if output.verdict == "fail"]:
-        raise problem(
-            "outputs-differ",
-            "device",
-            f"The device's {', '.join(output.name for output in failed)} did not agree with {accuracy.reference}.",
-            "Do not ship this build. Compare outputs.npz with reference.npz, and run on host to see whether the "
-            "device or the export is at fault. A model that draws random numbers cannot be verified.",
-            [f"{output.name}: {output.detail}" for output in failed],
-        )
+    failures = filter(None, [_disagreement(accuracy), _unexpected(accuracy), precision.excess(result.quantization)])
+    if findings := [finding for failure in failures for finding in failure.findings]:
+        raise Problem(*findings)
+
+
+def _disagreement(accuracy: Accuracy) -> Problem | None:
+    if not (failed := _failed(accuracy.outputs)):
+        return None
+    return problem(
+        "outputs-differ",
+        "device",
+        f"The device's {', '.join(failed)} did not agree with {accuracy.reference}.",
+        "Do not ship this build. Compare outputs.npz with reference.npz, and run on host to see whether the device or "
+        "the export is at fault. A model that draws random numbers, as one in training mode does, cannot be verified.",
+        failed.values(),
+    )
+
+
+def _unexpected(accuracy: Accuracy) -> Problem | None:
+    if not (failed := _failed(accuracy.expected)):
+        return None
+    return problem(
+        "outputs-unexpected",
+        "request",
+        f"The device's {', '.join(failed)} did not agree with the expected outputs that were supplied.",
+        "Check that they come from this model and these inputs, in the same order, or set a wider --limit.",
+        failed.values(),
+    )
+
+
+def _failed(outputs: list[OutputAgreement]) -> dict[str, str]:
+    return {output.name: f"{output.name}: {output.detail}" for output in outputs if output.verdict == "fail"}

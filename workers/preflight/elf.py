@@ -43,3 +43,9 @@ def read(path: Path) -> Elf | None:
 def _newest(names: list[str]) -> dict[str, str]:
     versions = [name.partition("_")[::2] for name in sorted(names, key=version_key)]
     return {family: version for family, version in versions if family in ("GLIBC", "GLIBCXX") and version[:1].isdigit()}
+
+
+def undefined_symbols(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        symbols = ELFFile(file).get_section_by_name(".dynsym").iter_symbols()
+        return [symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"]

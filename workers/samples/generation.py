@@ -9,12 +9,14 @@ import numpy as np
 from edgeweb.core.shapes import Shapes
 from edgeweb.core.signatures import TensorSpec
 from workers.frameworks.tensors import Array, Sample
+from workers.samples import images
 
 _MASK = re.compile(r"mask", re.IGNORECASE)
 _SEGMENTS = re.compile(r"token_type|segment", re.IGNORECASE)
 _POSITIONS = re.compile(r"position", re.IGNORECASE)
 _SAMPLE_RATE = re.compile(r"^sr$|rate$", re.IGNORECASE)
 _SHORTEST_SMOOTHED_AXIS = 16
+_IMAGE_SHAPE = [256, 256, 3]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,16 @@ RECIPES = (Recipe(0, 1, (0, 99)), Recipe(0, 255, (0, 1)), Recipe(-2, 2, (1, 1)),
 
 def generate(inputs: Sequence[TensorSpec], shapes: Shapes, recipe: Recipe, seed: int) -> Sample:
     generator = np.random.default_rng(seed)
-    return [np.asarray(_values(spec, shapes[spec.name], recipe, generator)).astype(spec.dtype) for spec in inputs]
+    return [
+        _image_file(generator)
+        if spec.encoded_image
+        else np.asarray(_values(spec, shapes[spec.name], recipe, generator)).astype(spec.dtype)
+        for spec in inputs
+    ]
+
+
+def _image_file(generator: np.random.Generator) -> Array:
+    return images.encode((255 * _noise(_IMAGE_SHAPE, generator)).astype(np.uint8))
 
 
 def _values(spec: TensorSpec, shape: list[int], recipe: Recipe, generator: np.random.Generator) -> Array:

@@ -7,15 +7,29 @@ import numpy as np
 
 from edgeweb.core import shapes
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.signatures import TensorSpec
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
+from workers.frameworks.tensors import DTYPES, Array, Sample
 
-_POSITIONAL = re.compile(r"arr_(\d{1,6})", re.ASCII)
+_SAMPLE_NUMBER = re.compile(r"/\d+$")  # As in the downloads, for samples that differ in shape.
 
 
-def to_samples(arrays: Mapping[str, Array], specs: Sequence[TensorSpec], role: str = "input") -> list[Sample]:
-    """An array that holds one sample is used with every sample of the others."""
-    columns = [_split(_cast(array, spec, role), spec, role) for spec, array in _pair(arrays, specs, role)]
+def to_samples(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec], role: str = "input") -> list[Sample]:
+    """Each array holds one sample or several. A tensor that has only one gets it in every sample."""
+    named = by_tensor(arrays, specs)
+    if missing := [spec.name for spec in specs if spec.name not in named]:
+        wanted = ", ".join(f"{spec.name} ({spec.dtype} {spec.shape_text})" for spec in specs)
+        raise _refusal(
+            f"missing-{role}",
+            f"There is no array for the {role} {missing[0]!r}. The upload has: {', '.join(arrays) or 'none'}.",
+            f"Name the arrays after the model's {role}s, or arr_0, arr_1 and so on in this order: {wanted}.",
+        )
+    if unused := [name for name in named if name not in {spec.name for spec in specs}]:
+        print(f"Ignored {', '.join(unused)}: the model has no such {role}")
+
+    columns = [
+        [sample for array in named[spec.name] for sample in _split(_cast(array, spec, role), spec, role)]
+        for spec in specs
+    ]
     count = max(map(len, columns), default=1)
     if any(len(column) not in (1, count) for column in columns):
         held = ", ".join(f"{spec.name} has {len(column)}" for spec, column in zip(specs, columns, strict=True))
@@ -25,31 +39,25 @@ def to_samples(arrays: Mapping[str, Array], specs: Sequence[TensorSpec], role: s
     return [[column[index % len(column)] for column in columns] for index in range(count)]
 
 
-def _pair(arrays: Mapping[str, Array], specs: Sequence[TensorSpec], role: str) -> list[tuple[TensorSpec, Array]]:
-    names = [spec.name for spec in specs]
-    named = {}
-    for key, array in arrays.items():
-        position = _POSITIONAL.fullmatch(key)
-        if key not in names and position and int(position[1]) < len(names):
-            named[names[int(position[1])]] = array
-        else:
-            named[key] = array
-    if len(arrays) == len(specs) == 1:
-        named = dict(zip(names, arrays.values(), strict=True))
-    if missing := [name for name in names if name not in named]:
-        wanted = ", ".join(f"{spec.name} ({spec.dtype} {spec.shape_text})" for spec in specs)
-        raise _refusal(
-            f"missing-{role}",
-            f"There is no array for the {role} {missing[0]!r}. The upload has: {', '.join(arrays) or 'none'}.",
-            f"Name the arrays after the model's {role}s, or arr_0, arr_1 and so on in this order: {wanted}.",
-        )
-    if unused := [name for name in named if name not in names]:
-        print(f"Ignored {', '.join(unused)}: the model has no such {role}")
-    return [(spec, named[spec.name]) for spec in specs]
+def by_tensor(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec]) -> dict[str, list[Array]]:
+    """An array that belongs to no tensor keeps its own name."""
+    names = {f"arr_{index}": spec.name for index, spec in enumerate(specs)}
+    names |= {spec.alias: spec.name for spec in specs if spec.alias} | {spec.name: spec.name for spec in specs}
+    named: dict[str, list[Array]] = {}
+    for key, held in arrays.items():
+        stem = key if key in names else _SAMPLE_NUMBER.sub("", key)
+        named.setdefault(names.get(stem, stem), []).extend(held)
+    if len(named) == len(specs) == 1:
+        return {specs[0].name: next(iter(named.values()))}
+    return named
 
 
 def _cast(array: Array, spec: TensorSpec, role: str) -> Array:
     """Floats may be rounded to a narrower float. Any other change of a value is refused."""
+    if spec.dtype == ANY_DTYPE:
+        # NumPy's default float is hardly ever what a model takes.
+        usual = "float32" if array.dtype.kind == "f" or array.dtype.name not in DTYPES else array.dtype.name
+        spec = spec.model_copy(update={"dtype": usual})
     if array.dtype == spec.dtype:
         return array
     if array.dtype.kind in "biuf":
@@ -57,12 +65,14 @@ def _cast(array: Array, spec: TensorSpec, role: str) -> Array:
             cast = array.astype(spec.dtype)
         rounding = array.dtype.kind == cast.dtype.kind == "f"
         if np.array_equal(np.isfinite(cast), np.isfinite(array)) if rounding else np.array_equal(cast, array):
-            print(f"Cast {spec.name} from {array.dtype.name} to {spec.dtype}")
             return cast
+    scaling = "scaled as the model expects"
+    if spec.quantization:
+        scaling = "as round(value / {:g}) + {}".format(*spec.quantization)
     raise _refusal(
         f"wrong-{role}-type",
         f"The array for {spec.name!r} is {array.dtype.name}, with values that the model's {spec.dtype} cannot hold.",
-        f"Save it as {spec.dtype}, scaled as the model expects.",
+        f"Save it as {spec.dtype}, {scaling}.",
     )
 
 

@@ -1,44 +1,151 @@
-"""A sandboxed program that turns uploaded arrays into samples."""
+"""A sandboxed program that turns uploaded arrays and images into samples."""
 
+import contextlib
+import re
+import tempfile
 import zipfile
 import zlib
-from pathlib import Path
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from pydantic import BaseModel
 
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.core import shapes, sniffing
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
+from edgeweb.core.units import plural
 from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS
 from workers.frameworks.tensors import Array
-from workers.samples import matching
+from workers.host.archives import Bounds, Member, Unpacker, is_litter
+from workers.samples import images, matching
+
+_NPY = b"\x93NUMPY"
+_DEEPEST_NESTING = 3
 
 
 class ReadOrder(BaseModel):
     files: list[tuple[str, Path]]  # With the name that the user knows it by.
     specs: list[TensorSpec]
+    bounds: Bounds
+    role: str = "input"
+    preprocess: str = ""
+    zero_if_absent: list[str] = []
 
 
 class Read(BaseModel):
     count: int
+    names: list[str]  # Of the tensors in each sample. Expected outputs may be given for only some.
+    notes: list[str]
+
+
+@dataclass
+class _Contents:
+    arrays: dict[str, list[Array]] = field(default_factory=dict)
+    loose: set[str] = field(default_factory=set)  # Arrays that have only their file's name.
+    pictures: list[Member] = field(default_factory=list)
 
 
 def read(order: ReadOrder) -> Read:
-    arrays = {key: array for name, path in order.files for key, array in _arrays(name, path).items()}
-    samples = matching.to_samples(arrays, order.specs)
-    tensors.write(Path(INPUTS), samples)
-    return Read(count=len(samples))
-
-
-def _arrays(name: str, path: Path) -> dict[str, Array]:
     try:
-        loaded = np.load(path, allow_pickle=False)
-        return {Path(name).stem: loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error) as error:
-        raise problem(
-            "bad-inputs",
-            "request",
-            f"{name} is not a NumPy file of numeric arrays.",
-            "Write it with numpy.savez(file, input_name=array).",
-        ) from error
+        with tempfile.TemporaryDirectory() as scratch:
+            return _read(order, Path(scratch))
+    except Problem as refusal:
+        # The refusals that a model's upload shares with this one blame the model.
+        raise Problem(*(each.model_copy(update={"owner": "request"}) for each in refusal.findings)) from refusal
+
+
+def _read(order: ReadOrder, scratch: Path) -> Read:
+    uploaded = [Member(name, path) for name, path in order.files if not is_litter(name)]
+    unpacker, contents = Unpacker(scratch, order.bounds, uploaded), _Contents()
+    for member in uploaded:
+        _gather(member, unpacker, contents, depth=0)
+
+    wanted = [spec for spec in order.specs if spec.name not in order.zero_if_absent]
+    named = matching.by_tensor(contents.arrays, order.specs)
+    strays = [key for key in named if key not in {spec.name for spec in order.specs}]
+    absent = [spec for spec in wanted if spec.name not in named]
+    notes = []
+    if contents.pictures:
+        spec = _input_for_images(absent, order.role)
+        named[spec.name] = [images.to_array(it.path, it.name, spec, order.preprocess) for it in contents.pictures]
+        notes.append(
+            f"{plural(len(contents.pictures), 'image')} for {spec.name}: {images.describe(spec, order.preprocess)}."
+        )
+    elif len(wanted) == len(absent) == 1 and strays and (len(strays) == 1 or contents.loose >= set(strays)):
+        named[wanted[0].name] = [array for key in strays for array in named.pop(key)]
+
+    for spec in order.specs:
+        if spec.name in order.zero_if_absent and spec.name not in named:
+            dtype = "float32" if spec.dtype == ANY_DTYPE else spec.dtype
+            named[spec.name] = [np.zeros(shapes.complete([spec], order.specs)[spec.name], dtype)]
+    given = [spec for spec in order.specs if spec.name in named]
+    specs = given if order.role == "output" and given and not strays else order.specs
+    samples = matching.to_samples(named, specs, order.role)
+    tensors.write(Path(INPUTS), samples)
+    return Read(count=len(samples), names=[spec.name for spec in specs], notes=notes)
+
+
+def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int) -> None:
+    kind = sniffing.container_of(member.path)
+    if kind == "zip" and _is_npz(unpacker.names_in_zip(member)):
+        with _as_numpy(member), np.load(member.path, allow_pickle=False) as arrays:
+            _add(contents, arrays)
+    elif kind and depth < _DEEPEST_NESTING:
+        for inner in sorted(unpacker.unpack(member), key=_natural_order):
+            _gather(inner, unpacker, contents, depth + 1)
+    elif _starts_with(member.path, _NPY):
+        with _as_numpy(member):
+            _add(contents, {(stem := PurePosixPath(member.name).stem): np.load(member.path, allow_pickle=False)})
+        contents.loose.add(stem)
+    elif images.is_image(member.path):
+        contents.pictures.append(member)
+    elif depth or "/" in member.name:
+        print(f"Ignored {member.name}: it is neither an array nor an image")
+    else:
+        raise _unreadable(member)
+
+
+def _add(contents: _Contents, arrays: Mapping[str, Array]) -> None:
+    for key, array in arrays.items():
+        contents.arrays.setdefault(key, []).append(array)
+
+
+def _is_npz(names: list[str]) -> bool:
+    """A zipped folder of .npy files is not one: its arrays are named after their files."""
+    folders = {name.rpartition("/")[0] for name in names}
+    is_folder = len(folders) == 1 and folders != {""} and not all(PurePosixPath(name).stem.isdigit() for name in names)
+    return all(name.endswith(".npy") and not is_litter(name) for name in names) and not (is_folder and len(names) > 1)
+
+
+def _input_for_images(absent: list[TensorSpec], role: str) -> TensorSpec:
+    fitting = [spec for spec in absent if images.takes_images(spec)]
+    if len(fitting) != 1:
+        found = "Several" if fitting else "None"
+        cause = f"{found} of the model's {role}s that lack an array could take an image."
+        raise problem("no-image-input", "request", cause, "Preprocess the images yourself, and give arrays in a .npz.")
+    return fitting[0]
+
+
+def _natural_order(member: Member) -> list[str]:
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", member.name)]
+
+
+def _starts_with(path: Path, prefix: bytes) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(prefix)) == prefix
+
+
+@contextlib.contextmanager
+def _as_numpy(member: Member) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise _unreadable(member, str(error)[:300]) from error
+
+
+def _unreadable(member: Member, *evidence: str) -> Problem:
+    cause = f"{member.name} is neither a whole NumPy file of numeric arrays nor an image."
+    return problem("bad-inputs", "request", cause, "Write it with numpy.savez(file, input_name=array).", evidence)

@@ -30,6 +30,10 @@ class Difference:
     spread: float = 0  # About each sample's own mean.
     variation: float | None = None  # About each element's mean over the samples; None unless those are alike in shape.
 
+    @property
+    def centred(self) -> float:
+        return self.spread if self.variation is None else self.variation
+
     def snr_db(self, signal: float) -> float:
         if self.error == 0:
             return _PERFECT_DB

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgeweb.core.results import OutputAgreement
+from edgeweb.core.tolerances import Limit
 from workers.frameworks.tensors import Array
 from workers.verification.difference import Difference, Incomparable, measure
 
@@ -27,16 +28,17 @@ class Ruling:
 
 
 def judge(
-    name: str, outputs: Sequence[Array], references: Sequence[Array], precision: str
+    name: str, outputs: Sequence[Array], references: Sequence[Array], precision: str, limit: Limit | None = None
 ) -> tuple[OutputAgreement, str]:
-    """Also returns a warning, or an empty string, about a pass on weak evidence."""
+    """Also returns a warning, or an empty string, about a pass on weak evidence. A limit replaces the usual rule."""
     agreement = OutputAgreement(name=name, dtype=outputs[0].dtype.name, shape=list(outputs[0].shape), verdict="fail")
     try:
         difference = measure(outputs, references)
     except Incomparable as reason:
         agreement.detail = str(reason)
         return agreement, ""
-    ruling = _apply(difference, references[0].dtype, precision)
+    ruling = _by_limit(difference, limit) if limit else _apply(difference, references[0].dtype, precision)
+    agreement.same_top_class = _same_top_class(outputs, references)
     agreement.max_abs, agreement.snr_db, agreement.rule = difference.max_abs, ruling.snr_db, ruling.rule
     if not ruling.passed:
         found = f"is off by up to {difference.max_abs:.3g}"
@@ -58,9 +60,23 @@ def _apply(difference: Difference, dtype: np.dtype[np.generic], precision: str) 
     return _by_equality(difference, exactly=precision == "fp32")
 
 
+def _by_limit(difference: Difference, limit: Limit) -> Ruling:
+    snr = difference.snr_db(difference.centred or difference.energy)
+    near = limit.max_abs is None or difference.max_abs <= limit.max_abs
+    clear = limit.min_snr_db is None or snr >= limit.min_snr_db
+    return Ruling(near and clear, f"{limit}, as requested", snr)
+
+
+def _same_top_class(outputs: Sequence[Array], references: Sequence[Array]) -> float | None:
+    """Reported for what looks like a classifier's scores. It decides nothing."""
+    if not all(each.ndim == 2 and 1 < each.shape[1] == each.size for each in references):
+        return None
+    return float(np.mean([one.argmax() == other.argmax() for one, other in zip(outputs, references, strict=True)]))
+
+
 def _by_distance(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
     limit = _RELATIVE_LIMITS["fp16" if dtype == np.float16 else precision] * max(1, difference.magnitude)
-    signal = difference.spread if difference.variation is None else difference.variation
+    signal = difference.centred
     if difference.variation is None and not signal:
         signal = difference.energy
     weak = signal <= limit * limit
@@ -76,7 +92,7 @@ def _by_equality(difference: Difference, *, exactly: bool) -> Ruling:
 
 
 def _by_snr(difference: Difference, *, steps: bool) -> Ruling:
-    centred = difference.spread if difference.variation is None else difference.variation
+    centred = difference.centred
     wider = difference.energy if difference.variation is None else difference.spread or difference.energy
     snr = difference.snr_db(centred)
     rule = f"centred SNR ≥ {FAIL_DB} dB"

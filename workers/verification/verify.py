@@ -6,46 +6,85 @@ from pydantic import BaseModel
 
 from edgeweb.core.findings import problem
 from edgeweb.core.results import Accuracy
-from edgeweb.core.signatures import Inspection
+from edgeweb.core.tolerances import Limit
 from workers.frameworks import tensors
 from workers.frameworks.messages import Reference
+from workers.frameworks.tensors import Sample
 from workers.samples import archive
-from workers.verification import rules
+from workers.verification.comparison import Columns, columns, compare
+from workers.verification.difference import Incomparable, measure
 
 ARCHIVES = ("inputs.npz", "outputs.npz", "reference.npz")
 
 
+class Expected(BaseModel):
+    """Outputs that the user supplied."""
+
+    names: list[str]
+    tensors: Path
+
+
 class VerifyOrder(BaseModel):
-    inspection: Inspection
     reference: Reference
+    precision: str
+    limits: dict[str, Limit]
+    state: dict[str, str]
     inputs: Path
-    expected: Path
+    reference_outputs: Path
+    expected: Expected | None
     outputs: Path
 
 
 def verify(order: VerifyOrder) -> Accuracy:
-    input_names = [spec.name for spec in order.inspection.inputs]
-    names = [spec.name for spec in order.inspection.outputs]
-    expected = tensors.read(order.expected, len(names))
-    outputs = _read_outputs(order.outputs, len(names), len(expected))
-    archive.write_npz(Path("inputs.npz"), input_names, tensors.read(order.inputs, len(input_names)))
+    specs = order.reference.signature.outputs
+    names = [spec.name for spec in specs]
+    references = tensors.read(order.reference_outputs, len(names))
+    outputs = _read_outputs(order.outputs, len(names), len(references))
+    _write_inputs(order, [dict(zip(names, sample, strict=True)) for sample in outputs])
     archive.write_npz(Path("outputs.npz"), names, outputs)
-    archive.write_npz(Path("reference.npz"), names, expected)
+    archive.write_npz(Path("reference.npz"), names, references)
 
-    accuracy = Accuracy(reference=order.reference.runtime, samples=len(expected))
-    for name, got, wanted in zip(names, zip(*outputs, strict=True), zip(*expected, strict=True), strict=True):
-        agreement, warning = rules.judge(name, got, wanted, order.inspection.precision)
-        if not warning and name in order.reference.unmoved_outputs:
-            warning = f"The output {name} hardly changes with the generated inputs, so its agreement proves little."
-        accuracy.outputs.append(agreement)
-        accuracy.warnings += filter(None, [warning])
-    accuracy.max_abs = max((each.max_abs for each in accuracy.outputs if each.max_abs is not None), default=None)
-    accuracy.verdict = "pass" if all(each.verdict == "pass" for each in accuracy.outputs) else "fail"
-    if accuracy.verdict == "fail":
-        accuracy.warnings = []
-    elif len(expected) == 1:
-        accuracy.warnings.append("Only one sample was checked. Several real inputs are stronger evidence.")
+    found, wanted = columns(specs, outputs), columns(specs, references)
+    accuracy = compare(found, wanted, order.precision, order.limits)
+    accuracy.reference = order.reference.runtime
+    accuracy.drift = [_drift(found, wanted, order.state, step) for step in range(len(outputs)) if order.state]
+    if order.expected:
+        given = [spec for spec in specs if spec.name in order.expected.names]
+        expected = columns(given, tensors.read(order.expected.tensors, len(given)))
+        second = compare(found, expected, order.precision, order.limits)
+        accuracy.expected = second.outputs
+        accuracy.verdict = second.verdict if accuracy.verdict == "pass" else "fail"
+    accuracy.warnings = _warnings(accuracy, order.reference) if accuracy.verdict == "pass" else []
     return accuracy
+
+
+def _write_inputs(order: VerifyOrder, outputs: list[dict[str, tensors.Array]]) -> None:
+    """The file has the reference's state, and the device fed itself its own."""
+    names = [spec.name for spec in order.reference.signature.inputs]
+    samples: list[Sample] = tensors.read(order.inputs, len(names))
+    for sample, before in zip(samples[1:], outputs, strict=False):
+        for output, fed in order.state.items():
+            sample[names.index(fed)] = before[output]
+    archive.write_npz(Path("inputs.npz"), names, samples)
+
+
+def _drift(found: Columns, wanted: Columns, state: dict[str, str], step: int) -> float | None:
+    try:
+        return max(measure([found[name][step]], [wanted[name][step]]).max_abs for name in state)
+    except Incomparable:
+        return None
+
+
+def _warnings(accuracy: Accuracy, reference: Reference) -> list[str]:
+    warnings = list(accuracy.warnings)
+    for name in reference.unmoved_outputs:
+        if not any(warning.startswith(f"The output {name} ") for warning in warnings):
+            warnings.append(
+                f"The output {name} hardly changes with the generated inputs, so its agreement proves little."
+            )
+    if accuracy.samples == 1:
+        warnings.append("Only one sample was checked. Several real inputs are stronger evidence.")
+    return warnings
 
 
 def _read_outputs(path: Path, per_sample: int, count: int) -> list[tensors.Sample]:

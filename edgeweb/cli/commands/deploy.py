@@ -6,21 +6,29 @@ from edgeweb.cli import deployment, downloads, exits, job_text, jobs, terminal
 from edgeweb.cli.connection import connected
 from edgeweb.cli.progress import OnStderr
 from edgeweb.core.client import Client
-from edgeweb.core.deployments import Placement
+from edgeweb.core.deployments import Choices
 from edgeweb.core.findings import Finding
 from edgeweb.core.shapes import parse_shape
+from edgeweb.core.tolerances import parse_limits
 from edgeweb.core.units import plural
 
 
 def deploy(options: Namespace) -> int:
-    flags = vars(options) | {"options": dict(options.option)}
+    flags = vars(options) | {
+        "options": dict(options.option),
+        "shapes": {name: parse_shape(text) for name, text in options.shape},
+        "state": dict(options.state),
+        "limits": parse_limits(options.limit),
+        "loss_limits": parse_limits(options.loss_limit),
+    }
     wanted = deployment.Deployment(
-        model=[options.model],
-        choices={name: flags[name] for name in Placement.model_fields if flags.get(name) is not None},
+        model=options.model,
+        choices={name: flags[name] for name in Choices.model_fields if flags.get(name) is not None},
         name=options.name,
+        notes=options.notes,
         inputs=options.inputs,
         calibration=options.calibration,
-        shapes={name: parse_shape(text) for name, text in options.shape},
+        expected=options.expected,
     )
     if options.download:
         downloads.require_usable(options.download)

@@ -49,6 +49,8 @@ def _preview(form: DeployForm) -> dict[str, Any]:
         wanted = form.placement()
         backend = placement.require_backend(wanted.backend)
         placement.settle_options(backend, wanted.options)
+        if form.version and (inspection := form.version.inspection):
+            placement.require_format(backend, inspection)
     except Problem as problem:
         return {"obstacles": problem.findings}
     try:

@@ -15,6 +15,10 @@ _PURPOSES = {
     "bundle.tar.gz": "The model, the runner and all that replays this run",
     "inputs.npz": "The tensors that went in",
     "outputs.npz": "The tensors that came out",
+    "reference.npz": "The tensors that they were held against",
+    "original.npz": "The upload’s own outputs, at its own precision",
+    "model.onnx": "The model as it went to the device",
+    "model.tflite": "The model as it went to the device",
     "latency.json": "The time of every run",
     "log.txt": "The whole log",
 }

@@ -1,7 +1,7 @@
 """How the pages word and draw plain values."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import get_args
 
@@ -12,7 +12,8 @@ from django.utils.html import escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.timesince import timesince
 
-from edgeweb.core import socs, units
+from edgeweb.core import formats, socs, units
+from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import Finding, Owner
 
 register = template.Library()
@@ -35,6 +36,7 @@ _ICON_OF_STATE = {
 
 register.filter("size", units.format_size)
 register.filter("plural", units.plural)
+register.filter("format_name", formats.name_of)
 
 
 @register.simple_tag
@@ -91,6 +93,11 @@ def percent(share: float) -> str:
 @register.filter
 def shape(axes: Iterable[int]) -> str:
     return "×".join(map(str, axes)) or "scalar"
+
+
+@register.filter
+def file_names(files: Sequence[NamedFile]) -> str:
+    return ", ".join(file.name for file in files) if len(files) <= 3 else units.plural(len(files), "file")
 
 
 @register.filter

@@ -2,23 +2,24 @@
 
 import collections
 import statistics
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
 from edgeweb.core.backends import BackendInfo, Option
 from edgeweb.core.results import OperatorTime
-from workers.backends.base import Backend, Runtime
+from workers.backends.base import Backend, Runtime, exporter_of
 from workers.backends.cpu import cpu_backend
 from workers.frameworks import toolkits
-from workers.frameworks.messages import Export
-from workers.host.programs import Program
+from workers.frameworks.messages import ONNX_EXTENSIONS
 from workers.host.toolkits.conda import CondaToolkit
 from workers.host.toolkits.python import WheelToolkit
 
 _VERSION = toolkits.ONNX.version_of("onnxruntime")
 # The wheels have no headers. Those of an older release drive a newer library.
 _HEADERS = CondaToolkit("onnxruntime-headers", ("onnxruntime-cpp ==1.24.2 *_cpu",), files_from="linux-64")
+_EXTENSIONS = "libortextensions.so"
 _KERNEL_EVENT = "_kernel_time"
 
 _OPTIMIZATION = Option(
@@ -41,27 +42,29 @@ class _Event(BaseModel):
 
 
 class OnnxRuntimeCpu(Backend):
-    exporter = Program(
-        "workers.backends.onnxruntime.exporter:export",
-        Export,
-        toolkits.ONNX,
-        "export-failed",
-        "ONNX Runtime could not prepare the model for the device.",
-        "The lines below name the cause. If they concern a shape, give the inputs' shapes with --shape.",
-    )
+    exporter = exporter_of("onnxruntime", "ONNX Runtime", toolkits.ONNX)
 
     def describe(self) -> BackendInfo:
-        description = "Runs on the CPU of any 64-bit Android or Linux device."
-        return cpu_backend("onnxruntime-cpu", "ONNX Runtime CPU", description, "onnx", ["fp32"], [_OPTIMIZATION])
+        return cpu_backend("onnxruntime-cpu", "ONNX Runtime CPU", "onnx", [_OPTIMIZATION])
 
-    def runtime(self, abi: str) -> Runtime:
+    def runtime(self, abi: str, operator_libraries: Sequence[str] = ()) -> Runtime:
+        versions = {"onnxruntime": _VERSION}
         library = (f"onnxruntime/capi/libonnxruntime.so.{_VERSION}", "libonnxruntime.so.1")
+        libraries = [
+            WheelToolkit(f"onnxruntime-{abi}", f"onnxruntime=={_VERSION}", f"manylinux_2_28_{abi}", (library,))
+        ]
+        settings = []
+        if ONNX_EXTENSIONS in operator_libraries:
+            versions[ONNX_EXTENSIONS] = toolkits.ONNX.version_of("onnxruntime_extensions")
+            library = (f"onnxruntime_extensions/_extensions_pydll.cpython-311-{abi}-linux-gnu.so", _EXTENSIONS)
+            wheel = f"{ONNX_EXTENSIONS}=={versions[ONNX_EXTENSIONS]}"
+            libraries.append(WheelToolkit(f"{ONNX_EXTENSIONS}-{abi}", wheel, f"manylinux_2_28_{abi}", (library,)))
+            settings.append(("operators", f"lib/{_EXTENSIONS}"))
         return Runtime(
-            engine=Path(__file__).with_name("engine.c"),
-            libraries=WheelToolkit(
-                f"onnxruntime-{abi}", f"onnxruntime=={_VERSION}", f"manylinux_2_28_{abi}", (library,)
-            ),
-            versions={"onnxruntime": _VERSION},
+            sources=Path(__file__).parent,
+            libraries=libraries,
+            versions=versions,
+            settings=settings,
             headers=_HEADERS,
             include_folder="include/onnxruntime/core/session",
         )

@@ -68,6 +68,9 @@ static OrtSessionOptions *session_options(const Manifest *manifest, const char *
   for (size_t index = 0; index < manifest_count(manifest, "enable"); index++) {
     check(ort->AddSessionConfigEntry(options, manifest_text(manifest, "enable", index), "1"), FAILED_LOAD);
   }
+  for (size_t index = 0; index < manifest_count(manifest, "operators"); index++) {
+    check(ort->RegisterCustomOpsLibrary_V2(options, manifest_text(manifest, "operators", index)), FAILED_LIBRARY);
+  }
   if (profile) check(ort->EnableProfiling(options, profile), FAILED_LOAD);
   return options;
 }

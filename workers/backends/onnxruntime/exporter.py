@@ -1,5 +1,6 @@
 """A sandboxed program that makes the ONNX file which goes to the device."""
 
+import tempfile
 from pathlib import Path
 
 import onnxruntime
@@ -12,11 +13,35 @@ _LEVELS = {"none": 0, "basic": 1, "extended": 2, "all": 99}
 
 
 def export(order: ExportOrder) -> Export:
-    model = graphs.load(order.model.path)
-    graphs.fix_inputs(model, order.shapes)
-    Path(EXPORTED).mkdir()
+    destination = Path(EXPORTED, _MAIN).absolute()
+    destination.parent.mkdir()
     level = _LEVELS[str(order.options["optimization"])]
-    # Only the basic rewrites are the same for every CPU; the others are left to the device.
-    sessions.save_folded(model, order.model.path.parent, Path(EXPORTED, _MAIN), fold=level > 0)
-    settings = [("optimization", str(level)), *(("enable", entry) for entry in sessions.exact_integer_entries(model))]
+    if order.lower_to:
+        _lower(order, destination)
+    else:
+        _prepare(order, destination, fold=level > 0)
+    entries = sessions.exact_integer_entries(graphs.read(destination))
+    settings = [("optimization", str(level)), *(("enable", entry) for entry in entries)]
     return Export(main=_MAIN, settings=settings, versions={"onnxruntime": onnxruntime.__version__})
+
+
+def _prepare(order: ExportOrder, destination: Path, *, fold: bool, **loading: int) -> None:
+    model = graphs.load(order.model.path, **loading)
+    if order.model.ports:
+        graphs.take_names(model, order.model.ports, order.signature)
+    graphs.fix_inputs(model, order.signature)
+    # Only the basic rewrites are the same for every CPU; the others are left to the device.
+    sessions.save_folded(model, order.model.folder, destination, fold=fold)
+
+
+def _lower(order: ExportOrder, destination: Path) -> None:
+    from workers.frameworks.onnx import precision  # Slow to import.
+
+    with tempfile.TemporaryDirectory() as scratch:
+        folded = Path(scratch, _MAIN)
+        if order.calibration:
+            _prepare(order, folded, fold=True, oldest_opset=precision.PER_CHANNEL_OPSET)
+            precision.to_int8(folded, destination, order.calibration, order.signature)
+        else:
+            _prepare(order, folded, fold=True)
+            precision.to_fp16(folded, destination)

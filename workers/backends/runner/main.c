@@ -41,9 +41,25 @@ static void free_inputs(Run *run) {
   free(run->inputs);
 }
 
+/* Each `state OUTPUT INPUT` line puts that output of the last step in place of that input of the next. */
+static void feed_state(const Run *run, Tensor *inputs) {
+  for (size_t line = 0; line < manifest_count(run->manifest, "state"); line++) {
+    const char *pair = manifest_text(run->manifest, "state", line);
+    size_t from, to;
+    if (sscanf(pair, "%zu %zu", &from, &to) != 2 || from >= manifest_count(run->manifest, "output") ||
+        to >= run->input_count) {
+      fail(FAILED_FILE, "the manifest's state is not an output and an input: %s", pair);
+    }
+    Tensor state = engine_output(run->engine, from);
+    free(inputs[to].data);
+    inputs[to] = tensor_copy(&state);
+  }
+}
+
 static void load_sample(Run *run, FILE *file) {
   Tensor *inputs = allocate(run->input_count, sizeof *inputs);
   for (size_t index = 0; index < run->input_count; index++) inputs[index] = tensor_read(file);
+  if (run->inputs) feed_state(run, inputs);
   engine_reset(run->engine);
   engine_set_inputs(run->engine, inputs);
   free_inputs(run);

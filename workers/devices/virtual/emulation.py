@@ -70,7 +70,7 @@ def prepare(context: Context) -> Machinery:
             "no-sandbox",
             "setup",
             "A virtual board needs a sandbox, because its adbd asks for no password, and none can start here.",
-            "Allow unprivileged user namespaces, or install the system's bubblewrap package. Or leave out --virtual.",
+            f"{sandbox.FIX} Or leave out --virtual.",
             [obstacle],
         )
     return Machinery(bubblewrap, USERLAND.ensure(context), QEMU.ensure(context), binfmt_works(bubblewrap))

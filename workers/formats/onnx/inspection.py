@@ -2,18 +2,20 @@
 
 import collections
 import math
+import re
 
 import onnx
 
-from edgeweb.core.findings import problem
+from edgeweb.core import formats
 from edgeweb.core.signatures import Axis, Inspection, TensorSpec
-from workers.frameworks.messages import Model
+from workers.frameworks.messages import ONNX_EXTENSIONS, Model
 from workers.frameworks.onnx import graphs, sessions
 from workers.frameworks.tensors import DTYPES
 
 # Exporters write these for axes that have nothing to do with each other.
 _NOT_NAMES = ("", "?", "none", "-1", "unk", "dynamic")
 _KEEP_THEIR_VALUES = ("Cast", "Identity", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Expand", "Slice")
+_RUNTIME_DOMAINS = ("com.microsoft", *graphs.EXTENSION_DOMAINS)
 _QUANTIZED = ("Quantize", "Dequantize", "QLinear", "QGemm", "Integer", "NBits")
 
 
@@ -25,8 +27,8 @@ def inspect(upload: Model) -> Inspection:
     limits = _index_limits(model)
     inputs = [_spec(value, limits.get(value.name)) for value in model.graph.input]
     outputs = [_spec(value, None) for value in model.graph.output]
-    # A model that its own runtime cannot load has no reference, so it is refused now and not in every job.
-    sessions.Session(model, upload.path.parent)
+    _mark_encoded_images(model, inputs, outputs)
+    _require_loadable(model, upload)
     operators = collections.Counter(node.op_type for node in graphs.nodes(model) if node.op_type != "Constant")
     return Inspection(
         format="onnx",
@@ -36,7 +38,49 @@ def inspect(upload: Model) -> Inspection:
         operators=dict(operators.most_common()),
         parameters=sum(math.prod(tensor.dims) for tensor in graphs.constants(model).values()),
         precision=_precision(model, [*inputs, *outputs]),
+        operator_libraries=[ONNX_EXTENSIONS] if graphs.needs_extensions(model) else [],
     )
+
+
+def _require_loadable(model: onnx.ModelProto, upload: Model) -> None:
+    """A model that its own runtime cannot load has no reference, so it is refused now and not in every job."""
+    for node in graphs.nodes(model):
+        if node.op_type == "EPContext":
+            sources = [each.s.decode(errors="replace") for each in node.attribute if each.name == "source"]
+            raise formats.precompiled(f"one accelerator ({sources[0][:60] if sources else 'an EPContext node'})")
+    try:
+        sessions.Session(model, upload.path.parent)
+    except Exception as error:
+        unknown = [
+            f"{node.domain}::{node.op_type}" if node.domain else node.op_type
+            for node in graphs.nodes(model)
+            if not (_is_defined(node, model) or (node.domain in _RUNTIME_DOMAINS and node.op_type not in str(error)))
+        ]
+        if unknown and re.search("not a registered|No Op registered|No opset import", str(error)):
+            raise formats.custom_operators(unknown, "ONNX Runtime") from error
+        raise
+
+
+def _is_defined(node: onnx.NodeProto, model: onnx.ModelProto) -> bool:
+    is_function = any((function.domain, function.name) == (node.domain, node.op_type) for function in model.functions)
+    return is_function or bool(onnx.defs.has(node.op_type, "" if node.domain == "ai.onnx" else node.domain))
+
+
+def _mark_encoded_images(model: onnx.ModelProto, inputs: list[TensorSpec], outputs: list[TensorSpec]) -> None:
+    # Nodes that only pass a tensor on often stand between the codec and the graph's edge.
+    same = {node.output[0]: node.input[0] for node in model.graph.node if node.op_type == "Identity"}
+
+    def origin(name: str) -> str:
+        for _ in same:
+            name = same.get(name, name)
+        return name
+
+    decoded = {origin(node.input[0]) for node in model.graph.node if node.op_type in ("DecodeImage", "ImageDecoder")}
+    encoded = {node.output[0] for node in model.graph.node if node.op_type == "EncodeImage"}
+    for spec in inputs:
+        spec.encoded_image = spec.name in decoded
+    for spec in outputs:
+        spec.encoded_image = origin(spec.name) in encoded
 
 
 def _spec(value: onnx.ValueInfoProto, index_limit: int | None) -> TensorSpec:
@@ -46,12 +90,7 @@ def _spec(value: onnx.ValueInfoProto, index_limit: int | None) -> TensorSpec:
         is_text = tensor.elem_type == onnx.TensorProto.STRING
         kind = "string" if is_text else onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type).name
     if kind not in DTYPES:
-        raise problem(
-            "unsupported-type",
-            "model",
-            f"The model's {value.name!r} is of the type {kind}, and edgeweb passes only numeric tensors to a device.",
-            "Export the model with plain numeric inputs and outputs. For scikit-learn, that means zipmap=False.",
-        )
+        raise formats.unsupported_type(value.name, kind)
     shape = [_axis(axis) for axis in tensor.shape.dim] if tensor.HasField("shape") else None
     return TensorSpec(name=value.name, dtype=kind, shape=shape, index_limit=index_limit)
 

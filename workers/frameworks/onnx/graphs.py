@@ -3,12 +3,15 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import onnx
 import onnx.version_converter
 
-from edgeweb.core.shapes import Shapes
+from edgeweb.core.signatures import Signature
+from workers.frameworks.messages import Ports
 
 STANDARD_DOMAINS = ("", "ai.onnx")
+EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
 _OLDEST_RUNNABLE_OPSET = 7
 _UPGRADED_OPSET = 13
 
@@ -18,11 +21,11 @@ def read(path: Path) -> onnx.ModelProto:
     return onnx.load(path, format="protobuf", load_external_data=False)
 
 
-def load(path: Path) -> onnx.ModelProto:
+def load(path: Path, oldest_opset: int = _OLDEST_RUNNABLE_OPSET) -> onnx.ModelProto:
     """The model in a form that ONNX Runtime runs, with only its true inputs."""
     model = read(path)
-    if 0 < opset(model) < _OLDEST_RUNNABLE_OPSET:
-        print(f"Upgrading opset {opset(model)}, which ONNX Runtime no longer runs, to {_UPGRADED_OPSET}")
+    if 0 < opset(model) < oldest_opset:
+        print(f"Upgrading opset {opset(model)} to {_UPGRADED_OPSET}")
         model = onnx.version_converter.convert_version(model, _UPGRADED_OPSET)
     # Before IR 4 every weight is listed as an input, which keeps it from being folded.
     true_inputs = inputs(model)
@@ -42,11 +45,49 @@ def inputs(model: onnx.ModelProto) -> list[onnx.ValueInfoProto]:
     return [value for value in model.graph.input if value.name not in weights]
 
 
-def fix_inputs(model: onnx.ModelProto, shapes: Shapes) -> None:
+def needs_extensions(model: onnx.ModelProto) -> bool:
+    return any(node.domain in EXTENSION_DOMAINS for node in nodes(model))
+
+
+def fix_inputs(model: onnx.ModelProto, signature: Signature) -> None:
+    specs = {spec.name: spec for spec in signature.inputs}
     for value in model.graph.input:
-        if value.name in shapes:
-            element_type = value.type.tensor_type.elem_type
-            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(element_type, shapes[value.name]))
+        if not ((spec := specs[value.name]).has_free_axes or spec.encoded_image):
+            value.type.CopyFrom(onnx.helper.make_tensor_type_proto(value.type.tensor_type.elem_type, spec.shape))
+
+
+def take_names(model: onnx.ModelProto, ports: Ports, signature: Signature) -> None:
+    """Gives a converted model the upload's inputs and outputs, in the upload's order."""
+    graph = model.graph
+    wanted = [spec.name for spec in (*signature.inputs, *signature.outputs)]
+    # Whatever has one of those names already must give it up.
+    renamed = {name: f"edgeweb_inner_{index}" for index, name in enumerate(wanted)}
+    renamed |= dict(zip(ports.inputs, wanted, strict=False))
+    outputs = {value.name: value for value in graph.output}
+    for port, spec in zip(ports.outputs, signature.outputs, strict=True):
+        if port not in ports.inputs and ports.outputs.count(port) == 1:
+            renamed[port] = spec.name
+    for body in graphs_in(graph):
+        for value in (*body.input, *body.output, *body.value_info, *body.initializer):
+            value.name = renamed.get(value.name, value.name)
+        for node in body.node:
+            node.input[:] = [renamed.get(name, name) for name in node.input]
+            node.output[:] = [renamed.get(name, name) for name in node.output]
+
+    declared = {value.name: value.type for value in graph.input}
+    new_inputs, new_outputs = [], []
+    for spec in signature.inputs:
+        element_type = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(spec.dtype))
+        # A converter drops an input that the model does not use.
+        kind = declared.get(spec.name) or onnx.helper.make_tensor_type_proto(element_type, spec.shape)
+        new_inputs.append(onnx.helper.make_value_info(spec.name, kind))
+    for port, spec in zip(ports.outputs, signature.outputs, strict=True):
+        if (source := outputs[port].name) != spec.name:
+            graph.node.append(onnx.helper.make_node("Identity", [source], [spec.name]))
+        new_outputs.append(onnx.helper.make_value_info(spec.name, outputs[port].type))
+    for field, values in (("input", new_inputs), ("output", new_outputs)):
+        graph.ClearField(field)
+        getattr(graph, field).extend(values)
 
 
 def graphs_in(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:

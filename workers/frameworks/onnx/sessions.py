@@ -6,7 +6,7 @@ import onnx
 import onnxruntime
 
 from workers.frameworks.onnx import graphs
-from workers.frameworks.tensors import Sample
+from workers.frameworks.tensors import Array, Sample
 
 _ERRORS_ONLY = 3
 _PROVIDERS = ["CPUExecutionProvider"]
@@ -18,14 +18,15 @@ class Session:
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
 
     def __init__(self, model: onnx.ModelProto, data_folder: Path) -> None:
-        options = _options(data_folder)
+        options = _options(model, data_folder)
         for entry in exact_integer_entries(model):
             options.add_session_config_entry(entry, "1")
         self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, _PROVIDERS)
         self._names = [value.name for value in graphs.inputs(model)]
 
-    def run(self, inputs: Sample) -> Sample:
-        return list(self._session.run(None, dict(zip(self._names, inputs, strict=True))))
+    def run(self, inputs: Sample) -> dict[str, Array]:
+        outputs = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
+        return {value.name: array for value, array in zip(self._session.get_outputs(), outputs, strict=True)}
 
 
 def exact_integer_entries(model: onnx.ModelProto) -> list[str]:
@@ -44,20 +45,28 @@ def exact_integer_entries(model: onnx.ModelProto) -> list[str]:
 
 def save_folded(model: onnx.ModelProto, data_folder: Path, destination: Path, *, fold: bool = True) -> None:
     """Folds constants and removes dead branches. The saved graph has no operator that the given one could not have."""
-    options = _options(data_folder)
+    options = _options(model, data_folder)
     levels = onnxruntime.GraphOptimizationLevel
     options.graph_optimization_level = levels.ORT_ENABLE_BASIC if fold else levels.ORT_DISABLE_ALL
     options.optimized_model_filepath = str(destination)
     content = model.SerializeToString()
-    has_external_data = any(tensor.external_data for tensor in graphs.constants(model).values())
-    if has_external_data or len(content) > _LARGEST_SINGLE_FILE:
+    if is_large(data_folder):
         entry = "session.optimized_model_external_initializers_file_name"
         options.add_session_config_entry(entry, f"{destination.name}.data")
     onnxruntime.InferenceSession(content, options, _PROVIDERS)
 
 
-def _options(data_folder: Path) -> onnxruntime.SessionOptions:
+def is_large(folder: Path) -> bool:
+    """Whether the model in it needs its weights in a file of their own."""
+    return sum(path.stat().st_size for path in folder.rglob("*")) > _LARGEST_SINGLE_FILE
+
+
+def _options(model: onnx.ModelProto, data_folder: Path) -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _ERRORS_ONLY
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(data_folder))
+    if graphs.needs_extensions(model):
+        import onnxruntime_extensions
+
+        options.register_custom_ops_library(onnxruntime_extensions.get_library_path())
     return options

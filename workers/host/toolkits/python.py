@@ -8,13 +8,15 @@ import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from edgeweb.core.findings import Problem
 from workers.host.context import Context
 from workers.host.toolkits.base import Toolkit
 
 _PIP = (sys.executable, "-m", "pip", "--disable-pip-version-check", "--no-input")
 _ONLY_PINNED_WHEELS = ("--no-deps", "--only-binary=:all:", "--progress-bar=off")
 # The environment of every program that imports a framework.
-OFFLINE = {"ORT_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1"}
+OFFLINE = {"ORT_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "HF_HUB_OFFLINE": "1", "TF_CPP_MIN_LOG_LEVEL": "3"}
+_SITE_PACKAGES = "lib/python{}.{}/site-packages".format(*sys.version_info)
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,12 @@ class PythonToolkit(Toolkit):
     name: str
     requirements: tuple[Path, ...]
     self_test: str  # Python code that must run once the packages are in.
+    base: "PythonToolkit | None" = None  # Supplies whatever this one lacks, so that a large framework is stored once.
+    fallback_index: str = ""  # Asked only when pip's own indexes lack a package.
+
+    @property
+    def layers(self) -> list["PythonToolkit"]:
+        return [self, *(self.base.layers if self.base else [])]
 
     @property
     def python(self) -> Path:
@@ -34,12 +42,27 @@ class PythonToolkit(Toolkit):
         return next(line.partition("==")[2] for line in lines if line.startswith(f"{package}=="))
 
     def pins(self) -> object:
-        return [[file.read_text() for file in self.requirements], sys.base_prefix, sys.version_info[:2]]
+        files = [file for layer in self.layers for file in layer.requirements]
+        return [[file.read_text() for file in files], sys.base_prefix, sys.version_info[:2]]
+
+    def ensure(self, context: Context) -> Path:
+        if self.base:
+            self.base.ensure(context)
+        return super().ensure(context)
 
     def install(self, folder: Path, context: Context) -> None:
         venv.create(folder, symlinks=True)
         wanted = [f"--requirement={file}" for file in self.requirements]
-        self.run_installer([*_PIP, "--python", self.python, "install", *_ONLY_PINNED_WHEELS, *wanted], context)
+        install: list[str | Path] = [*_PIP, "--python", self.python, "install", *_ONLY_PINNED_WHEELS, *wanted]
+        try:
+            self.run_installer(install, context)
+        except Problem:
+            if not self.fallback_index:
+                raise
+            self.run_installer([*install, f"--extra-index-url={self.fallback_index}"], context)
+        # Written last, or pip would try to remove a base's packages.
+        bases = "".join(f"{layer.folder / _SITE_PACKAGES}\n" for layer in self.layers[1:])
+        (folder / _SITE_PACKAGES / "bases.pth").write_text(bases)
         self_test = f"import os; os.environ.update({OFFLINE}); {self.self_test}"
         self.run_installer([self.python, "-I", "-c", self_test], context)
 

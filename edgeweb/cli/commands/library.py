@@ -1,0 +1,35 @@
+"""Commands about the team's models."""
+
+from argparse import Namespace
+from typing import Any
+
+from edgeweb.cli import exits, terminal
+from edgeweb.cli.connection import connected
+from edgeweb.core.findings import problem
+from edgeweb.core.units import format_size
+
+
+def models(options: Namespace) -> int:
+    with connected() as client:
+        found = client.get("/model-versions", name=options.name)
+    if options.name and not found:
+        raise problem(
+            "not-found", "request", f"Your team has no model {options.name!r}.", "`edgeweb models` lists them."
+        )
+    terminal.report(found, _listing, as_json=options.json)
+    return exits.OK
+
+
+def _listing(versions: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            version["name"],
+            f"v{version['version']}",
+            version["inspection"]["description"] if version["inspection"] else version["status"],
+            format_size(version["size"]),
+            " ".join(version["notes"].split())[:60],
+        ]
+        for version in versions
+    ]
+    headings = ["NAME", "VERSION", "FORMAT", "SIZE", "NOTES"]
+    return terminal.table(rows, headings) if rows else "No models yet. `edgeweb deploy` adds one."

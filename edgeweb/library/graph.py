@@ -1,0 +1,91 @@
+"""The graph view: Netron, from its package, with no way out to the network."""
+
+import functools
+import posixpath
+import re
+from pathlib import Path
+
+from django.conf import settings
+from django.http import Http404, HttpResponse, HttpResponseBase
+from django.utils import timezone
+from django.utils.html import format_html
+
+from edgeweb.core import formats
+from edgeweb.core.sniffing import container_of
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion, VersionFile
+from edgeweb.teams.access import MemberRequest, member_page
+from edgeweb.web.streams import file_response
+
+# Netron styles inline, and makes its workers and pictures itself. It may connect only to us.
+_POLICY = (
+    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; object-src 'none'; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+)
+_CONTENT_TYPES = {
+    ".js": "text/javascript",
+    ".json": "application/json",
+    ".css": "text/css",
+    ".png": "image/png",
+    ".ico": "image/x-icon",
+}
+_EXTENSIONS = {"torchscript": "pt", "keras": "h5", "gzip": "gz", "bzip2": "bz2"}
+_ZIPS_THEMSELVES = {"pt2": "pt2", "torchscript": "pt", "keras": "keras"}
+_DATED = re.compile(r'<meta name="(version|date)"[^>]*>')
+
+
+@member_page
+def page(request: MemberRequest, version_id: int) -> HttpResponse:
+    version = versions.get(request.auth.team, version_id)
+    # Version 0.0.0 turns its analytics off, and today's date keeps it from demanding an update.
+    ours = format_html(
+        '<meta name="version" content="0.0.0"><meta name="date" content="{}">'
+        '<meta name="file" content="files/{}"><meta name="name" content="{}"></head>',
+        f"{timezone.now():%Y-%m-%d %H:%M:%S}",
+        next(iter(_files(version))),
+        version,
+    )
+    html = _DATED.sub("", (settings.NETRON_FOLDER / "index.html").read_text(encoding="utf-8"))
+    response = HttpResponse(html.replace("</head>", ours, 1), headers={"Content-Security-Policy": _POLICY})
+    # Without this it asks a geolocation service whether to show a banner about the analytics.
+    response.set_cookie("consent", "none-needed", path=request.path, samesite="Lax")
+    return response
+
+
+@member_page
+def program_file(request: MemberRequest, version_id: int, name: str) -> HttpResponse:
+    """Netron looks for its own files beside its page."""
+    versions.get(request.auth.team, version_id)
+    if (path := _program_files().get(name)) is None:
+        raise Http404
+    headers = {"Content-Security-Policy": _POLICY, "Cache-Control": "private, max-age=3600"}
+    return HttpResponse(path.read_bytes(), content_type=_CONTENT_TYPES[path.suffix], headers=headers)
+
+
+@member_page
+def model_file(request: MemberRequest, version_id: int, name: str) -> HttpResponseBase:
+    if (part := _files(versions.get(request.auth.team, version_id)).get(name)) is None:
+        raise Http404
+    return file_response(request, part.file.path, name, etag=part.file.sha256)
+
+
+@functools.cache
+def _program_files() -> dict[str, Path]:
+    return {path.name: path for path in settings.NETRON_FOLDER.iterdir() if path.suffix in _CONTENT_TYPES}
+
+
+def _files(version: ModelVersion) -> dict[str, VersionFile]:
+    """The main file first. Netron goes by extension, so that one is named for what it really is."""
+    if (inspection := version.inspection) is None:
+        raise Http404
+    main, *others = version.ordered_parts
+    container = container_of(main.file.path)
+    if container == "zip":
+        name = f"model.{_ZIPS_THEMSELVES.get(inspection.format, 'zip')}"
+    elif inspection.format == "savedmodel" and not container:
+        name = formats.SAVED_MODEL
+    else:
+        kinds = [inspection.format, *filter(None, [container])]
+        name = ".".join(["model", *(_EXTENSIONS.get(kind, kind) for kind in kinds)])
+    folder = main.name.removesuffix(posixpath.basename(main.name))
+    return {name: main} | {part.name.removeprefix(folder): part for part in others if part.name != name}

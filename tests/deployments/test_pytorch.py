@@ -1,0 +1,97 @@
+"""PyTorch's files, on every route. The right answers were recorded from the live modules."""
+
+import io
+
+import numpy as np
+import onnx
+import pytest
+
+from tests.deployments.support import (
+    BRIEFLY,
+    arrays,
+    artifact,
+    assert_close,
+    deploy_recorded,
+    passed,
+    refused,
+    saved,
+)
+from workers.formats.registry import FORMATS
+from workers.frameworks import tensors
+from workers.frameworks.messages import OUTPUTS, Model, ReferenceOrder
+from workers.host.context import Context
+
+INPUT_NAMES = ["batch.image", "batch.ids", "unused", "gain"]
+
+
+def test_nested_inputs_and_outputs_keep_their_names_and_order(stack, pytorch_models):
+    job = deploy_recorded(stack, pytorch_models / "detector.pt2")
+    assert job["result"]["route"] == ["pt2", "onnx"]
+    assert job["result"]["accuracy"]["reference"].startswith("PyTorch")
+    assert list(arrays(stack, job, "inputs.npz")) == INPUT_NAMES
+    graph = onnx.load(io.BytesIO(artifact(stack, job, "model.onnx"))).graph
+    assert [value.name for value in graph.input] == INPUT_NAMES
+    [version] = stack.client.get("/model-versions", name="detector")
+    assert version["inspection"]["inputs"][1]["index_limit"] == 7
+
+
+def test_they_keep_them_on_the_way_to_tflite_too(stack, pytorch_models):
+    job = deploy_recorded(stack, pytorch_models / "detector.pt2", "--backend=litert-cpu")
+    assert job["result"]["route"] == ["pt2", "tflite"]
+
+
+def test_lengths_may_vary_and_the_outputs_class_need_not_be_installed(stack, pytorch_models, tmp_path):
+    inputs = saved(tmp_path / "x.npz", **{"values/0": [1.0, -2, 3], "values/1": [-1.0, -1, 4, 5, 6]})
+    job = passed(stack.deploy(pytorch_models / "positives.pt2", "--inputs", inputs))
+    found = {name: array.tolist() for name, array in arrays(stack, job, "outputs.npz").items()}
+    assert found == {"positive/0": [1, 3], "positive/1": [4, 5, 6], "total": [[2], [13]]}
+
+
+def test_a_buffer_that_the_model_changes_is_reset_for_each_sample(stack, pytorch_models, tmp_path):
+    job = passed(stack.deploy(pytorch_models / "counter.pt2", "--inputs", saved(tmp_path / "x.npz", x=np.ones((3, 4)))))
+    assert arrays(stack, job, "outputs.npz")["output"].tolist() == [[2] * 4] * 3
+
+
+def test_a_traced_model_needs_no_shapes(stack, pytorch_models):
+    job = passed(stack.deploy(pytorch_models / "traced.pt", *BRIEFLY))
+    assert arrays(stack, job, "inputs.npz")["input"].shape == (1, 3, 8, 10)
+
+
+@pytest.mark.large
+def test_torchscript_reaches_tflite_in_two_steps(stack, pytorch_models):
+    job = deploy_recorded(stack, pytorch_models / "traced.pt", "--backend=litert-cpu")
+    assert job["result"]["route"] == ["torchscript", "pt2", "tflite"]
+
+
+def test_a_scripted_model_asks_for_shapes_and_keeps_its_branches_and_methods(stack, pytorch_models):
+    model = pytorch_models / "scripted.pt"
+    assert refused(stack, model)["id"] == "free-axis"
+    assert "encode" in refused(stack, model, "--method=decode")["fix"]
+    deploy_recorded(stack, model, "--shape=x=1x4")
+    deploy_recorded(stack, model, "--shape=[1, 4]", "--method=encode", record="scripted.encode")
+
+
+def test_a_state_dict_is_shown_how_to_export(stack, pytorch_models):
+    finding = refused(stack, pytorch_models / "state_dict.pth")
+    assert finding["id"] == "weights-only"
+    assert "torch.export" in finding["fix"]
+
+
+def test_a_custom_operator_is_named(stack, pytorch_models):
+    finding = refused(stack, pytorch_models / "sharpening.pt2")
+    assert finding["id"] == "custom-operator"
+    assert "acme::sharpen" in finding["cause"]
+
+
+def test_a_pte_is_inspected_and_has_a_reference_though_no_backend_takes_it(stack, pytorch_models, tmp_path):
+    assert refused(stack, pytorch_models / "classifier.pte")["id"] == "unsupported-format"
+    inspection = stack.client.get("/model-versions", name="classifier")[0]["inspection"]
+    assert (inspection["inputs"][0]["shape"], inspection["operators"]["aten::convolution"]) == ([1, 3, 8, 10], 1)
+
+    tensors.write(tmp_path / "inputs", [list(np.load(pytorch_models / "traced.inputs.npz").values())])
+    model = Model(format="pte", folder=pytorch_models, main="classifier.pte")
+    (folder := tmp_path / "reference").mkdir()
+    order = ReferenceOrder(model=model, signature=inspection, inputs=tmp_path / "inputs")
+    FORMATS["pte"].reference.run(order, folder, Context(print))
+    [[output]] = tensors.read(folder / OUTPUTS, 1)
+    assert_close({"output": output}, dict(np.load(pytorch_models / "traced.outputs.npz")))

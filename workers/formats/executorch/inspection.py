@@ -1,0 +1,86 @@
+"""A sandboxed program that describes a .pte file, without loading any of its delegates."""
+
+import collections
+import math
+from typing import Any
+
+from executorch.exir import schema
+from executorch.exir._serialize._program import deserialize_pte_binary
+
+from edgeweb.core import formats
+from edgeweb.core.findings import problem
+from edgeweb.core.signatures import Inspection, Signature, TensorSpec
+from workers.frameworks.messages import Model
+
+_DTYPES = {
+    "HALF": "float16",
+    "FLOAT": "float32",
+    "DOUBLE": "float64",
+    "BOOL": "bool",
+    "CHAR": "int8",
+    "SHORT": "int16",
+    "INT": "int32",
+    "LONG": "int64",
+    "BYTE": "uint8",
+    "UINT16": "uint16",
+    "UINT32": "uint32",
+    "UINT64": "uint64",
+}
+# By a delegate's id, or by the namespace of an operator. XNNPACK runs on any CPU.
+_ACCELERATORS = {
+    "QnnBackend": "a Qualcomm NPU (QNN)",
+    "NeuropilotBackend": "a MediaTek NPU (NeuroPilot)",
+    "VulkanBackend": "a Vulkan GPU",
+    "CoreMLBackend": "Apple's Core ML",
+    "EthosUBackend": "an Arm Ethos-U NPU",
+    "cortex_m": "a Cortex-M microcontroller",
+    "XnnpackBackend": "",
+}
+
+
+def inspect(upload: Model) -> Inspection:
+    plans = deserialize_pte_binary(upload.path.read_bytes()).program.execution_plan
+    # The others only return a constant, such as a vocabulary's size.
+    methods = sorted((plan for plan in plans if plan.chains[0].instructions), key=lambda plan: plan.name != "forward")
+    if not methods:
+        raise problem("no-signature", "model", "The program has no method that computes anything.", "Export it again.")
+    default, *others = map(_signature, methods)
+    operators = [name for plan in methods for name in _calls(plan)]
+    accelerators = {_ACCELERATORS.get(each.id, each.id) for plan in methods for each in plan.delegates}
+    accelerators |= {_ACCELERATORS.get(name.partition("::")[0], "") for name in operators}
+    values = [value.val for value in methods[0].values if isinstance(value.val, schema.Tensor)]
+    quantized = any("quantize" in name for name in operators) or any(it.scalar_type.name == "CHAR" for it in values)
+    return Inspection(
+        **dict(default),
+        format="pte",
+        description="ExecuTorch program",
+        other_methods=others,
+        operators=dict(collections.Counter(operators).most_common()),
+        parameters=sum(math.prod(tensor.sizes) for tensor in values if tensor.data_buffer_idx),
+        precision="int8" if quantized or any(spec.dtype.startswith("uint") for spec in default.outputs) else "fp32",
+        compiled_for=" and ".join(sorted(filter(None, accelerators))),
+    )
+
+
+def _calls(plan: Any) -> list[str]:
+    instructions = [instruction.instr_args for chain in plan.chains for instruction in chain.instructions]
+    kernels = [plan.operators[it.op_index].name for it in instructions if isinstance(it, schema.KernelCall)]
+    return kernels + [
+        plan.delegates[it.delegate_index].id for it in instructions if isinstance(it, schema.DelegateCall)
+    ]
+
+
+def _signature(plan: Any) -> Signature:
+    """A program keeps no names for its inputs and outputs."""
+    inputs, outputs = (
+        [_spec(f"{side}_{position}", plan.values[index].val) for position, index in enumerate(indexes)]
+        for side, indexes in (("input", plan.inputs), ("output", plan.outputs))
+    )
+    return Signature(method=plan.name, inputs=inputs, outputs=outputs)
+
+
+def _spec(name: str, value: Any) -> TensorSpec:
+    kind = value.scalar_type.name if isinstance(value, schema.Tensor) else type(value).__name__
+    if kind not in _DTYPES:
+        raise formats.unsupported_type(name, kind.lower())
+    return TensorSpec(name=name, dtype=_DTYPES[kind], shape=list(value.sizes))

@@ -1,0 +1,26 @@
+"""A sandboxed program that converts a .pt2 file to TFLite, keeping its layout."""
+
+import warnings
+from importlib.metadata import version
+from pathlib import Path
+
+import litert_torch
+
+from workers.formats.pytorch import flat, loading
+from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
+
+_MAIN = "model.tflite"
+
+
+def convert(order: ConvertOrder) -> Converted:
+    warnings.simplefilter("ignore")
+    signature = order.signature
+    inputs = flat.example_inputs(order.examples, signature)
+    Path(EXPORTED).mkdir()
+    converted = litert_torch.convert(loading.load(order.model), inputs, dynamic_shapes=flat.dynamic_shapes(signature))
+    converted.export(f"{EXPORTED}/{_MAIN}")
+    ports = Ports(
+        inputs=[f"args_{index}" for index in range(len(signature.inputs))],
+        outputs=[f"output_{index}" for index in range(len(signature.outputs))],
+    )
+    return Converted(main=_MAIN, ports=ports, versions={"litert-torch": version("litert-torch")})

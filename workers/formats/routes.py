@@ -1,0 +1,62 @@
+"""The conversions between formats, and the shortest way from an upload to what a backend reads.
+
+docs/models.md says which conversions are left out, and why.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgeweb.core import formats
+from edgeweb.core.backends import BackendInfo
+from workers.formats.registry import FORMATS
+from workers.frameworks import toolkits
+from workers.frameworks.messages import Converted
+from workers.host.programs import Program
+from workers.host.toolkits.python import PythonToolkit
+
+
+@dataclass(frozen=True)
+class Conversion:
+    source: str
+    target: str
+    toolkit: PythonToolkit
+
+    @property
+    def program(self) -> Program[Converted]:
+        return Program(
+            f"workers.formats.{FORMATS[self.source].package}.to_{self.target}:convert",
+            Converted,
+            self.toolkit,
+            "conversion-failed",
+            f"The model could not be converted from {formats.name_of(self.source)} to {formats.name_of(self.target)}.",
+            "The lines below name what the converter lacks. Try another backend, which takes another route.",
+        )
+
+
+CONVERSIONS = (
+    Conversion("tflite", "onnx", toolkits.TENSORFLOW),
+    Conversion("keras", "onnx", toolkits.TENSORFLOW),
+    Conversion("keras", "tflite", toolkits.TENSORFLOW),
+    Conversion("savedmodel", "onnx", toolkits.TENSORFLOW),
+    Conversion("savedmodel", "tflite", toolkits.TENSORFLOW),
+    Conversion("pt2", "onnx", toolkits.PYTORCH),
+    Conversion("pt2", "tflite", toolkits.LITERT_TORCH),
+    Conversion("torchscript", "onnx", toolkits.PYTORCH),
+    Conversion("torchscript", "pt2", toolkits.PYTORCH),
+)
+
+
+def routes_to(native: Sequence[str]) -> dict[str, list[Conversion]]:
+    """For each format that can reach one of `native`, the fewest conversions that take it there."""
+    routes: dict[str, list[Conversion]] = {format: [] for format in native}
+    reached = list(native)
+    for target in reached:
+        for conversion in CONVERSIONS:
+            if conversion.target == target and conversion.source not in routes:
+                routes[conversion.source] = [conversion, *routes[target]]
+                reached.append(conversion.source)
+    return routes
+
+
+def with_conversions(backend: BackendInfo) -> BackendInfo:
+    return backend.model_copy(update={"formats": list(routes_to(backend.formats))})

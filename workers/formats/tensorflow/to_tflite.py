@@ -1,0 +1,34 @@
+"""A sandboxed program that converts a Keras model or a SavedModel to TFLite."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import tensorflow as tf
+
+from edgeweb.core.findings import problem
+from workers.formats.tensorflow import loading
+from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
+
+_MAIN = "model.tflite"
+_UNSUPPORTED = re.compile(r"(?:TF Select|Custom) ops: (.+)")
+
+
+def convert(order: ConvertOrder) -> Converted:
+    loaded = loading.load(order.model)
+    function = loaded.method(order.model.method).traced(order.signature)[0].get_concrete_function()
+    holder = tf.Module()
+    holder.held = list(function.variables)
+    # Straight from the function, the converter leaves Keras 3's weights as variables that nothing fills.
+    with tempfile.TemporaryDirectory() as folder:
+        tf.saved_model.save(holder, folder, signatures=function)
+        try:
+            content = tf.lite.TFLiteConverter.from_saved_model(folder).convert()
+        except Exception as error:
+            if not (missing := _UNSUPPORTED.findall(str(error))):
+                raise
+            cause = f"The model cannot be converted to TFLite, which has no counterpart for: {', '.join(missing)}."
+            raise problem("conversion-unsupported", "model", cause, "Use onnxruntime-cpu instead.") from error
+    Path(EXPORTED).mkdir()
+    Path(EXPORTED, _MAIN).write_bytes(content)
+    return Converted(main=_MAIN, ports=Ports.numbered(order.signature), versions={"tensorflow": tf.__version__})

@@ -1,0 +1,114 @@
+"""A sandboxed program that describes a TFLite model."""
+
+import collections
+import math
+import struct
+from pathlib import Path
+from typing import Any
+
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+
+from edgeweb.core import formats
+from edgeweb.core.signatures import Inspection, Signature, TensorSpec
+from workers.frameworks.litert import flatbuffer
+from workers.frameworks.litert.flatbuffer import Flatbuffer, Method
+from workers.frameworks.messages import Model
+from workers.frameworks.tensors import DTYPES
+
+_TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
+_COMPILERS = {
+    "ethos-u": "an Arm Ethos-U NPU, by Vela",
+    "edgetpu-custom-op": "a Coral Edge TPU",
+    "NeutronGraph": "an NXP Neutron NPU",
+    "DISPATCH_OP": "an NPU, by a LiteRT compiler plug-in",
+}
+_BUILT_IN_CUSTOM = {"TFLite_Detection_PostProcess", "Mfcc", "AudioSpectrogram"}
+_TABLE_AND_INDEX = {"GATHER": (0, 1), "GATHER_ND": (0, 1), "EMBEDDING_LOOKUP": (1, 0)}
+_KEEP_THEIR_VALUES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
+
+
+def inspect(upload: Model) -> Inspection:
+    model = _read(upload.path)
+    names = flatbuffer.operator_names(model)
+    used = [names[operator.opcodeIndex] for graph in model.subgraphs for operator in graph.operators or ()]
+    _require_portable({name for name, is_custom in used if is_custom})
+    default, *others = (_signature(method, names) for method in flatbuffer.methods(model))
+    Interpreter(model_path=str(upload.path)).allocate_tensors()
+
+    tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors or ()]
+    weights = {tensor.buffer: tensor for tensor in tensors if model.buffers[tensor.buffer].data is not None}
+    state = ", with hidden state" if flatbuffer.has_hidden_state(model) else ""
+    return Inspection(
+        **dict(default),
+        format="tflite",
+        description=f"TFLite{state}",
+        other_methods=others,
+        operators=dict(collections.Counter(name for name, _ in used).most_common()),
+        parameters=sum(math.prod(tensor.shape or ()) for tensor in weights.values()),
+        precision=_precision(tensors),
+    )
+
+
+def _read(path: Path) -> Flatbuffer:
+    """A flatbuffer states no length, so a cut shows only as an offset that leads past the end."""
+    try:
+        return flatbuffer.read(path)
+    except (struct.error, IndexError, ValueError, TypeError) as error:
+        raise formats.truncated("The TFLite file", "its contents point past its end") from error
+
+
+def _require_portable(custom: set[str]) -> None:
+    for name in custom & _COMPILERS.keys():
+        raise formats.precompiled(_COMPILERS[name], [f"It holds the operator {name}."])
+    if missing := custom - _BUILT_IN_CUSTOM:
+        needs_tensorflow = all(name.startswith("Flex") for name in missing)
+        fix = "These are TensorFlow's own. Upload the Keras model or SavedModel, and use onnxruntime-cpu."
+        raise formats.custom_operators(missing, "LiteRT", fix if needs_tensorflow else "")
+
+
+def _signature(method: Method, operator_names: list[tuple[str, bool]]) -> Signature:
+    limits = _index_limits(method, operator_names)
+    inputs, outputs = (
+        [_spec(name, method.subgraph.tensors[index], limits.get(index)) for name, index in ports.items()]
+        for ports in (method.inputs, method.outputs)
+    )
+    return Signature(method=method.key, inputs=inputs, outputs=outputs)
+
+
+def _spec(name: str, tensor: Any, index_limit: int | None) -> TensorSpec:
+    dtype = _TYPE_NAMES.get(tensor.type, "unknown")
+    if dtype not in DTYPES:
+        raise formats.unsupported_type(name, dtype)
+    scaling = tensor.quantization
+    scaled = scaling and scaling.scale and scaling.scale[0] > 0 and not dtype.startswith("float")
+    return TensorSpec(
+        name=name,
+        alias=flatbuffer.text(tensor.name),
+        dtype=dtype,
+        shape=[None if axis < 0 else axis for axis in tensor.shapeSignature or tensor.shape or ()],
+        quantization=(scaling.scale[0], (scaling.zeroPoint or [0])[0]) if scaled else None,
+        index_limit=index_limit,
+    )
+
+
+def _index_limits(method: Method, operator_names: list[tuple[str, bool]]) -> dict[int, int]:
+    origins = {index: index for index in method.inputs.values()}
+    limits: dict[int, int] = {}
+    for operator in method.subgraph.operators or ():
+        name, _ = operator_names[operator.opcodeIndex]
+        if name in _KEEP_THEIR_VALUES and operator.inputs[0] in origins:
+            origins[operator.outputs[0]] = origins[operator.inputs[0]]
+        elif name in _TABLE_AND_INDEX:
+            table, index = (operator.inputs[position] for position in _TABLE_AND_INDEX[name])
+            if index in origins and (shape := method.subgraph.tensors[table].shape):
+                length = shape[getattr(operator.builtinOptions, "axis", 0)]
+                limits[origins[index]] = min(limits.get(origins[index], length), length)
+    return limits
+
+
+def _precision(tensors: list[Any]) -> str:
+    integers = [tensor for tensor in tensors if "int" in _TYPE_NAMES.get(tensor.type, "")]
+    if any(tensor.quantization and tensor.quantization.scale for tensor in integers):
+        return "int8"
+    return "fp16" if any(tensor.type == schema.TensorType.FLOAT16 for tensor in tensors) else "fp32"

@@ -1,0 +1,47 @@
+"""A sandboxed program that converts a TFLite model to ONNX. It keeps the layout, and int8 becomes QDQ."""
+
+import tempfile
+from typing import Any
+
+import tf2onnx
+from tensorflow.lite.tools import flatbuffer_utils
+
+from edgeweb.core.signatures import TensorSpec
+from workers.frameworks.messages import Converted, ConvertOrder, Ports
+from workers.frameworks.tensorflow import onnx_export
+
+
+def convert(order: ConvertOrder) -> Converted:
+    model = flatbuffer_utils.read_model(str(order.model.path))
+    definitions = [each for each in model.signatureDefs or () if each.signatureKey.decode() == order.signature.method]
+    _make_main(model, definitions[0].subgraphIndex if definitions else 0)
+    model.signatureDefs = None
+    graph = model.subgraphs[0]
+
+    # tf2onnx tells tensors apart by name, and a model may repeat or lack them.
+    for index, tensor in enumerate(graph.tensors):
+        tensor.name = (tensor.name or b"tensor")[:60] + b"_%d" % index
+
+    def names(specs: list[TensorSpec], indexes: list[int], entries: list[Any] | None) -> list[str]:
+        by_name = {entry.name.decode(): entry.tensorIndex for entry in entries or ()}
+        chosen = [by_name[spec.name] for spec in specs] if entries else dict.fromkeys(indexes)
+        return [graph.tensors[index].name.decode(errors="replace") for index in chosen]
+
+    ports = Ports(
+        inputs=names(order.signature.inputs, graph.inputs, definitions[0].inputs if definitions else None),
+        outputs=names(order.signature.outputs, graph.outputs, definitions[0].outputs if definitions else None),
+    )
+    with tempfile.NamedTemporaryFile(suffix=".tflite") as edited, onnx_export.destination() as path:
+        flatbuffer_utils.write_model(model, edited.name)
+        tf2onnx.convert.from_tflite(edited.name, opset=onnx_export.OPSET, output_path=path)
+    return onnx_export.converted(ports)
+
+
+def _make_main(model: Any, index: int) -> None:
+    """tf2onnx converts only the first subgraph."""
+    model.subgraphs[0], model.subgraphs[index] = model.subgraphs[index], model.subgraphs[0]
+    for graph in model.subgraphs:
+        for options in filter(None, (operator.builtinOptions for operator in graph.operators or ())):
+            for field, value in vars(options).items():
+                if field.endswith("SubgraphIndex") and value in (0, index):
+                    setattr(options, field, index - value)

@@ -1,0 +1,43 @@
+"""Lowers a TFLite model's precision. Its inputs and outputs keep their types."""
+
+from pathlib import Path
+
+import numpy as np
+from ai_edge_quantizer import qtyping, quantizer, recipe
+
+from workers.frameworks import tensors
+from workers.frameworks.litert import flatbuffer
+
+_OPERATORS = qtyping.TFLOperationName
+_WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
+# Quantizing more of a transformer would round its attention mask and residual stream, which ruins it.
+_TRANSFORMER_MARKS = {("BATCH_MATMUL", False), ("GELU", False)}
+
+
+def to_fp16(source: Path, destination: Path) -> None:
+    """LiteRT's CPU kernels compute in float32, so this halves the weights only."""
+    tool = quantizer.Quantizer(str(source))
+    halves = qtyping.OpQuantizationConfig(
+        weight_tensor_config=qtyping.TensorQuantizationConfig(num_bits=16, dtype=qtyping.TensorDataType.FLOAT),
+        compute_precision=qtyping.ComputePrecision.FLOAT,
+        explicit_dequantize=True,
+    )
+    tool.update_quantization_recipe(".*", _OPERATORS.ALL_SUPPORTED, halves, quantizer.AlgorithmName.FLOAT_CASTING)
+    tool.quantize(enable_progress_report=False).export_model(str(destination))
+
+
+def to_int8(source: Path, destination: Path, calibration: Path) -> None:
+    model = flatbuffer.read(source)
+    method = flatbuffer.method(model, "")
+    rules = recipe.static_wi8_ai8()
+    if _TRANSFORMER_MARKS & set(flatbuffer.operator_names(model)):
+        rules = [{**rule, "operation": _OPERATORS[name]} for rule in rules for name in _WEIGHTED]
+    tool = quantizer.Quantizer(str(source), rules)
+    for edge in (_OPERATORS.INPUT, _OPERATORS.OUTPUT):
+        tool.update_quantization_recipe(".*", edge, algorithm_key=quantizer.AlgorithmName.NO_QUANTIZE)
+    samples = [
+        {name: np.array(array) for name, array in zip(method.inputs, sample, strict=True)}
+        for sample in tensors.read(calibration, len(method.inputs))
+    ]
+    ranges = tool.calibrate({method.key: samples}, num_threads=1)
+    tool.quantize(ranges, enable_progress_report=False).export_model(str(destination))

@@ -1,0 +1,102 @@
+"""Lowering a model's precision: whether to, on which samples, and what it lost."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from edgeweb.core.backends import Precision
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.results import Accuracy, Loss
+from edgeweb.core.signatures import Inspection, Signature
+from workers.frameworks.messages import Generation, Model
+from workers.host.programs import Program
+from workers.pipeline.samples import Recorded, Samples
+from workers.verification.loss import ARCHIVE, LossOrder
+
+_NOISE_SAMPLES = 16
+# Beyond the seeds of any job's own samples.
+_NOISE_FIRST_SEED = 1_000_000
+_WARNINGS = {
+    "noise": "The model was calibrated on noise, which fits real inputs badly. Give real samples with --calibration.",
+    "inputs": "The model was calibrated on the same samples that judge it. Give others with --calibration.",
+}
+_MEASURER = Program(
+    "workers.verification.loss:measure",
+    Accuracy,
+    None,
+    "precision-failed",
+    "The model at its lower precision does not give the outputs that the upload gives.",
+    "Use another precision or backend, and please report this with the log.",
+)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    source: Literal["samples", "inputs", "noise"]
+    tensors: Path
+    count: int
+
+
+def lower_to(samples: Samples, inspection: Inspection) -> Precision | None:
+    request = samples.request
+    wanted = request.precision if request.precision != inspection.precision else None
+    if wanted and inspection.precision != "fp32":
+        samples.notes.append(
+            f"The model arrived as {inspection.precision}, so it was left as it is and not made {wanted}."
+        )
+        wanted = None
+    if request.calibration and wanted in (None, "fp16"):
+        samples.notes.append("The calibration samples were not used, because nothing was quantized to integers.")
+    return wanted
+
+
+def calibrate(
+    samples: Samples, model: Model, declared: Signature, source: Path | Generation, run: Recorded
+) -> Calibration:
+    if isinstance(source, Generation) and not samples.request.calibration:
+        noise = source.model_copy(update={"count": _NOISE_SAMPLES, "first_seed": _NOISE_FIRST_SEED})
+        return Calibration("noise", samples.record(model, declared, noise).inputs, _NOISE_SAMPLES)
+    if not samples.request.calibration:
+        return Calibration("inputs", run.inputs, run.reference.samples)
+    path, read = samples.read(samples.request.calibration, run.reference.signature.inputs)
+    if samples.request.state:
+        path = samples.record(model, declared, path).inputs  # With the states that the sequence leads to.
+    return Calibration("samples", path, read.count)
+
+
+def measure_loss(
+    samples: Samples, original: Recorded, lowered: Recorded, precision: str, calibration: Calibration | None
+) -> Loss:
+    attempt, step = samples.attempt, samples.step
+    order = LossOrder(
+        reference=original.reference,
+        original=original.outputs,
+        lowered=lowered.outputs,
+        limits=samples.request.loss_limits,
+    )
+    folder, measured = step.run(attempt.cache, "loss", _MEASURER, order)
+    attempt.publish(ARCHIVE, folder / ARCHIVE)
+    loss = Loss(**dict(measured), precision=precision)
+    if calibration:
+        loss.calibration, loss.calibration_samples = calibration.source, calibration.count
+        loss.warnings += filter(None, [_WARNINGS.get(calibration.source)])
+    for output in loss.outputs:
+        kept = output.detail or f"It is off by up to {output.max_abs:.3g}, an SNR of {output.snr_db or 0:.1f} dB."
+        step.context.log(f"What {precision} did to {output.name}: {kept}")
+    for warning in loss.warnings:
+        step.context.log(f"Warning: {warning}")
+    return loss
+
+
+def excess(loss: Loss | None) -> Problem | None:
+    if loss is None or loss.verdict != "fail":
+        return None
+    failed = [output for output in loss.outputs if output.verdict == "fail"]
+    remedy = "Calibrate on more real samples with --calibration, use" if loss.calibration else "Use"
+    return problem(
+        "quantization-loss",
+        "model",
+        f"At {loss.precision}, {', '.join(output.name for output in failed)} lost too much against the upload.",
+        f"{remedy} a higher precision, or accept more loss with --loss-limit.",
+        [f"{output.name}: {output.detail}" for output in failed],
+    )
