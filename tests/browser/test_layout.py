@@ -29,6 +29,9 @@ def test_every_page_fits_a_small_screen_and_labels_its_controls(open_page, own_s
     shown_last = {
         f"/?model_version={job['request']['model_version']}&runs=5": "#id_runs",
         job["url"]: "[data-plotted]",
+        f"/?model_version={job['request']['model_version']}&limits=1": "#id_limits",
+        "/models": ".jobs",
+        f"/models/{job['request']['model_version']}": "#notes",
         "/jobs": ".jobs",
         "/devices": ".devices",
         "/password": "#id_new_password1",

@@ -7,7 +7,8 @@ import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.models import small_cnn
+from tests.support.models import small_cnn, with_external_data
+from tests.support.packing import written
 from tests.support.stack import PATIENCE_SECONDS
 
 PATIENTLY = {"timeout": PATIENCE_SECONDS * 1000}
@@ -40,12 +41,13 @@ def test_from_upload_to_download(page, tmp_path):
     image = np.random.default_rng(0).normal(size=(2, 3, 16, 16)).astype(np.float32)
     np.savez(tmp_path / "images.npz", image=image)
 
-    page.get_by_label("Choose a file").set_input_files(model)
+    page.locator("#model-file").set_input_files(model)
     expect(page.locator("#inspection")).to_contain_text("batch×3×16×16", **PATIENTLY)
     expect(page.locator("#inspection")).to_contain_text("batch×10")
     page.get_by_label("Shape of image").fill("2x3x16x16")
     page.get_by_label("SoC", exact=True).select_option("host")
     page.get_by_text("More options").click()
+    page.get_by_text("Inputs and verification").click()
     page.locator("#inputs-file").set_input_files(tmp_path / "images.npz")
     page.get_by_label("Timed runs").fill("12")
     deploy(page)
@@ -124,3 +126,23 @@ def test_a_soc_without_a_device_can_be_built_for_by_keyboard_alone(page):
     tab_to(page.locator("[data-stage=export] > summary"))
     page.keyboard.press("Enter")
     expect(page.locator("[data-stage=export] .log-line").first).to_be_hidden()
+
+
+def test_a_model_dropped_with_its_weights_is_quantized_and_its_graph_is_drawn_offline(page, tmp_path):
+    model, weights = with_external_data(small_cnn(tmp_path / "whole.onnx", seed=72))
+    page.locator("#model-file").set_input_files(written(tmp_path, {"weights.bin": weights, "Split.ONNX": model}))
+    expect(page.locator("#inspection")).to_contain_text("Split v1", **PATIENTLY)
+    page.get_by_label("SoC", exact=True).select_option("host")
+    page.get_by_label("Precision", exact=True).select_option("int8")
+    deploy(page)
+    expect_to_end(page, "succeeded")
+    expect(page.locator("#loss")).to_contain_text("calibrated on noise")
+
+    page.get_by_role("link", name="Model", exact=True).click()
+    page.get_by_role("link", name="View the graph").click()
+    expect(page.locator(".graph-node", has_text="MaxPool")).to_be_visible()
+
+
+def test_the_backend_follows_the_models_format(page, tensorflow_models):
+    page.locator("#model-file").set_input_files(tensorflow_models / "cnn.tflite")
+    expect(page.get_by_label("Backend")).to_have_value("litert-cpu", **PATIENTLY)

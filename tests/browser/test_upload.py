@@ -14,10 +14,11 @@ DROP = """names => {
 
 
 @pytest.fixture
-def two_chunk_model(tmp_path):
+def two_chunk_model(tmp_path, request):
+    """Each test gets other bytes, since the same ones would not be sent again."""
     size = CHUNK_BYTES // 4 + 1000
     graph = f"large (float[{size}] x) => (float[{size}] y) {{ y = Add (x, bias) }}"
-    return from_text(tmp_path / "large.onnx", graph, bias=np.arange(size, dtype=np.float32))
+    return from_text(tmp_path / "large.onnx", graph, bias=np.full(size, len(request.node.name), np.float32))
 
 
 def test_a_dropped_file_that_is_no_model_is_named_and_nothing_stays_chosen(page, oddly_named_version, tolerated):
@@ -35,7 +36,7 @@ def test_a_file_that_is_too_large_is_refused_before_any_of_it_is_sent(page, tmp_
     methods = []
     page.on("request", lambda request: methods.append(request.method))
     (tmp_path / "huge.onnx").write_bytes(bytes(31_000_000))
-    page.get_by_label("Choose a file").set_input_files(tmp_path / "huge.onnx")
+    page.locator("#model-file").set_input_files(tmp_path / "huge.onnx")
     expect(page.locator("[data-finding=upload-too-large]")).to_contain_text("at most 30 MB")
     assert "PATCH" not in methods
 
@@ -45,7 +46,7 @@ def test_a_dropped_chunk_is_sent_again_and_the_file_arrives_whole(page, own_stac
     held = []
     page.route(f"**/uploads/*?offset={CHUNK_BYTES}", lambda route: held.append(route))
     with page.expect_request(f"**/uploads/*?offset={CHUNK_BYTES}"):
-        page.get_by_label("Choose a file").set_input_files(two_chunk_model)
+        page.locator("#model-file").set_input_files(two_chunk_model)
     expect(page.locator("#model-upload .upload-text")).to_have_text("Uploading large.onnx: 99%")
     with page.expect_request("**/model-versions") as added:
         held[0].abort()
@@ -57,7 +58,7 @@ def test_a_dropped_chunk_is_sent_again_and_the_file_arrives_whole(page, own_stac
 def test_an_upload_can_be_stopped(page, two_chunk_model):
     page.route("**/uploads/*", lambda route: None)
     with page.expect_request("**/uploads/*"):
-        page.get_by_label("Choose a file").set_input_files(two_chunk_model)
+        page.locator("#model-file").set_input_files(two_chunk_model)
     with page.expect_event("requestfailed"):
         page.get_by_role("button", name="Stop").click()
     expect(page.locator("#model-upload .upload")).to_be_hidden()
@@ -81,3 +82,19 @@ def test_a_refused_form_keeps_its_values_and_one_click_sends_the_correction(
     page.locator("#submit").click(delay=200)
     page.get_by_role("button", name="Cancel").click()
     expect(page.locator("#summary")).to_have_attribute("data-status", "cancelled")
+
+
+def test_an_upload_carries_on_after_a_reload_and_is_not_sent_twice(page, two_chunk_model):
+    page.route(f"**/uploads/*?offset={CHUNK_BYTES}", lambda route: None)
+    page.on("dialog", lambda leave: leave.accept())
+    with page.expect_request(f"**/uploads/*?offset={CHUNK_BYTES}"):
+        page.locator("#model-file").set_input_files(two_chunk_model)
+    page.reload()
+    page.unroute_all()
+
+    offsets = []
+    page.on("request", lambda request: request.method == "PATCH" and offsets.append(request.url.rpartition("=")[2]))
+    for _ in range(2):
+        with page.expect_response("**/model-versions"):
+            page.locator("#model-file").set_input_files(two_chunk_model)
+    assert offsets == [str(CHUNK_BYTES)]

@@ -2,7 +2,7 @@ import pytest
 
 from edgeweb.core.signatures import TensorSpec
 from tests.support import samples
-from tests.support.callers import ok, refusal
+from tests.support.callers import ok, refusal, streamed
 
 
 def shown(person, version):
@@ -37,7 +37,8 @@ def test_other_bytes_are_the_next_version_and_each_team_counts_its_own(owner, ou
 
 
 @pytest.mark.parametrize(
-    ("file", "given", "name"), [("a.b.onnx", "", "a.b"), ("x.onnx", " faces ", "faces"), ("/", " ", "model")]
+    ("file", "given", "name"),
+    [("a.b.onnx", "", "a.b"), ("a.onnx.GZ", "", "a"), ("x.onnx", " faces ", "faces"), ("/", " ", "model")],
 )
 def test_a_model_is_named_after_its_file_unless_told(owner, file, given, name):
     body = {"files": [owner.api.upload(file, samples.ONNX)], "name": given}
@@ -45,7 +46,7 @@ def test_a_model_is_named_after_its_file_unless_told(owner, file, given, name):
 
 
 @pytest.mark.parametrize(
-    ("content", "cause"), [(b"", "empty-file"), (b"<html>", "not-a-model"), (samples.ONNX[:-1], "truncated-file")]
+    ("content", "cause"), [(b"", "empty-file"), (b"<html>", "web-page"), (samples.ONNX[:-1], "truncated-file")]
 )
 def test_what_is_no_model_is_refused_at_once(owner, content, cause):
     finding = refusal(owner.api.post("/model-versions", {"files": [owner.api.upload("bad.onnx", content)]}))
@@ -79,3 +80,38 @@ def test_an_inspection_that_reports_nothing_still_gives_a_cause(owner, stand_in)
 def test_names_that_a_database_cannot_hold_are_replaced(owner, make_version):
     odd = samples.INSPECTION.model_copy(update={"inputs": [TensorSpec(name="a\0b", dtype="bool", shape=[])]})
     assert shown(owner, make_version(inspection=odd))["inspection"]["inputs"][0]["name"] == "a?b"
+
+
+def test_a_model_and_its_weights_are_one_version_in_any_order(owner):
+    files = [owner.api.upload("a-weights.bin", b"weights"), owner.api.upload("split.onnx", samples.ONNX)]
+    first, second = (ok(owner.api.post("/model-versions", {"files": order})) for order in (files, files[::-1]))
+    assert (first["name"], first["size"], first["id"]) == ("split", len(samples.ONNX) + 7, second["id"])
+    assert streamed(owner.api.get(f"/model-versions/{first['id']}/files/1")) == b"weights"
+
+
+def test_the_limit_holds_for_all_of_a_models_files_together(owner, settings):
+    files = [owner.api.upload("weights.bin", bytes(90)), owner.api.upload("split.onnx", samples.ONNX)]
+    settings.MAX_UPLOAD_BYTES = 100
+    assert refusal(owner.api.post("/model-versions", {"files": files}))["id"] == "upload-too-large"
+    assert refusal(owner.api.post("/upload-checks", {"size": 101}))["id"] == "upload-too-large"
+
+
+def test_the_list_has_each_models_latest_usable_version_or_all_of_one_models(owner, outsider, make_version):
+    make_version("faces"), make_version("words"), make_version("faces", content=samples.onnx("retrained"))
+    owner.add_version("faces", samples.onnx("not yet inspected"))
+
+    def listed(person, **query):
+        return [(each["name"], each["version"]) for each in ok(person.api.get("/model-versions", **query))]
+
+    assert listed(owner) == [("faces", 2), ("words", 1)]
+    assert listed(owner, name="faces") == [("faces", 3), ("faces", 2), ("faces", 1)]
+    assert listed(outsider) == listed(outsider, name="faces") == []
+
+
+def test_a_model_can_be_renamed_and_a_version_annotated(owner, make_version):
+    version, _ = make_version("faces"), make_version("words")
+    path = f"/model-versions/{version.id}"
+    ok(owner.api.send("PATCH", path, {"notes": "Trained on\nnight scenes"}))
+    assert refusal(owner.api.send("PATCH", path, {"name": "words", "notes": "lost"}))["id"] == "name-taken"
+    ok(owner.api.send("PATCH", path, {"name": "heads"}))
+    assert (shown(owner, version)["name"], shown(owner, version)["notes"]) == ("heads", "Trained on\nnight scenes")

@@ -33,7 +33,12 @@ def address(make_job, make_version, stand_in, owner):
     stand_in.advertise(devices=[samples.host(), samples.phone(name="Secret phone")])
     job = make_job(version=make_version("secret-model"), soc="SM8650")
     ids = {"job_id": job.id, "device_id": owner.team.devices.get(hardware_id="phone-1").id}
-    return lambda name: reverse(name, kwargs={argument: ids[argument] for argument in PAGES[name]})
+
+    def of(name):
+        known = {**ids, "version_id": job.version_id, "name": "model.onnx" if name.endswith("file") else "view.js"}
+        return reverse(name, kwargs={argument: known[argument] for argument in PAGES[name]})
+
+    return of
 
 
 def visit(client, url, **options):

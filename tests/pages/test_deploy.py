@@ -1,8 +1,11 @@
+import json
+
 import pytest
 from pytest_django.asserts import assertInHTML
 
 from edgeweb.core.backends import Option, Readiness
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.core.signatures import Signature, TensorSpec
+from edgeweb.core.tolerances import Limit
 from edgeweb.jobs.models import Job
 from tests.pages.reading import finding_ids, text
 from tests.support import samples
@@ -103,13 +106,31 @@ def test_every_field_reaches_the_job(owner, version, deploy):
     inputs = owner.api.upload("x.npz", b"arrays")
     plain = {"runs": 7, "warmup": 0, "threads": 2, "samples": 3, "precision": "fp16", "os": "android"}
     plain |= {"soc": "SM8650", "device": "phone-1", "run_on": "device"}
-    special = {f"shape-{version.id}-0": "4x3x32x32", "inputs_name": inputs.name, "inputs_sha256": inputs.sha256}
+    special = {f"shape-{version.id}-0": "4x3x32x32", "limits": "1e-3, scores = 30 dB", "state": "scores = image"}
+    special |= {"loss_limits": "9dB", "preprocess": "raw bgr"}
+    special |= dict.fromkeys(["inputs", "calibration", "expected"], f"[{inputs.model_dump_json()}]")
     response = deploy(**plain, **special, **{LEVEL: "none", ARENA: "false"})
     job = Job.objects.get()
     assert response.url == job.get_absolute_url()
     assert job.request.model_dump(include=set(plain)) == plain
     assert job.request.options == {"level": "none", "arena": False}
     assert (job.request.shapes, job.request.inputs) == ({"image": [4, 3, 32, 32]}, [inputs])
+    assert job.request.calibration == job.request.expected == [inputs]
+    assert job.request.limits == {"*": Limit(max_abs=0.001), "scores": Limit(min_snr_db=30)}
+    assert job.request.loss_limits == {"*": Limit(min_snr_db=9)}
+    assert (job.request.state, job.request.preprocess) == ({"scores": "image"}, "raw bgr")
+
+
+def test_each_method_has_its_own_inputs_and_shapes(owner, make_version, deploy):
+    text_input = TensorSpec(name="words", dtype="int64", shape=[1, None])
+    other = Signature(method="encode", inputs=[text_input], outputs=samples.INSPECTION.outputs)
+    version = make_version(
+        "two", inspection=samples.INSPECTION.model_copy(update={"method": "see", "other_methods": [other]})
+    )
+    chosen = {"model_version": version.id, f"method-{version.id}": "encode"}
+    assert "Shape of words" in text(owner.pages.get("/deploy/inspection", chosen))
+    deploy(**chosen, **{f"shape-{version.id}-1-0": "1,8"})
+    assert (Job.objects.get().request.method, Job.objects.get().request.shapes) == ("encode", {"words": [1, 8]})
 
 
 @pytest.mark.parametrize(
@@ -124,7 +145,11 @@ def test_every_field_reaches_the_job(owner, version, deploy):
         ({"threads": "1\0"}, "bad-value"),
         ({"precision": "int8"}, "unsupported-precision"),
         ({LEVEL: "some"}, "bad-option"),
-        ({"inputs_name": "x.npz", "inputs_sha256": "0" * 64}, "file-not-uploaded"),
+        ({"inputs": json.dumps([{"name": "x.npz", "sha256": "0" * 64}])}, "file-not-uploaded"),
+        ({"limits": "5%"}, "bad-limit"),
+        ({"limits": "boxes=1"}, "unknown-output"),
+        ({"state": "scores"}, "unknown-input"),
+        ({"preprocess": "imagnet"}, "bad-preprocessing"),
     ],
 )
 def test_a_refusal_shows_its_finding_once(deploy, fields, finding):

@@ -1,6 +1,6 @@
 import pytest
 
-from edgeweb.core.results import Stage
+from edgeweb.core.results import Loss, Stage
 from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job
 from tests.pages.reading import finding_ids, text
@@ -98,3 +98,21 @@ def test_markup_in_a_finding_stays_text(owner, make_job):
     page = owner.pages.get(job.get_absolute_url()).text
     assert "<i>" not in page
     assert "<code>&lt;i&gt;fix&lt;/i&gt;</code>" in page
+
+
+def test_the_route_the_loss_the_drift_and_the_expected_outputs_are_shown(owner, make_job):
+    result = samples.RESULT.model_copy(deep=True, update={"route": ["pt2", "onnx"]})
+    [output] = result.accuracy.expected = result.accuracy.outputs
+    result.accuracy.drift = [1e-7, None]
+    lost = output.model_copy(update={"max_abs": 0.4, "same_top_class": 0.95})
+    result.quantization = Loss(precision="int8", verdict="pass", outputs=[lost], warnings=["It was noise."])
+    page = page_of(owner, make_job(outcome={"result": result}))
+    for words in (
+        "Route PyTorch → ONNX → sample-cpu",
+        "Against the outputs that you supplied Output",
+        "step by step 1 1e-07 2 –",
+        "What int8 lost Pass",
+        "It was noise.",
+        "same top score in 95.0% of samples",
+    ):
+        assert words in page

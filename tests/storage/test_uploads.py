@@ -116,3 +116,15 @@ def test_abandoned_uploads_are_discarded_and_stored_files_kept(owner, settings):
     assert str(Upload.objects.get().id) == recent["id"]
     assert {path.stem for path in (settings.HOME / "uploads").iterdir()} == {recent["id"].replace("-", "")}
     assert owner.team.files.get().path.read_bytes() == b"whole"
+
+
+def test_a_browsers_hash_resumes_and_skips_for_its_own_team_only(owner, outsider):
+    known_by = {"sha256": None, "chunks_sha256": hashlib.sha256(hashlib.sha256(CONTENT).digest()).hexdigest()}
+    ok(send(owner, begin(owner, **known_by), CONTENT[:4], 0))
+    resumed = begin(owner, **known_by)
+    assert ok(send(owner, resumed, CONTENT[resumed["offset"] :], 4))["sha256"] == SHA256
+    assert begin(owner, **known_by)["sha256"] == SHA256
+
+    theirs = begin(outsider, **known_by)
+    assert (theirs["sha256"], theirs["offset"]) == (None, 0)
+    assert refusal(send(outsider, theirs, CONTENT[::-1], 0))["id"] == "upload-damaged"

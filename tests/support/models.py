@@ -29,3 +29,13 @@ def small_cnn(path, seed=0):
         scores = Gemm (flat, dense, bias)
     }"""
     return from_text(path, graph, **random_weights(seed, kernel=(8, 3, 3, 3), dense=(128, 10), bias=(10,)))
+
+
+def with_external_data(source, location="weights.bin"):
+    """The model's bytes and its weights' bytes, with the model naming `location` for them."""
+    model, weights = onnx.load(source), b""
+    for tensor in model.graph.initializer:
+        onnx.external_data_helper.set_external_data(tensor, location, len(weights), len(tensor.raw_data))
+        weights += tensor.raw_data
+        tensor.ClearField("raw_data")
+    return model.SerializeToString(), weights

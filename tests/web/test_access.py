@@ -36,9 +36,9 @@ def test_all_that_has_an_id_is_open_to_the_team_and_absent_for_others(owner, tea
     upload = ok(owner.api.post("/uploads", {"size": 10}))
     ids = {"job_id": job.id, "version_id": job.version_id, "upload_id": upload["id"]}
 
-    theirs, absent = route.call(outsider.api, **ids), route.call(outsider.api)
+    theirs, absent = route.call(outsider.api, b"{}", **ids), route.call(outsider.api, b"{}")
     assert refusal(theirs, 404) == refusal(absent, 404)
-    assert route.call(teammate.api, **ids).status_code in (200, 201)
+    assert route.call(teammate.api, b"{}", **ids).status_code in (200, 201)
 
 
 def test_a_session_reads_the_api_but_writes_only_with_the_csrf_token(owner):

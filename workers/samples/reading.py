@@ -74,7 +74,7 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
         notes.append(
             f"{plural(len(contents.pictures), 'image')} for {spec.name}: {images.describe(spec, order.preprocess)}."
         )
-    elif len(wanted) == len(absent) == 1 and strays and (len(strays) == 1 or contents.loose >= set(strays)):
+    elif len(wanted) == len(absent) == 1 and strays and (_are_a_series(strays) or contents.loose >= set(strays)):
         named[wanted[0].name] = [array for key in strays for array in named.pop(key)]
 
     for spec in order.specs:
@@ -118,6 +118,11 @@ def _is_npz(names: list[str]) -> bool:
     folders = {name.rpartition("/")[0] for name in names}
     is_folder = len(folders) == 1 and folders != {""} and not all(PurePosixPath(name).stem.isdigit() for name in names)
     return all(name.endswith(".npy") and not is_litter(name) for name in names) and not (is_folder and len(names) > 1)
+
+
+def _are_a_series(names: list[str]) -> bool:
+    """As are `frame1` and `frame2`. But `images` and `labels` are two things."""
+    return len({re.sub(r"\d+", "", name) for name in names}) == 1
 
 
 def _input_for_images(absent: list[TensorSpec], role: str) -> TensorSpec:

@@ -15,7 +15,7 @@ def record(name, inputs, outputs):
 
 
 class Detector(nn.Module):
-    """Nested inputs, a keyword, a flag, an unused input, and nested outputs whose keys are not in alphabetical order."""
+    """Nested inputs, a keyword, a flag, an unused input, and nested outputs that are not in alphabetical order."""
 
     def __init__(self):
         super().__init__()

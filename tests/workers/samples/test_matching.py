@@ -3,10 +3,14 @@ import pytest
 
 from edgeweb.core.signatures import TensorSpec
 from tests.workers.support import fails_with
-from workers.samples.matching import to_samples
+from workers.samples import matching
 
 IMAGE = TensorSpec(name="image", dtype="float32", shape=[1, 3, 4, 5])
 IDS = TensorSpec(name="ids", dtype="int32", shape=["batch", "length"])
+
+
+def to_samples(arrays, specs):
+    return matching.to_samples({name: [array] for name, array in arrays.items()}, specs)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,61 @@
+"""Pretrained models from Hugging Face. `pytest -s` shows the figures that docs/models.md gives."""
+
+import os
+
+import numpy as np
+import pytest
+
+from tests.deployments.support import BRIEFLY, arrays, assert_close, deploy_recorded, passed
+from tests.support.fixtures import MAKERS, run_in
+from workers.frameworks import toolkits
+from workers.host.toolkits.python import PythonToolkit
+
+pytestmark = pytest.mark.large
+
+HUB = PythonToolkit("hugging-face", (MAKERS / "hugging-face.txt",), "import transformers", toolkits.PYTORCH)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    env = os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+    return run_in(HUB, MAKERS / "pretrained_models.py", tmp_path_factory.mktemp("pretrained"), env=env)
+
+
+def show(job):
+    result = job["result"]
+    loss = result["quantization"] and result["quantization"]["outputs"][0]
+    print(job["model"]["name"], job["backend"], result["precision"], result["accuracy"]["max_abs"], loss)
+    return job
+
+
+@pytest.fixture
+def resnet(stack, folder, backend):
+    photos = ("--inputs", folder / "photos", "--preprocess=imagenet", f"--backend={backend}", *BRIEFLY)
+    return lambda *flags: show(passed(stack.deploy(folder / "resnet18.pt2", *photos, *flags)))
+
+
+def test_resnet_18(stack, folder, resnet):
+    assert_close(arrays(stack, resnet(), "outputs.npz"), dict(np.load(folder / "resnet18.outputs.npz")))
+
+
+@pytest.mark.parametrize("precision", ["fp16", "int8"])
+def test_resnet_18_at_a_lower_precision(folder, resnet, precision):
+    [loss] = resnet(f"--precision={precision}", "--calibration", folder / "calibration")["result"]["quantization"][
+        "outputs"
+    ]
+    assert loss["snr_db"] > 12
+
+
+def test_resnet_18_in_int8_with_nothing_supplied(stack, folder, backend):
+    show(passed(stack.deploy(folder / "resnet18.pt2", f"--backend={backend}", "--precision=int8", *BRIEFLY)))
+
+
+def test_minilm_from_pytorch(stack, folder, backend):
+    show(deploy_recorded(stack, folder / "minilm.pt2", f"--backend={backend}"))
+
+
+def test_minilm_from_onnx(stack, folder):
+    job = show(passed(stack.deploy(folder / "minilm.onnx", "--inputs", folder / "minilm.inputs.npz", *BRIEFLY)))
+    wanted = {"last_hidden_state": np.load(folder / "minilm.outputs.npz")["last_hidden_state"]}
+    assert_close(arrays(stack, job, "outputs.npz"), wanted)
+    passed(stack.deploy(folder / "minilm.onnx", "--shape=input_ids=1x16", *BRIEFLY))
