@@ -57,6 +57,10 @@ def test_a_traced_model_needs_no_shapes(stack, pytorch_models):
     assert arrays(stack, job, "inputs.npz")["input"].shape == (1, 3, 8, 10)
 
 
+def test_a_traced_models_nested_inputs_have_the_same_names(stack, pytorch_models):
+    deploy_recorded(stack, pytorch_models / "nested.pt")
+
+
 @pytest.mark.large
 def test_torchscript_reaches_tflite_in_two_steps(stack, pytorch_models):
     job = deploy_recorded(stack, pytorch_models / "traced.pt", "--backend=litert-cpu")

@@ -41,10 +41,13 @@ def test_another_signature_runs_with_its_state_fed_back(stack, tensorflow_models
 
 
 def test_a_tflite_output_may_vary_in_length(stack, tensorflow_models, backend, tmp_path):
-    inputs = saved(tmp_path / "x.npz", values=[[1.0, -2, 3, 4], [-1, -1, -1, 5]])
+    values = np.arange(1000, dtype=np.float32) - np.float32([[990], [9], [1000], [500]])
+    inputs = saved(tmp_path / "x.npz", values=values)
     job = passed(stack.deploy(tensorflow_models / "positives.tflite", f"--backend={backend}", "--inputs", inputs))
-    found = {name: array.tolist() for name, array in arrays(stack, job, "outputs.npz").items()}
-    assert found == {"positive/0": [1, 3, 4], "positive/1": [5]}
+    found = arrays(stack, job, "outputs.npz")
+    for index, row in enumerate(values):
+        assert np.array_equal(found[f"positive/{index}"], row[row > 0])
+        assert np.array_equal(found[f"where/{index}"], np.argwhere(row > 0))
 
 
 @pytest.mark.parametrize(

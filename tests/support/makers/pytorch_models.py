@@ -102,6 +102,18 @@ torch.save(classifier.state_dict(), "state_dict.pth")
 Path("classifier.pte").write_bytes(to_edge(torch.export.export(classifier, (image,))).to_executorch().buffer)
 record("traced", {"input": image}, {"output": classifier(image)})
 
+
+class Nested(nn.Module):
+    def forward(self, named, pair):
+        return named["a"] + pair[1][:2] * pair[0]
+
+
+nested = ({"a": torch.rand(2)}, (torch.tensor([3, 4]), torch.rand(3)))
+torch.jit.save(torch.jit.trace(Nested(), nested), "nested.pt")
+record(
+    "nested", {"named.a": nested[0]["a"], "pair.0": nested[1][0], "pair.1": nested[1][1]}, {"output": Nested()(*nested)}
+)
+
 branching, rows = Branching().eval(), torch.tensor([[[1.0, 2, 3, 4]], [[-1, -2, -3, -4]]])
 torch.jit.save(torch.jit.script(branching), "scripted.pt")
 answers = list(map(branching, rows))

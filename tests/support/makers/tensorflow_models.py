@@ -78,12 +78,14 @@ record("service", {"rows": (rows := random(5, 4))}, service.project(rows))
 rows, steps = random(6, 1, 4), [{"next": np.zeros((1, 3), np.float32)}]
 for row in rows:
     steps.append(service.step(row, steps[-1]["next"]))
-record("service.step", {"row": rows}, {key: [step[key] for step in steps[1:]] for key in ("level", "next")})
+places = tf.lite.Interpreter("service.tflite").get_signature_runner("step").get_output_details()
+graph_order = sorted(places, key=lambda key: places[key]["index"])
+record("service.step", {"row": rows}, {key: [step[key] for step in steps[1:]] for key in graph_order})
 
 
-@tf.function(input_signature=[tf.TensorSpec([4], name="values")])
+@tf.function(input_signature=[tf.TensorSpec([1000], name="values")])
 def positives(values):
-    return {"positive": tf.boolean_mask(values, values > 0)}
+    return {"positive": tf.boolean_mask(values, values > 0), "where": tf.where(values > 0)}
 
 
 to_tflite(

@@ -10,7 +10,7 @@
 
 typedef void *Handle;
 
-enum { LITERT_MAX_RANK = 8, LITERT_CPU = 1, LITERT_LOCK_READ = 0, LITERT_LOCK_WRITE = 1, LITERT_HOST_MEMORY = 1 };
+enum { LITERT_MAX_RANK = 8, LITERT_CPU = 1, LITERT_LOCK_WRITE = 1, LITERT_HOST_MEMORY = 1 };
 
 typedef struct {
   unsigned rank : 7;
@@ -24,9 +24,19 @@ typedef struct {
   Layout layout;
 } TensorType;
 
+enum { LITERT_INTEGER = 2, LITERT_ACCELERATORS_TO_LOAD = 24, LITERT_LEAST_SEVERITY = 25, LITERT_WARNING = 2 };
+
+typedef struct {
+  int tag;
+  struct {
+    int type;
+    int64_t integer;
+  } value;
+} EnvironmentOption;
+
 /* Each is exported with the prefix LiteRt. Those that return int return a status, which is 0 for success. */
 #define LITERT_FUNCTIONS(X)                                                                                   \
-  X(int, CreateEnvironment, int count, const void *options, Handle *environment)                              \
+  X(int, CreateEnvironment, int count, const EnvironmentOption *options, Handle *environment)                 \
   X(int, CreateModelFromBuffer, Handle environment, const void *content, size_t size, Handle *model)          \
   X(int, GetNumModelSignatures, Handle model, size_t *count)                                                  \
   X(int, GetModelSignature, Handle model, size_t index, Handle *signature)                                    \
@@ -35,6 +45,7 @@ typedef struct {
   X(int, GetNumSignatureOutputs, Handle signature, size_t *count)                                             \
   X(int, GetSignatureInputName, Handle signature, size_t index, const char **name)                            \
   X(int, GetSignatureOutputName, Handle signature, size_t index, const char **name)                           \
+  X(int, GetSignatureInputTensorByIndex, Handle signature, size_t index, Handle *tensor)                      \
   X(int, GetSignatureOutputTensorByIndex, Handle signature, size_t index, Handle *tensor)                     \
   X(int, GetRankedTensorType, Handle tensor, TensorType *type)                                                \
   X(int, CreateOptions, Handle *options)                                                                      \

@@ -18,6 +18,12 @@ static const int ELEMENT_TYPES[DTYPE_COUNT] = {
     [DTYPE_UINT8] = 3,    [DTYPE_UINT16] = 17, [DTYPE_UINT32] = 16,  [DTYPE_UINT64] = 13,
 };
 
+/* By default LiteRT tries to load every GPU and NPU driver, and logs each miss as if something were wrong. */
+static const EnvironmentOption ENVIRONMENT[] = {
+    {LITERT_LEAST_SEVERITY, {LITERT_INTEGER, LITERT_WARNING}},
+    {LITERT_ACCELERATORS_TO_LOAD, {LITERT_INTEGER, LITERT_CPU}},
+};
+
 /* The inputs or the outputs. */
 typedef struct {
   size_t count;
@@ -31,7 +37,7 @@ struct Engine {
   Model model;
   Ports inputs, outputs;
   const char *profile;
-  bool stateful, has_run;
+  bool stateful, has_run, outputs_settled;
 };
 
 static Ports ports_named(const Manifest *manifest, const char *key, Handle signature, int (*count)(Handle, size_t *),
@@ -77,10 +83,10 @@ static Layout layout_of(const Tensor *tensor) {
   return layout;
 }
 
-/* A buffer is kept for as long as its shape stays. */
-static void provide_buffer(const Engine *engine, Ports *ports, size_t place, const TensorType *type) {
+/* A buffer is kept for as long as its shape stays. Returns whether it is new. */
+static bool provide_buffer(const Engine *engine, Ports *ports, size_t place, const TensorType *type) {
   Tensor *tensor = &ports->tensors[place];
-  if (ports->buffers[place] && has_shape(tensor, &type->layout)) return;
+  if (ports->buffers[place] && has_shape(tensor, &type->layout)) return false;
   if (ports->buffers[place]) litert.DestroyTensorBuffer(ports->buffers[place]);
   *tensor = (Tensor){.dtype = dtype_with_code(ELEMENT_TYPES, type->element_type), .rank = type->layout.rank};
   for (size_t axis = 0; axis < tensor->rank; axis++) tensor->shape[axis] = type->layout.dimensions[axis];
@@ -89,6 +95,7 @@ static void provide_buffer(const Engine *engine, Ports *ports, size_t place, con
   /* Host memory stays where it is after it is unlocked. */
   LITERT_CALL(FAILED_RUN, LockTensorBuffer, ports->buffers[place], &tensor->data, LITERT_LOCK_WRITE);
   LITERT_CALL(FAILED_RUN, UnlockTensorBuffer, ports->buffers[place]);
+  return true;
 }
 
 /* LiteRT takes each group of options as TOML. */
@@ -124,7 +131,7 @@ Engine *engine_open(const Manifest *manifest, const char *profile) {
   Engine *engine = allocate(1, sizeof *engine);
   engine->profile = profile;
   engine->stateful = manifest_number(manifest, "stateful") > 0;
-  LITERT_CALL(FAILED_LOAD, CreateEnvironment, 0, NULL, &engine->environment);
+  LITERT_CALL(FAILED_LOAD, CreateEnvironment, sizeof ENVIRONMENT / sizeof *ENVIRONMENT, ENVIRONMENT, &engine->environment);
   engine->model = model_open(manifest, engine->environment);
   Handle signature = engine->model.signature;
   engine->inputs = ports_named(manifest, "input", signature, litert.GetNumSignatureInputs, litert.GetSignatureInputName);
@@ -154,9 +161,20 @@ void engine_close(Engine *engine) {
   free(engine);
 }
 
+static TensorType declared_type(const Engine *engine, size_t place, int (*tensor_at)(Handle, size_t, Handle *)) {
+  Handle tensor;
+  TensorType type;
+  litert_check(tensor_at(engine->model.signature, place, &tensor), FAILED_RUN, "GetSignatureTensorByIndex");
+  LITERT_CALL(FAILED_RUN, GetRankedTensorType, tensor, &type);
+  return type;
+}
+
 static void set_input(Engine *engine, size_t place, const Tensor *input) {
   size_t signature = engine->model.signature_index;
-  TensorType type = {.element_type = ELEMENT_TYPES[input->dtype], .layout = layout_of(input)};
+  TensorType type = declared_type(engine, place, litert.GetSignatureInputTensorByIndex);
+  /* LiteRT would read the bytes as its own type, without a word. */
+  if (type.element_type != ELEMENT_TYPES[input->dtype]) fail(FAILED_RUN, "input %zu is of another type", place);
+  type.layout = layout_of(input);
   Layout current;
   LITERT_CALL(FAILED_RUN, GetCompiledModelInputTensorLayout, engine->compiled, signature, place, &current);
   if (!has_shape(input, &current)) {
@@ -167,26 +185,27 @@ static void set_input(Engine *engine, size_t place, const Tensor *input) {
   memcpy(engine->inputs.tensors[place].data, input->data, tensor_bytes(input));
 }
 
-static void provide_outputs(Engine *engine) {
+/* Returns whether any output has changed its shape. */
+static bool provide_outputs(Engine *engine, bool after_resizing) {
+  bool changed = false;
   Layout *layouts = allocate(engine->outputs.count, sizeof *layouts);
   LITERT_CALL(FAILED_RUN, GetCompiledModelOutputTensorLayouts, engine->compiled, engine->model.signature_index,
-              engine->outputs.count, layouts, true);
+              engine->outputs.count, layouts, after_resizing);
   for (size_t place = 0; place < engine->outputs.count; place++) {
-    Handle tensor;
-    TensorType type;
-    LITERT_CALL(FAILED_RUN, GetSignatureOutputTensorByIndex, engine->model.signature, place, &tensor);
-    LITERT_CALL(FAILED_RUN, GetRankedTensorType, tensor, &type);
+    TensorType type = declared_type(engine, place, litert.GetSignatureOutputTensorByIndex);
     type.layout = layouts[place];
-    provide_buffer(engine, &engine->outputs, place, &type);
+    changed |= provide_buffer(engine, &engine->outputs, place, &type);
   }
   free(layouts);
+  return changed;
 }
 
 void engine_set_inputs(Engine *engine, const Tensor *inputs) {
   for (size_t index = 0; index < engine->inputs.count; index++) {
     set_input(engine, engine->inputs.places[index], &inputs[index]);
   }
-  provide_outputs(engine);
+  provide_outputs(engine, true);
+  engine->outputs_settled = false;
 }
 
 /* The API has no call that clears variables. */
@@ -196,10 +215,20 @@ void engine_reset(Engine *engine) {
   compile(engine);
 }
 
+static int run_once(Engine *engine) {
+  return litert.RunCompiledModel(engine->compiled, engine->model.signature_index, engine->inputs.count,
+                                 engine->inputs.buffers, engine->outputs.count, engine->outputs.buffers);
+}
+
 void engine_run(Engine *engine) {
-  LITERT_CALL(FAILED_RUN, RunCompiledModel, engine->compiled, engine->model.signature_index, engine->inputs.count,
-              engine->inputs.buffers, engine->outputs.count, engine->outputs.buffers);
-  engine->has_run = true;
+  int status = run_once(engine);
+  /* A shape that depends on the values shows only in a run, which stops at the first buffer that is too small. */
+  for (size_t tries = 0; !engine->outputs_settled && tries <= engine->outputs.count; tries++) {
+    if (!provide_outputs(engine, false)) break;
+    status = run_once(engine);
+  }
+  litert_check(status, FAILED_RUN, "RunCompiledModel");
+  engine->has_run = engine->outputs_settled = true;
 }
 
 Tensor engine_output(Engine *engine, size_t index) { return engine->outputs.tensors[engine->outputs.places[index]]; }

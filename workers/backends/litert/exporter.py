@@ -4,11 +4,13 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from workers.backends.litert import dynamic_outputs
 from workers.frameworks.litert import flatbuffer
 from workers.frameworks.messages import EXPORTED, Export, ExportOrder, Ports
 
 _MAIN = "model.tflite"
 _HALF_WEIGHTS = "On LiteRT, fp16 halves the stored weights. The arithmetic stays float32."
+_COPIED_OUT = "A copy was added behind each output whose shape can vary, as LiteRT's C API needs."
 
 
 def export(order: ExportOrder) -> Export:
@@ -22,11 +24,16 @@ def export(order: ExportOrder) -> Export:
         shutil.copyfile(order.model.path, destination)
 
     model = flatbuffer.read(destination)
-    key = flatbuffer.method(model, order.signature.method).key
+    method = flatbuffer.method(model, order.signature.method)
+    key, notes = method.key, [_HALF_WEIGHTS] if order.lower_to == "fp16" else []
+    if outputs := dynamic_outputs.find(model, method):
+        dynamic_outputs.copy_out(model, method, outputs)
+        flatbuffer.write(model, destination)
+        notes.append(_COPIED_OUT)
     settings = [("signature", key)] if key else []
     settings += [("variable", str(offset)) for offset in flatbuffer.variable_flag_offsets(destination)]
     settings.append(("stateful", str(int(flatbuffer.has_hidden_state(model)))))
-    return Export(main=_MAIN, method=key, settings=settings, notes=[_HALF_WEIGHTS] if order.lower_to == "fp16" else [])
+    return Export(main=_MAIN, method=key, settings=settings, notes=notes)
 
 
 def _rename(order: ExportOrder, destination: Path) -> None:

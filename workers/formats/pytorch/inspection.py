@@ -24,7 +24,7 @@ def inspect(upload: Model) -> Inspection:
         description = "TorchScript"
         for name in scripted.method_names(flat.network)[1:]:
             with contextlib.suppress(Problem):
-                others.append(scripted.Scripted(flat.network, name).signature)
+                others.append(scripted.Scripted(upload.path, name).signature)
 
     weights = list(flat.network.parameters())
     halves = any(weight.dtype == torch.float16 for weight in weights)

@@ -7,7 +7,7 @@ from workers.frameworks.messages import Model
 
 
 def load(model: Model) -> Flat:
-    flat = Exported(model.path) if model.format == "pt2" else scripted.Scripted(scripted.load(model.path), model.method)
+    flat = Exported(model.path) if model.format == "pt2" else scripted.Scripted(model.path, model.method)
     # Not eval(), which an exported program refuses: it keeps the mode that it was exported in.
     for module in flat.modules():
         module.training = False

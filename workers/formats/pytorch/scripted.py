@@ -11,15 +11,16 @@ from torch.utils import _pytree as pytree
 from edgeweb.core import formats
 from edgeweb.core.findings import problem
 from edgeweb.core.signatures import ANY_DTYPE, Signature, TensorSpec
+from workers.formats.pytorch import traced_inputs
 from workers.formats.pytorch.flat import Flat, spec_of, tensors_in
 from workers.frameworks import naming
 
 _UNKNOWN_OPERATOR = re.compile(r"Unknown builtin op: ([\w:]+)")
 
 
-def load(path: Path) -> Any:
+def _load(path: Path) -> Any:
     try:
-        return torch.jit.load(path, map_location="cpu", _restore_shapes=True).eval()
+        return torch.jit.load(path, map_location="cpu").eval()
     except RuntimeError as error:
         if unknown := _UNKNOWN_OPERATOR.findall(str(error)):
             raise formats.custom_operators(unknown, "PyTorch") from error
@@ -32,12 +33,12 @@ def method_names(network: Any) -> list[str]:
 
 
 class Scripted(Flat):
-    def __init__(self, network: Any, method: str) -> None:
+    def __init__(self, path: Path, method: str) -> None:
         super().__init__()
-        self.network = network
+        self.network = network = _load(path)
         self._method = method or method_names(network)[0]
         arguments = getattr(network, self._method).schema.arguments[1:]
-        traced = network._c._retrieve_traced_inputs().get(self._method)
+        traced = traced_inputs.read(path).get(self._method)
         if traced:
             self._example = dict(zip((argument.name for argument in arguments), traced, strict=False))
         else:
@@ -52,7 +53,7 @@ class Scripted(Flat):
         self.signature = Signature(method=self._method, inputs=inputs, outputs=[])
         if traced:
             # An example that does not run here, such as one traced on a GPU, still tells the inputs.
-            with contextlib.suppress(RuntimeError), torch.no_grad():
+            with contextlib.suppress(RuntimeError, IndexError), torch.no_grad():
                 outputs = self.named_outputs(*named.values())
                 self.signature.outputs = list(map(spec_of, outputs, outputs.values()))
 

@@ -1,7 +1,9 @@
 """A sandboxed program that converts a .pt2 or TorchScript file to ONNX."""
 
+import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -14,11 +16,15 @@ _OPSET = 18
 
 def convert(order: ConvertOrder) -> Converted:
     warnings.simplefilter("ignore")  # Deprecations, and tracing's advice to a model's author.
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # That torchvision is absent.
+    options: dict[str, Any]
     module, ports = loading.load(order.model), Ports.numbered(order.signature)
     inputs = flat.example_inputs(order.examples, order.signature)
     Path(EXPORTED).mkdir()
     if order.model.format == "pt2":
-        options = {"dynamo": True, "dynamic_shapes": flat.dynamic_shapes(order.signature), "verbose": False}
+        # It still moves the weights to a file of their own if they need one.
+        options = {"dynamo": True, "external_data": False, "verbose": False}
+        options["dynamic_shapes"] = flat.dynamic_shapes(order.signature)
     else:
         # The older exporter is the one that reads TorchScript, branches and loops included.
         module = torch.jit.trace(module, inputs, check_trace=False)

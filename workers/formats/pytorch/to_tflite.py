@@ -17,7 +17,9 @@ def convert(order: ConvertOrder) -> Converted:
     signature = order.signature
     inputs = flat.example_inputs(order.examples, signature)
     Path(EXPORTED).mkdir()
-    converted = litert_torch.convert(loading.load(order.model), inputs, dynamic_shapes=flat.dynamic_shapes(signature))
+    module, free = loading.load(order.model), flat.dynamic_shapes(signature)
+    # Without enable_x64, the user's int64 inputs and outputs would turn into int32.
+    converted = litert_torch.convert(module, inputs, dynamic_shapes=free, enable_x64=True)
     converted.export(f"{EXPORTED}/{_MAIN}")
     ports = Ports(
         inputs=[f"args_{index}" for index in range(len(signature.inputs))],

@@ -20,6 +20,7 @@ _IS_VARIABLE_SLOT = 14  # Of a Tensor's table.
 class Method:
     key: str  # Empty in a model without signatures.
     subgraph: Any
+    subgraph_index: int
     # Tensor indexes by name, in the order of the graph.
     inputs: dict[str, int]
     outputs: dict[str, int]
@@ -30,7 +31,10 @@ def read(path: Path) -> Flatbuffer:
 
 
 def write(model: Flatbuffer, path: Path) -> None:
-    flatbuffer_utils.write_model(model, path)
+    """The model's weights may be a mapping of that very file, so it is replaced and not overwritten."""
+    draft = path.with_suffix(".draft")
+    flatbuffer_utils.write_model(model, draft)
+    draft.replace(path)
 
 
 def text(name: bytes | str | None) -> str:
@@ -43,11 +47,11 @@ def methods(model: Flatbuffer) -> list[Method]:
     for signature in model.signatureDefs or ():
         graph = model.subgraphs[signature.subgraphIndex]
         inputs, outputs = _ordered(signature.inputs, graph.inputs), _ordered(signature.outputs, graph.outputs)
-        found.append(Method(text(signature.signatureKey), graph, inputs, outputs))
+        found.append(Method(text(signature.signatureKey), graph, signature.subgraphIndex, inputs, outputs))
     if found:
         return sorted(found, key=lambda method: method.key != DEFAULT_SIGNATURE)
     graph = model.subgraphs[0]
-    return [Method("", graph, _by_tensor_name(graph, graph.inputs), _by_tensor_name(graph, graph.outputs))]
+    return [Method("", graph, 0, _by_tensor_name(graph, graph.inputs), _by_tensor_name(graph, graph.outputs))]
 
 
 def method(model: Flatbuffer, key: str) -> Method:
@@ -84,7 +88,7 @@ def take_names(model: Flatbuffer, chosen: Method, ports: Ports, signature: Signa
     """Leaves the model one signature, with the upload's inputs and outputs in the upload's order."""
     definition = schema.SignatureDefT()
     definition.signatureKey = (signature.method or DEFAULT_SIGNATURE).encode()
-    definition.subgraphIndex = model.subgraphs.index(chosen.subgraph)
+    definition.subgraphIndex = chosen.subgraph_index
     chosen.subgraph.inputs = [chosen.inputs[port] for port in ports.inputs]
     chosen.subgraph.outputs = [chosen.outputs[port] for port in ports.outputs]
     definition.inputs = list(map(_tensor_map, (spec.name for spec in signature.inputs), chosen.subgraph.inputs))

@@ -3,12 +3,15 @@
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from workers.frameworks.litert import flatbuffer
 from workers.frameworks.tensors import Array, Sample
 
 VERSION = version("ai-edge-litert")
+# What the interpreter says when asked for an output with no elements, as a detector that found nothing gives.
+_EMPTY_OUTPUT = "Invalid tensor size"
 
 
 class Session:
@@ -26,15 +29,27 @@ class Session:
         interpreter = self._open() if self._has_hidden_state else self._interpreter
         method = self._method
         if method.key:
-            outputs = interpreter.get_signature_runner(method.key)(**dict(zip(method.inputs, inputs, strict=True)))
-            return {name: outputs[name] for name in method.outputs}
-        for index, array in zip(method.inputs.values(), inputs, strict=True):
-            interpreter.resize_tensor_input(index, array.shape)
-        interpreter.allocate_tensors()
-        for index, array in zip(method.inputs.values(), inputs, strict=True):
-            interpreter.set_tensor(index, array)
-        interpreter.invoke()
-        return {name: interpreter.get_tensor(index) for name, index in method.outputs.items()}
+            runner = interpreter.get_signature_runner(method.key)
+            try:
+                runner(**dict(zip(method.inputs, inputs, strict=True)))
+            except ValueError as error:
+                if _EMPTY_OUTPUT not in str(error):
+                    raise
+        else:
+            for index, array in zip(method.inputs.values(), inputs, strict=True):
+                interpreter.resize_tensor_input(index, array.shape)
+            interpreter.allocate_tensors()
+            for index, array in zip(method.inputs.values(), inputs, strict=True):
+                interpreter.set_tensor(index, array)
+            interpreter.invoke()
+        return {name: _read(interpreter, index, method.subgraph_index) for name, index in method.outputs.items()}
 
     def _open(self) -> Interpreter:
         return Interpreter(model_path=str(self._path))
+
+
+def _read(interpreter: Interpreter, index: int, subgraph: int) -> Array:
+    details = interpreter._get_tensor_details(index, subgraph)
+    if 0 in details["shape"]:
+        return np.empty(details["shape"], details["dtype"])
+    return np.asarray(interpreter.get_tensor(index, subgraph))

@@ -50,7 +50,8 @@ def save_folded(model: onnx.ModelProto, data_folder: Path, destination: Path, *,
     options.graph_optimization_level = levels.ORT_ENABLE_BASIC if fold else levels.ORT_DISABLE_ALL
     options.optimized_model_filepath = str(destination)
     content = model.SerializeToString()
-    if is_large(data_folder):
+    # Without a file of its own, the saved graph would point at the upload's.
+    if is_large(data_folder) or any(tensor.external_data for tensor in graphs.constants(model).values()):
         entry = "session.optimized_model_external_initializers_file_name"
         options.add_session_config_entry(entry, f"{destination.name}.data")
     onnxruntime.InferenceSession(content, options, _PROVIDERS)
