@@ -66,13 +66,21 @@ class Board:
         while process.poll() is None:
             if time.monotonic() >= due:
                 with contextlib.suppress(LinkLost):
-                    self._connect(context)
+                    self._connect(process, context)
                     due = time.monotonic() + _CHECK_SECONDS
             context.sleep(0.1)
 
-    def _connect(self, context: Context) -> None:
+    def _connect(self, process: subprocess.Popen[bytes], context: Context) -> None:
+        in_time = impatient(context)
+
+        def tend(silent_seconds: float) -> None:
+            in_time(silent_seconds)
+            # adb would go on waiting for a board that died as it started.
+            if process.poll() is not None:
+                raise LinkLost("the board has ended")
+
         def tell(request: str) -> str:
-            return ask(self._server.address, request, impatient(context))
+            return ask(self._server.address, request, tend)
 
         state = {entry.serial: entry.state for entry in listing.parse(tell("host:devices"))}.get(self._serial)
         if state != "device":
