@@ -8,6 +8,7 @@ from pathlib import Path
 from edgeweb.core import external_data, sniffing
 from edgeweb.core.files import MAX_FILES
 from edgeweb.core.findings import Problem, problem
+from edgeweb.core.units import natural_key
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def _is_onnx(path: Path) -> bool:
 
 
 def _in_folder(folder: Path) -> list[LocalFile]:
-    inside = [path.relative_to(folder) for path in sorted(folder.rglob("*")) if not path.is_dir()]
+    inside = [path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir()]
+    inside.sort(key=lambda path: natural_key(path.as_posix()))
     visible = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
     if not visible:
         raise problem("not-a-file", "request", f"The folder {folder} has no files in it.", "Check the path.")

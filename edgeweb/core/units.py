@@ -41,3 +41,8 @@ def plural(count: int, noun: str) -> str:
 def version_key(version: str | None) -> tuple[int, ...]:
     """Orders dotted versions by number; an absent version sorts before all others."""
     return tuple(int(part) for part in re.findall(r"\d+", version or ""))
+
+
+def natural_key(name: str) -> list[str]:
+    """Orders names as people number them: 9.png before 10.png."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -62,7 +62,7 @@ class DeployForm(forms.Form):
         "Preprocessing of images", "unit", "imagenet, unit, raw or signed; bgr; stretch; mean=… std=…"
     )
     limits = form_fields.text("Limits", "The usual rule", "Such as 1e-3, 30dB or boxes=0.5")
-    loss_limits = form_fields.text("Limits on what a precision loses", "6dB", "In the same form")
+    loss_limits = form_fields.text("Limits on what a precision loses", "3dB", "In the same form")
     state = form_fields.text("State", "None", "OUTPUT=INPUT feeds each sample the last one’s")
 
     def __init__(self, team: Team, entered: Mapping[str, Any]) -> None:

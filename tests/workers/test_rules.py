@@ -6,7 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from workers.frameworks import tensors
 from workers.frameworks.tensors import DTYPES
+from workers.verification import loss
 from workers.verification.rules import judge
 
 PRECISIONS = ["fp32", "fp16", "int8"]
@@ -104,3 +106,25 @@ def test_labels_must_be_equal_in_float32_and_mostly_equal_when_rounded():
 def test_pixels_may_be_one_step_off():
     pixels = np.arange(10, 200, dtype=np.uint8)
     assert [verdict([pixels - steps], [pixels], "fp32") for steps in (1, 2)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize(
+    ("noise", "generated", "limits", "expected"),
+    [
+        (0.55, "", {}, "pass"),
+        (1, "", {}, "fail"),
+        (1, "noise", {}, "unverified"),
+        (1, "noise", {"y": {"max_abs": 1}}, "fail"),
+        (1, "", {"*": {"min_snr_db": -5}}, "pass"),
+    ],
+)
+def test_the_loss_has_a_lower_bar_which_noise_alone_cannot_fail(
+    tmp_path, monkeypatch, noise, generated, limits, expected
+):
+    monkeypatch.chdir(tmp_path)
+    for name, outputs in {"original": SCORES, "lowered": noisy(SCORES, noise)}.items():
+        tensors.write(tmp_path / name, [[each] for each in outputs])
+    signature = {"inputs": [], "outputs": [{"name": "y", "dtype": "float32", "shape": [100]}]}
+    reference = {"runtime": "", "samples": 8, "signature": signature, "generated": generated}
+    order = loss.LossOrder(reference=reference, original="original", lowered="lowered", limits=limits)
+    assert loss.measure(order).verdict == expected

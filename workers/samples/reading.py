@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from edgeweb.core import shapes, sniffing
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
-from edgeweb.core.units import plural
+from edgeweb.core.units import natural_key, plural
 from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS
 from workers.frameworks.tensors import Array
@@ -94,7 +94,7 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
         with _as_numpy(member), np.load(member.path, allow_pickle=False) as arrays:
             _add(contents, arrays)
     elif kind and depth < _DEEPEST_NESTING:
-        for inner in sorted(unpacker.unpack(member), key=_natural_order):
+        for inner in sorted(unpacker.unpack(member), key=lambda inner: natural_key(inner.name)):
             _gather(inner, unpacker, contents, depth + 1)
     elif _starts_with(member.path, _NPY):
         with _as_numpy(member):
@@ -132,10 +132,6 @@ def _input_for_images(absent: list[TensorSpec], role: str) -> TensorSpec:
         cause = f"{found} of the model's {role}s that lack an array could take an image."
         raise problem("no-image-input", "request", cause, "Preprocess the images yourself, and give arrays in a .npz.")
     return fitting[0]
-
-
-def _natural_order(member: Member) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", member.name)]
 
 
 def _starts_with(path: Path, prefix: bytes) -> bool:

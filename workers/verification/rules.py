@@ -12,6 +12,8 @@ from workers.verification.difference import Difference, Incomparable, measure
 
 _RELATIVE_LIMITS = {"fp32": 1e-4, "fp16": 1e-2}
 PASS_DB, FAIL_DB = 12, 6
+# In place of a precision, for what lowering one has lost. Only a model that is hardly better than a constant fails.
+LOSS, _LOSS_FAIL_DB = "loss", 3
 # A signal that includes what all inputs share flatters the ratio, so it must clear a higher bar.
 _FALLBACK_DB = 20
 # In squares: an output hardly varies when it moves by less than a tenth of what it is measured against.
@@ -52,11 +54,14 @@ def judge(
 
 def _apply(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
     quantized = precision not in _RELATIVE_LIMITS
+    least = _LOSS_FAIL_DB if precision == LOSS else FAIL_DB
     if dtype.kind == "f":
-        return _by_snr(difference, steps=False) if quantized else _by_distance(difference, dtype, precision)
+        return _by_snr(difference, least, steps=False) if quantized else _by_distance(difference, dtype, precision)
     if dtype.kind != "b" and dtype.itemsize <= 2:
         # Small integers are rounded quantities, such as pixels. Wider ones are labels and indices.
-        return _by_snr(difference, steps=True) if quantized else Ruling(difference.max_abs <= 1, "max abs ≤ 1 step")
+        return (
+            _by_snr(difference, least, steps=True) if quantized else Ruling(difference.max_abs <= 1, "max abs ≤ 1 step")
+        )
     return _by_equality(difference, exactly=precision == "fp32")
 
 
@@ -91,11 +96,11 @@ def _by_equality(difference: Difference, *, exactly: bool) -> Ruling:
     return Ruling(difference.unequal * 4 <= difference.values, "at least 75% equal", warning=warning)
 
 
-def _by_snr(difference: Difference, *, steps: bool) -> Ruling:
+def _by_snr(difference: Difference, least: int, *, steps: bool) -> Ruling:
     centred = difference.centred
     wider = difference.energy if difference.variation is None else difference.spread or difference.energy
     snr = difference.snr_db(centred)
-    rule = f"centred SNR ≥ {FAIL_DB} dB"
+    rule = f"centred SNR ≥ {least} dB"
     flat = centred <= _HARDLY * wider
     inconclusive = "hardly varies, so its agreement proves little"
     if snr >= PASS_DB:
@@ -104,4 +109,4 @@ def _by_snr(difference: Difference, *, steps: bool) -> Ruling:
         return Ruling(True, f"SNR ≥ {_FALLBACK_DB} dB", difference.snr_db(wider), inconclusive)
     if steps and difference.max_abs <= _NEGLIGIBLE_STEPS:
         return Ruling(True, f"max abs ≤ {_NEGLIGIBLE_STEPS} steps", snr, inconclusive)
-    return Ruling(snr >= FAIL_DB, rule, snr, f"agrees only to {snr:.1f} dB; sound kernels reach {PASS_DB} dB")
+    return Ruling(snr >= least, rule, snr, f"agrees only to {snr:.1f} dB, where {PASS_DB} dB is usual")

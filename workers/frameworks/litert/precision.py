@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from ai_edge_quantizer import qtyping, quantizer, recipe
+from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager
+from ai_edge_quantizer.utils import qsv_utils
 
 from workers.frameworks import tensors
 from workers.frameworks.litert import flatbuffer
@@ -39,5 +40,8 @@ def to_int8(source: Path, destination: Path, calibration: Path) -> None:
         {name: np.array(array) for name, array in zip(method.inputs, sample, strict=True)}
         for sample in tensors.read(calibration, len(method.inputs))
     ]
-    ranges = tool.calibrate({method.key: samples}, num_threads=1)
-    tool.quantize(ranges, enable_progress_report=False).export_model(str(destination))
+    # The quantizer's own calibration keeps a moving average of each range, which is mostly the first sample's.
+    observer = calibrator.Calibrator(str(source), num_threads=1, qsv_update_func=qsv_utils.min_max_update)
+    (manager := recipe_manager.RecipeManager()).load_quantization_recipe(tool.get_quantization_recipe())
+    observer.calibrate({method.key: samples}, manager)
+    tool.quantize(observer.get_model_qsvs(), enable_progress_report=False).export_model(str(destination))
