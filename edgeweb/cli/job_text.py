@@ -138,7 +138,7 @@ def _outputs(label: str, summary: str, outputs: list[OutputAgreement]) -> list[R
 def _output(output: OutputAgreement) -> list[str]:
     figures = [
         "" if output.max_abs is None else f"largest difference {output.max_abs:.3g}",
-        "" if output.snr_db is None else f"SNR {output.snr_db:.0f} dB",
+        "" if output.snr_db is None or not output.max_abs else f"SNR {output.snr_db:.0f} dB",
         output.detail,
     ]
     return [output.name, _coloured(output.verdict), ", ".join(filter(None, figures))]

@@ -139,3 +139,10 @@ def test_without_a_sandbox_code_is_refused_unless_the_operator_opts_in(cnn, pick
         stack.env["EDGEWEB_ALLOW_UNSANDBOXED"] = "1"
         stack.start().cli("deploy", model, "--soc=host", "--backend=onnxruntime-cpu")
         assert (tmp_path / "ran").exists()
+
+
+def test_a_frameworks_own_error_is_the_evidence_without_a_traceback(stack, tmp_path):
+    model = models.from_text(tmp_path / "m.onnx", "m (float[4] x, int64[4] n) => (float[4] y) { y = Add (x, n) }")
+    finding = refused(stack, model)
+    assert finding["id"] == "model-unreadable"
+    assert "Type Error" in finding["evidence"][0]

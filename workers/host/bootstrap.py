@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT, PACKAGES = Path(__file__).parents[2], ("edgeweb", "workers")
 REQUEST, REPLY, REFUSAL = "request.json", "reply.json", "refusal.json"
+_MOST_LINES = 12  # Some exceptions quote a whole graph.
 
 
 def _load_package(folder: Path) -> None:
@@ -35,6 +36,15 @@ def _call(entry: str) -> None:
         Path(REFUSAL).write_text(Findings(findings=failure.findings).model_dump_json())
 
 
+def _describe(error: BaseException) -> None:
+    """Its causes first. A framework's own frames would only bury what it said, so each keeps its last."""
+    if error.__cause__:
+        _describe(error.__cause__)
+    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
+        print(f"In {frame.filename.rpartition('site-packages/')[2]}, line {frame.lineno}:")
+    print(*"".join(traceback.format_exception_only(error)).splitlines()[:_MOST_LINES], sep="\n")
+
+
 if __name__ == "__main__":
     for package in PACKAGES:
         _load_package(ROOT / package)
@@ -42,8 +52,8 @@ if __name__ == "__main__":
     status = 0
     try:
         _call(sys.argv[1])
-    except Exception:
-        traceback.print_exc()
+    except Exception as error:
+        _describe(error)
         status = 1
     # Frameworks are slow to shut down, and some crash while they do.
     os._exit(status)

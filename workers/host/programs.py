@@ -25,7 +25,8 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 _OUR_CODE = [bootstrap.ROOT / package for package in bootstrap.PACKAGES]
 _MAX_REPLY_BYTES = 4 << 20
-_EXCEPTION = re.compile(r"[\w.]+(Error|Exception|Fail|Argument|Graph|Protobuf|Implemented)\b")
+_PLACE = re.compile(r"In \S+, line \d+:")
+_FRAME = re.compile(r"\s*File \"|    \S|.*[Tt]raceback")
 
 
 @dataclass(frozen=True)
@@ -93,10 +94,10 @@ def _read(path: Path, message: type[Reply]) -> Reply | None:
 
 
 def _evidence(finished: Finished) -> list[str]:
-    """The exception's own words, without the frames above them, which stay in the log."""
+    """The exception's own words, from the first cause on, and without any frames that they quote."""
     lines = [line for line in finished.tail if line.strip()]
-    start = max((index for index, line in enumerate(lines) if _EXCEPTION.match(line)), default=len(lines) - 6)
-    evidence = [line[:1000] for line in lines[max(start, 0) :][:8]]
+    start = next((index + 1 for index, line in enumerate(lines) if _PLACE.fullmatch(line)), max(len(lines) - 6, 0))
+    evidence = [line[:1000] for line in lines[start:] if not (_PLACE.fullmatch(line) or _FRAME.match(line))][:8]
     if finished.status - 128 in signal.valid_signals():
         evidence.append(f"The program ended with a signal: {signal.strsignal(finished.status - 128)}")
     return evidence

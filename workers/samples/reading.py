@@ -71,9 +71,8 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
     if contents.pictures:
         spec = _input_for_images(absent, order.role)
         named[spec.name] = [images.to_array(it.path, it.name, spec, order.preprocess) for it in contents.pictures]
-        notes.append(
-            f"{plural(len(contents.pictures), 'image')} for {spec.name}: {images.describe(spec, order.preprocess)}."
-        )
+        steps = images.describe(spec, order.preprocess)
+        notes.append(f"{plural(len(contents.pictures), 'image')} for the input {spec.name!r}: {steps}.")
     elif len(wanted) == len(absent) == 1 and strays and (_are_a_series(strays) or contents.loose >= set(strays)):
         named[wanted[0].name] = [array for key in strays for array in named.pop(key)]
 
