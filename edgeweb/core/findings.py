@@ -1,11 +1,13 @@
 """What went wrong, whose fault it is and what to do about it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 Owner = Literal["model", "request", "setup", "device", "bug"]
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 class Finding(BaseModel):
@@ -38,7 +40,8 @@ class Problem(Exception):
 def problem(
     id: str, owner: Owner, cause: str, fix: str, evidence: Iterable[str] = (), *, transient: bool = False
 ) -> Problem:
-    return Problem(Finding(id=id, owner=owner, cause=cause, fix=fix, evidence=list(evidence)), transient=transient)
+    plain = [_COLOUR.sub("", line) for line in evidence]
+    return Problem(Finding(id=id, owner=owner, cause=cause, fix=fix, evidence=plain), transient=transient)
 
 
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Problem:

@@ -13,6 +13,7 @@ _BRACKETED = re.compile(r"\[(.*)\]|\((.*)\)", re.DOTALL)
 _SEPARATOR = re.compile(r"\s*[x×*,]\s*|\s+", re.IGNORECASE)
 _AXIS = re.compile(r"[1-9]\d{0,9}", re.ASCII)
 _TYPICAL_AXIS = 128
+_STATE = re.compile(r"state|hidden|^[hc]0?$", re.IGNORECASE)  # Their free axis is a batch that does not come first.
 
 
 def parse_shape(text: str) -> list[int]:
@@ -77,7 +78,8 @@ def complete(inputs: Sequence[TensorSpec], others: Sequence[TensorSpec] = ()) ->
         ]
         shapes[spec.name] = [axis for axis in axes if isinstance(axis, int)]
         if spec.shape is None or len(shapes[spec.name]) < len(axes):
-            example = [axis if isinstance(axis, int) else _TYPICAL_AXIS for axis in axes] or [1, _TYPICAL_AXIS]
+            typical = 1 if _STATE.search(spec.name) else _TYPICAL_AXIS
+            example = [axis if isinstance(axis, int) else typical for axis in axes] or [1, _TYPICAL_AXIS]
             raise problem(
                 "free-axis",
                 "request",

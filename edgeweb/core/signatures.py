@@ -16,6 +16,7 @@ class TensorSpec(BaseModel):
     index_limit: int | None = None  # For an input that indexes a table, such as token ids, the table's length.
     quantization: tuple[FiniteFloat, int] | None = None  # Scale and zero point.
     encoded_image: bool = False  # Whether it holds the bytes of an image file.
+    rows_counted_by: str = ""  # The output that says how many of this one's rows, on its second axis, mean anything.
 
     @property
     def shape_text(self) -> str:

@@ -56,3 +56,10 @@ def test_weights_that_are_also_listed_as_inputs_are_not_asked_for(stack, tmp_pat
     model.ir_version = 3
     onnx.save(model, path)
     assert list(arrays(stack, passed(stack.deploy(path)), "inputs.npz")) == ["x"]
+
+
+def test_the_newest_opset_runs_and_one_from_the_future_is_named(stack, tmp_path):
+    graph, newest = "m (float[4] x) => (float[4] y) { y = Relu (x) }", onnx.defs.onnx_opset_version()
+    passed(stack.deploy(models.from_text(tmp_path / "m.onnx", graph, newest), *BRIEFLY))
+    future = models.from_text(tmp_path / "m.onnx", graph, newest + 1)
+    assert refusal_of(stack.cli("deploy", future, *HOST, "--json"))["id"] == "opset-too-new"

@@ -103,3 +103,16 @@ def test_state_runs_through_a_generated_sequence_from_zero(stack, tmp_path):
     job = passed(stack.deploy(model, "--state=next=sum", "--soc=SM8650", *BRIEFLY))
     assert_close(arrays(stack, job, "outputs.npz"), {"next": arrays(stack, job, "inputs.npz")["x"].cumsum(0)})
     assert job["result"]["accuracy"]["drift"] == [0] * 8
+
+
+def test_a_public_model_with_a_folded_bias_is_quantized(stack, cases):
+    job = passed(stack.deploy(cases / "models/mnist.onnx", "--precision=int8", *BRIEFLY))
+    assert job["result"]["quantization"]["max_abs"] > 0
+
+
+def test_a_model_in_which_nothing_can_be_quantized_is_not_called_int8(stack, tmp_path):
+    graph = "m (float[2,3] x) => (float[2,3] y) { y = Pow (x, w) }"
+    model = models.from_text(tmp_path / "m.onnx", graph, w=np.full((2, 3), 2, np.float32))
+    result = passed(stack.deploy(model, "--precision=int8", *BRIEFLY))["result"]
+    assert (result["precision"], result["quantization"]) == ("fp32", None)
+    assert any("stays fp32" in note for note in result["notes"])

@@ -99,3 +99,13 @@ def test_a_pte_is_inspected_and_has_a_reference_though_no_backend_takes_it(stack
     FORMATS["pte"].reference.run(order, folder, Context(print))
     [[output]] = tensors.read(folder / OUTPUTS, 1)
     assert_close({"output": output}, dict(np.load(pytorch_models / "traced.outputs.npz")))
+
+
+@pytest.mark.parametrize("name", ["training.pt2", "training.pt"])
+def test_a_model_saved_in_training_mode_is_told_so(stack, pytorch_models, name):
+    assert refused(stack, pytorch_models / name)["id"] == "training-mode"
+
+
+@pytest.mark.large
+def test_torchscript_that_the_older_exporter_fails_on_takes_the_newer(stack, pytorch_models):
+    deploy_recorded(stack, pytorch_models / "encoder.pt")

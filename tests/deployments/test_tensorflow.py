@@ -77,3 +77,15 @@ def test_an_operator_that_the_converter_lacks_is_named_with_the_backend_that_has
     assert (finding["id"], finding["stage"]) == ("conversion-unsupported", "export")
     assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in finding["cause"]
     assert "litert-cpu" in finding["fix"]
+
+
+@pytest.mark.parametrize("name", ["dynamic_range.tflite", "int8_inside.tflite"])
+def test_a_model_quantized_by_tensorflow_is_known_as_such(stack, tensorflow_models, backend, name):
+    result = passed(stack.deploy(tensorflow_models / name, f"--backend={backend}", "--samples=4"))["result"]
+    assert result["precision"] == "int8"
+
+
+@pytest.mark.large
+def test_mixed_precision_and_a_lambda_that_names_tensorflow_run(stack, tensorflow_models, backend):
+    job = passed(stack.deploy(tensorflow_models / "mixed_with_lambda.keras", f"--backend={backend}", "--samples=16"))
+    assert [array.dtype for array in arrays(stack, job, "outputs.npz").values()] == ["float32"]

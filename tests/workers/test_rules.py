@@ -6,9 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
+from edgeweb.core.signatures import TensorSpec
 from workers.frameworks import tensors
 from workers.frameworks.tensors import DTYPES
 from workers.verification import loss
+from workers.verification.comparison import columns, compare
 from workers.verification.rules import judge
 
 PRECISIONS = ["fp32", "fp16", "int8"]
@@ -103,9 +105,28 @@ def test_labels_must_be_equal_in_float32_and_mostly_equal_when_rounded():
     assert verdict([labels + 1], [labels], "int8") == "fail"
 
 
-def test_pixels_may_be_one_step_off():
+def test_a_few_pixels_may_be_one_step_off():
     pixels = np.arange(10, 200, dtype=np.uint8)
-    assert [verdict([pixels - steps], [pixels], "fp32") for steps in (1, 2)] == ["pass", "fail"]
+    few = (pixels % 10 == 0).astype(np.uint8)
+    assert [verdict([pixels - error], [pixels], "fp32") for error in (few, 2 * few, 1)] == ["pass", "fail", "fail"]
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_mask_may_differ_on_a_tie_but_not_be_inverted(precision):
+    mask = np.random.default_rng(0).integers(0, 2, 20_000, np.uint8)
+    on_a_tie = np.concatenate([1 - mask[:1], mask[1:]])
+    assert [verdict([output], [mask], precision) for output in (on_a_tie, 1 - mask)] == ["weak", "fail"]
+
+
+def test_only_a_detectors_counted_rows_are_compared():
+    boxes = TensorSpec(name="boxes", dtype="float32", shape=None, rows_counted_by="count")
+    specs = [boxes, TensorSpec(name="count", dtype="float32", shape=None)]
+
+    def found(*rows):
+        return columns(specs, [[np.float32([rows]), np.float32([2])]])
+
+    verdicts = [compare(found(1, second, np.nan), found(1, 2, 1e30), "fp32", {}).verdict for second in (2, 3)]
+    assert verdicts == ["pass", "fail"]
 
 
 @pytest.mark.parametrize(

@@ -38,6 +38,7 @@ def found(tmp_path, monkeypatch):
         lambda model: {"a": zipped({**MAC_LITTER, "folder/MODEL": model, "folder/README.md": b"# A model"})},
         lambda model: {"a.tgz": tarred({"./folder/model": model, "./folder/model.safetensors": SAFETENSORS}, "gz")},
         lambda model: {"a.zip": zipped({"inner.zip": zipped({"model.gz": gzip.compress(model)})})},
+        lambda model: {"weights.h5": b"\x89HDF\r\n\x1a\n" + bytes(100), "model.onnx": model},
         lambda model: {"labels.txt": b"cat", "._model.onnx": b"\x00\x05", "model.onnx": model},
     ],
 )

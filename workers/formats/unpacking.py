@@ -1,5 +1,6 @@
 """A sandboxed program that finds the model among uploaded files, by their content."""
 
+import mmap
 import posixpath
 import re
 from collections.abc import Iterator
@@ -64,10 +65,20 @@ def _find(members: list[Member], unpacker: Unpacker) -> tuple[_Found, list[Membe
     if not models:
         raise _likeliest([kind for kind in kinds.values() if isinstance(kind, Problem)], members)
     if len(models) > 1:
+        models = [found for found in models if not _is_only_weights(found)] or models
+    if len(models) > 1:
         names = ", ".join(sorted(found.member.name for found in models)[:10])
         cause = f"The upload holds {len(models)} models: {names}."
         raise problem("several-models", "model", cause, "Upload one at a time, with only its own weight files.")
     return models[0], members
+
+
+def _is_only_weights(found: _Found) -> bool:
+    """An HDF5 file without the attribute in which Keras keeps the layers."""
+    if found.format != "keras" or sniffing.container_of(found.member.path):
+        return False
+    with found.member.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(b"model_config") < 0
 
 
 def _kind_of(member: Member, unpacker: Unpacker, *, alone: bool) -> str | Problem:
@@ -87,7 +98,7 @@ def _kind_of_zip(name: str, inside: list[str]) -> str:
         if any(map(mark.fullmatch, inside)) and (format != "torchscript" or is_checkpoint):
             return format
     if is_checkpoint:
-        raise formats.weights_only(name, "a PyTorch checkpoint from torch.save, such as a state_dict")
+        raise formats.weights_only(name, "from torch.save (a state_dict, or a module without its code)")
     if inside and all(each.endswith(".npy") for each in inside):
         raise formats.not_a_model(name, "a set of NumPy arrays")
     return "zip"

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel
+from pydantic import AfterValidator, BaseModel, Field
 
 from edgeweb.core.backends import OptionValue, Precision
 from edgeweb.core.files import is_inside
@@ -97,6 +97,7 @@ class ExportOrder(BaseModel):
 class Export(BaseModel):
     main: InsidePath
     method: str = ""
+    lowered_share: float = Field(0, ge=0, le=1)  # Of its weights, when a lower precision was ordered.
     settings: list[tuple[str, str]] = []  # Lines of the manifest, for the runner's engine.
     notes: list[str] = []
     versions: dict[str, str] = {}

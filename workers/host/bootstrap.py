@@ -14,6 +14,8 @@ from pathlib import Path
 
 ROOT, PACKAGES = Path(__file__).parents[2], ("edgeweb", "workers")
 REQUEST, REPLY, REFUSAL = "request.json", "reply.json", "refusal.json"
+OUR_BUG = 70
+_SLIPS = (AssertionError, AttributeError, KeyError, NameError, StopIteration, TypeError)
 _MOST_LINES = 12  # Some exceptions quote a whole graph.
 
 
@@ -36,6 +38,12 @@ def _call(entry: str) -> None:
         Path(REFUSAL).write_text(Findings(findings=failure.findings).model_dump_json())
 
 
+def _is_ours(error: Exception) -> bool:
+    """A framework's native code raises from our frames too, but not these."""
+    place = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+    return isinstance(error, _SLIPS) and any(place.is_relative_to(ROOT / package) for package in PACKAGES)
+
+
 def _describe(error: BaseException) -> None:
     """Its causes first. A framework's own frames would only bury what it said, so each keeps its last."""
     if error.__cause__:
@@ -54,6 +62,6 @@ if __name__ == "__main__":
         _call(sys.argv[1])
     except Exception as error:
         _describe(error)
-        status = 1
+        status = OUR_BUG if _is_ours(error) else 1
     # Frameworks are slow to shut down, and some crash while they do.
     os._exit(status)

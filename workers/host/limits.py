@@ -3,7 +3,7 @@
 import contextlib
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from edgeweb.core.findings import Problem, problem
 from edgeweb.core.units import format_size
 
 _MEASURE_EVERY_SECONDS = 0.2
+_MOST_PROCESSES = 512
 
 
 @dataclass(frozen=True)
@@ -49,24 +50,42 @@ class Watchdog:
     def __call__(self, pid: int) -> None:
         if time.monotonic() < self._due:
             return
-        if _resident_bytes(pid) > self._limits.memory_bytes:
+        processes = _tree(pid)
+        if len(processes) > _MOST_PROCESSES:
+            cause = f"Opening this model started more than {_MOST_PROCESSES} processes."
+            raise problem("process-limit", "model", cause, "No ordinary model does this. Do not trust the file.")
+        if sum(map(_resident_bytes, processes)) > self._limits.memory_bytes:
             raise _over_limit("memory", format_size(self._limits.memory_bytes), "EDGEWEB_SANDBOX_MEMORY")
-        self.check_disk()
+        self.check_disk(sum(size for _, size in {file for each in processes for file in _nameless_files(each)}))
         self._due = time.monotonic() + _MEASURE_EVERY_SECONDS
 
-    def check_disk(self) -> None:
-        if sum(map(_bytes_in, self._folders)) > self._limits.disk_bytes:
+    def check_disk(self, nameless_bytes: int = 0) -> None:
+        if nameless_bytes + sum(map(_bytes_in, self._folders)) > self._limits.disk_bytes:
             raise _over_limit("disk", format_size(self._limits.disk_bytes), "EDGEWEB_SANDBOX_DISK")
 
 
-def _resident_bytes(pid: int) -> int:
-    total = 0
-    with contextlib.suppress(psutil.Error):
+def _tree(pid: int) -> list[psutil.Process]:
+    try:
         root = psutil.Process(pid)
-        for process in (root, *root.children(recursive=True)):
-            with contextlib.suppress(psutil.Error):
-                total += process.memory_info().rss
-    return total
+        return [root, *root.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+def _nameless_files(process: psutil.Process) -> Iterator[tuple[int, int]]:
+    """The inode and size of each file that is open but in no folder."""
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                if (status := descriptor.stat()).st_nlink == 0:
+                    yield status.st_ino, status.st_size
 
 
 def _bytes_in(folder: Path) -> int:

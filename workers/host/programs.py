@@ -62,6 +62,9 @@ class Program(Generic[Reply]):
         (folder / bootstrap.REQUEST).unlink(missing_ok=True)
         if refusal := _read(folder / bootstrap.REFUSAL, Findings):
             raise Problem(*refusal.findings)
+        if finished.status == bootstrap.OUR_BUG:
+            fix = "edgeweb did not expect a model like this. Please report it, with the log."
+            raise problem(self.failure_id, "bug", self.failure_cause, fix, _evidence(finished))
         if finished.status != 0 or not _read(folder / bootstrap.REPLY, self.reply):
             raise problem(self.failure_id, "model", self.failure_cause, self.failure_fix, _evidence(finished))
 

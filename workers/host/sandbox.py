@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from edgeweb.core import environment
 from edgeweb.core.findings import Problem, problem
 from workers.host import commands, seccomp
 from workers.host.context import Context
@@ -48,8 +49,7 @@ def run(
             with seccomp.socket_filter([socket.AF_UNIX]) as socket_filter:
                 confined = [*_bubblewrap(BUBBLEWRAP.ensure(context), socket_filter)]
                 confined += ["--bind", scratch, "/tmp", "--bind", scratch, "/dev/shm"]
-                for path in reads:
-                    confined += ["--ro-bind", path, path]
+                confined += _readable(reads)
                 confined += ["--bind", writes, writes, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", writes]
                 finished = start([*confined, "--", *argv], env={**variables, "HOME": "/tmp"}, pass_fds=[socket_filter])
         watchdog.check_disk()
@@ -76,6 +76,16 @@ def require_plain_files(folder: Path) -> None:
                 f"Opening the model left a link or a special file ({path.name}) where only plain files may be.",
                 "No ordinary model does this. Do not trust the file, and export it again from its source.",
             )
+
+
+def _readable(paths: Sequence[Path]) -> list[str | Path]:
+    """The home is hidden again if it lies in a folder that is shown, such as Python's own."""
+    home = environment.home()
+    above = [path for path in paths if path in home.parents]
+    shown = (above or any(Path(path) in home.parents for path in _SYSTEM_PATHS)) and home.is_dir()
+    argv: list[str | Path] = [part for path in above for part in ("--ro-bind", path, path)]
+    argv += ["--size", "4096", "--tmpfs", home] if shown else []
+    return argv + [part for path in paths if path not in above for part in ("--ro-bind", path, path)]
 
 
 @functools.cache

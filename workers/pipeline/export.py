@@ -57,11 +57,8 @@ def export(attempt: Attempt, step: Step, backend: Backend, request: DeployReques
         count = plural(run.reference.samples, "sample")
         result.notes.append(f"No inputs were given, so edgeweb generated {count} of {run.reference.generated}.")
     if lower_to:
-        lowered_model = Model(format=model.format, folder=folder / EXPORTED, main=made.main, method=made.method)
-        lowered = samples.record(lowered_model, signature, run.inputs)
-        result.quantization = precision.measure_loss(samples, run, lowered, lower_to, calibration)
-        runtime = f"the {lower_to} model in {lowered.reference.runtime}"
-        run = Recorded(run.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs)
+        lowered = Model(format=model.format, folder=folder / EXPORTED, main=made.main, method=made.method)
+        run = precision.take_effect(samples, lowered, made.lowered_share, run, calibration, result)
     result.notes += [*samples.notes, *made.notes]
     result.versions |= made.versions
     return Exported(made, {path.name: path for path in sorted((folder / EXPORTED).iterdir())}, run, expected, result)

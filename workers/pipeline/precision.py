@@ -6,13 +6,14 @@ from typing import Literal
 
 from edgeweb.core.backends import Precision
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.results import Accuracy, Loss
+from edgeweb.core.results import Accuracy, Loss, Result
 from edgeweb.core.signatures import Inspection, Signature
 from workers.frameworks.messages import Generation, Model
 from workers.host.programs import Program
 from workers.pipeline.samples import Recorded, Samples
 from workers.verification.loss import ARCHIVE, LossOrder
 
+_NEARLY_ALL = 0.9
 _NOISE_SAMPLES = 16
 # Beyond the seeds of any job's own samples.
 _NOISE_FIRST_SEED = 1_000_000
@@ -58,13 +59,29 @@ def calibrate(
         return Calibration("noise", samples.record(model, declared, noise).inputs, _NOISE_SAMPLES)
     if not samples.request.calibration:
         return Calibration("inputs", run.inputs, run.reference.samples)
-    path, read = samples.read(samples.request.calibration, run.reference.signature.inputs)
+    path, read = samples.read(samples.request.calibration, run.reference.signature.inputs, regroup=True)
     if samples.request.state:
         path = samples.record(model, declared, path).inputs  # With the states that the sequence leads to.
     return Calibration("samples", path, read.count)
 
 
-def measure_loss(
+def take_effect(
+    samples: Samples, model: Model, share: float, original: Recorded, calibration: Calibration | None, result: Result
+) -> Recorded:
+    """Records the loss in `result`, and returns what the device must now agree with."""
+    if not share:
+        samples.notes.append(f"The backend can make none of this model's layers {result.precision}, so it stays fp32.")
+        result.precision = "fp32"
+        return original
+    if share < _NEARLY_ALL:
+        samples.notes.append(f"The backend could make only {share:.0%} of the weights {result.precision}.")
+    lowered = samples.record(model, original.reference.signature, original.inputs)
+    result.quantization = _measure_loss(samples, original, lowered, result.precision, calibration)
+    runtime = f"the {result.precision} model in {lowered.reference.runtime}"
+    return Recorded(original.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs)
+
+
+def _measure_loss(
     samples: Samples, original: Recorded, lowered: Recorded, precision: str, calibration: Calibration | None
 ) -> Loss:
     attempt, step = samples.attempt, samples.step

@@ -49,12 +49,15 @@ class Samples:
             return self.read(files, specs)[0]
         return Generation(shapes=shapes.complete(specs), count=self.request.sample_count)
 
-    def read(self, files: Sequence[NamedFile], specs: list[TensorSpec], role: str = "input") -> tuple[Path, Read]:
+    def read(
+        self, files: Sequence[NamedFile], specs: list[TensorSpec], role: str = "input", *, regroup: bool = False
+    ) -> tuple[Path, Read]:
         order = ReadOrder(
             files=[(file.name, self.attempt.files.fetch(file)) for file in files],
             specs=specs,
             bounds=Bounds.from_settings(),
             role=role,
+            regroup=regroup,
             preprocess=self.request.preprocess,
             zero_if_absent=list(self.request.state.values()) if role == "input" else [],
         )

@@ -58,7 +58,7 @@ def _disagreement(accuracy: Accuracy) -> Problem | None:
         "device",
         f"The device's {', '.join(failed)} did not agree with {accuracy.reference}.",
         "Do not ship this build. Compare outputs.npz with reference.npz, and run on host to see whether the device or "
-        "the export is at fault. A model that draws random numbers, as one in training mode does, cannot be verified.",
+        "the export is at fault. A model that draws random numbers cannot be verified.",
         failed.values(),
     )
 

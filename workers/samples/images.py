@@ -93,7 +93,8 @@ def _layout(spec: TensorSpec) -> str | None:
         sides = [side for side in (sizes["h"], sizes["w"]) if isinstance(side, int)]
         if sizes.get("c", 1) in _MODES and min(sides, default=_SHORTEST_SIDE) >= _SHORTEST_SIDE:
             return layout
-    return None
+    all_free = not any(isinstance(axis, int) for axis in spec.shape[1:])
+    return "nchw" if len(spec.shape) == 4 and all_free and spec.dtype.startswith("float") else None
 
 
 def _steps(spec: TensorSpec, stated: str) -> Preprocessing:

@@ -1,5 +1,6 @@
 """Fits a user's arrays to a model's tensors, and cuts them into samples."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 
@@ -13,7 +14,9 @@ from workers.frameworks.tensors import DTYPES, Array, Sample
 _SAMPLE_NUMBER = re.compile(r"/\d+$")  # As in the downloads, for samples that differ in shape.
 
 
-def to_samples(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec], role: str = "input") -> list[Sample]:
+def to_samples(
+    arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec], role: str = "input", *, regroup: bool = False
+) -> list[Sample]:
     """Each array holds one sample or several. A tensor that has only one gets it in every sample."""
     named = by_tensor(arrays, specs)
     if missing := [spec.name for spec in specs if spec.name not in named]:
@@ -26,10 +29,7 @@ def to_samples(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec
     if unused := [name for name in named if name not in {spec.name for spec in specs}]:
         print(f"Ignored {', '.join(unused)}: the model has no such {role}")
 
-    columns = [
-        [sample for array in named[spec.name] for sample in _split(_cast(array, spec, role), spec, role)]
-        for spec in specs
-    ]
+    columns = [(_batches if regroup else _column)(named[spec.name], spec, role) for spec in specs]
     count = max(map(len, columns), default=1)
     if any(len(column) not in (1, count) for column in columns):
         held = ", ".join(f"{spec.name} has {len(column)}" for spec, column in zip(specs, columns, strict=True))
@@ -45,11 +45,25 @@ def by_tensor(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec]
     names |= {spec.alias: spec.name for spec in specs if spec.alias} | {spec.name: spec.name for spec in specs}
     named: dict[str, list[Array]] = {}
     for key, held in arrays.items():
-        stem = key if key in names else _SAMPLE_NUMBER.sub("", key)
-        named.setdefault(names.get(stem, stem), []).extend(held)
+        stem = _SAMPLE_NUMBER.sub("", key)
+        # A zipped folder of .npy files is an .npz whose names begin with the folder's.
+        known = (names[each] for each in (key, stem, key.rpartition("/")[2]) if each in names)
+        named.setdefault(next(known, stem), []).extend(held)
     if len(named) == len(specs) == 1:
         return {specs[0].name: next(iter(named.values()))}
     return named
+
+
+def _column(arrays: Sequence[Array], spec: TensorSpec, role: str) -> list[Array]:
+    return [sample for array in arrays for sample in _split(_cast(array, spec, role), spec, role)]
+
+
+def _batches(arrays: Sequence[Array], spec: TensorSpec, role: str) -> list[Array]:
+    """The last batch is filled up with the first rows again."""
+    if spec.has_free_axes or not spec.shape or not isinstance(size := spec.shape[0], int) or size < 2:
+        return _column(arrays, spec, role)
+    rows = np.concatenate(_column(arrays, spec.model_copy(update={"shape": ["any", *spec.shape[1:]]}), role))
+    return list(np.resize(rows, (math.ceil(len(rows) / size), size, *rows.shape[1:]))) or _column(arrays, spec, role)
 
 
 def _cast(array: Array, spec: TensorSpec, role: str) -> Array:

@@ -32,6 +32,7 @@ class ReadOrder(BaseModel):
     bounds: Bounds
     role: str = "input"
     preprocess: str = ""
+    regroup: bool = False  # Whether rows may be dealt into batches of the size that the specs have.
     zero_if_absent: list[str] = []
 
 
@@ -82,7 +83,7 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
             named[spec.name] = [np.zeros(shapes.complete([spec], order.specs)[spec.name], dtype)]
     given = [spec for spec in order.specs if spec.name in named]
     specs = given if order.role == "output" and given and not strays else order.specs
-    samples = matching.to_samples(named, specs, order.role)
+    samples = matching.to_samples(named, specs, order.role, regroup=order.regroup)
     tensors.write(Path(INPUTS), samples)
     return Read(count=len(samples), names=[spec.name for spec in specs], notes=notes)
 
@@ -91,7 +92,8 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
     kind = sniffing.container_of(member.path)
     if kind == "zip" and _is_npz(unpacker.names_in_zip(member)):
         with _as_numpy(member), np.load(member.path, allow_pickle=False) as arrays:
-            _add(contents, arrays)
+            keys = [name.removesuffix(".npy") for name in arrays.zip.namelist() if name.endswith(".npy")]
+            _add(contents, {key: arrays[key] for key in sorted(keys, key=natural_key) if not is_litter(key)})
     elif kind and depth < _DEEPEST_NESTING:
         for inner in sorted(unpacker.unpack(member), key=lambda inner: natural_key(inner.name)):
             _gather(inner, unpacker, contents, depth + 1)
@@ -113,10 +115,7 @@ def _add(contents: _Contents, arrays: Mapping[str, Array]) -> None:
 
 
 def _is_npz(names: list[str]) -> bool:
-    """A zipped folder of .npy files is not one: its arrays are named after their files."""
-    folders = {name.rpartition("/")[0] for name in names}
-    is_folder = len(folders) == 1 and folders != {""} and not all(PurePosixPath(name).stem.isdigit() for name in names)
-    return all(name.endswith(".npy") and not is_litter(name) for name in names) and not (is_folder and len(names) > 1)
+    return all(name.endswith((".npy", "/")) or is_litter(name) for name in names)
 
 
 def _are_a_series(names: list[str]) -> bool:

@@ -19,6 +19,9 @@ _FALLBACK_DB = 20
 # In squares: an output hardly varies when it moves by less than a tenth of what it is measured against.
 _HARDLY = 0.01
 _NEGLIGIBLE_STEPS = 4
+_MOST_LABELS = 32
+# In a map of many labels, a few lie on a tie that rounding decides.
+_LEAST_EQUAL_IN_FP32, _LEAST_EQUAL = 0.9999, 0.75
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,10 @@ def _apply(difference: Difference, dtype: np.dtype[np.generic], precision: str) 
     least = _LOSS_FAIL_DB if precision == LOSS else FAIL_DB
     if dtype.kind == "f":
         return _by_snr(difference, least, steps=False) if quantized else _by_distance(difference, dtype, precision)
-    if dtype.kind != "b" and dtype.itemsize <= 2:
-        # Small integers are rounded quantities, such as pixels. Wider ones are labels and indices.
-        return (
-            _by_snr(difference, least, steps=True) if quantized else Ruling(difference.max_abs <= 1, "max abs ≤ 1 step")
-        )
-    return _by_equality(difference, exactly=precision == "fp32")
+    # Small integers that fill their range are rounded quantities, such as pixels. Others are labels, masks and indices.
+    if dtype.kind != "b" and dtype.itemsize <= 2 and difference.magnitude >= _MOST_LABELS:
+        return _by_snr(difference, least, steps=True) if quantized else _by_steps(difference, precision)
+    return _by_equality(difference, _LEAST_EQUAL_IN_FP32 if precision == "fp32" else _LEAST_EQUAL)
 
 
 def _by_limit(difference: Difference, limit: Limit) -> Ruling:
@@ -89,11 +90,19 @@ def _by_distance(difference: Difference, dtype: np.dtype[np.generic], precision:
     return Ruling(difference.max_abs <= limit, f"max abs ≤ {limit:.2g}", warning=warning)
 
 
-def _by_equality(difference: Difference, *, exactly: bool) -> Ruling:
-    if exactly:
-        return Ruling(not difference.unequal, "equal")
+def _by_steps(difference: Difference, precision: str) -> Ruling:
+    """Float32 rounds few values the other way. All of them a step off is an error in counting."""
+    share = _by_equality(difference, _LEAST_EQUAL if precision == "fp32" else 0)
+    rule = "max abs ≤ 1 step" + (f" and {share.rule}" if precision == "fp32" else "")
+    return Ruling(share.passed and difference.max_abs <= 1, rule)
+
+
+def _by_equality(difference: Difference, least_share: float) -> Ruling:
+    allowed = int(round(difference.values * (1 - least_share), 6))
     warning = f"differs in {difference.unequal:,} of {difference.values:,} values" if difference.unequal else ""
-    return Ruling(difference.unequal * 4 <= difference.values, "at least 75% equal", warning=warning)
+    return Ruling(
+        difference.unequal <= allowed, f"at least {least_share * 100:g}% equal" if allowed else "equal", warning=warning
+    )
 
 
 def _by_snr(difference: Difference, least: int, *, steps: bool) -> Ruling:

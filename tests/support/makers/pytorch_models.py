@@ -100,6 +100,11 @@ classifier, image = nn.Sequential(*layers).eval(), torch.rand(1, 3, 8, 10)
 torch.jit.save(torch.jit.trace(classifier, image), "traced.pt")
 torch.save(classifier.state_dict(), "state_dict.pth")
 Path("classifier.pte").write_bytes(to_edge(torch.export.export(classifier, (image,))).to_executorch().buffer)
+torch.export.save(torch.export.export(nn.BatchNorm2d(3), (image,)), "training.pt2")
+torch.jit.save(torch.jit.trace(nn.Dropout(), image, check_trace=False), "training.pt")
+encoder, words = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval(), torch.rand(1, 5, 8)
+torch.jit.save(torch.jit.trace(encoder, words), "encoder.pt")
+record("encoder", {"src": words}, {"output": encoder(words)})
 record("traced", {"input": image}, {"output": classifier(image)})
 
 

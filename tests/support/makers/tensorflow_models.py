@@ -24,7 +24,7 @@ def two_by_two(library):
     """Its inputs and outputs are not in alphabetical order, which converters sort them into."""
     layers = library.layers
     image, bias = library.Input((8, 10, 3), name="photo"), library.Input((4,), name="bias")
-    features = layers.BatchNormalization()(layers.DepthwiseConv2D(3)(layers.Conv2D(4, 3, activation="relu")(image)))
+    features = layers.BatchNormalization()(layers.DepthwiseConv2D(3)(layers.Conv2D(4, 3, activation="gelu")(image)))
     features = layers.Add(name="features")([layers.GlobalAveragePooling2D()(features), bias])
     return library.Model([image, bias], [layers.Dense(5, name="scores")(layers.Dropout(0.5)(features)), features])
 
@@ -45,6 +45,12 @@ layers = [keras.layers.Embedding(9, 4), keras.layers.LSTM(3), keras.layers.Dense
 recurrent = keras.Sequential([keras.Input((None,), dtype="int32", name="ids"), *layers])
 recurrent.save("recurrent.h5")
 record("recurrent", {"ids": ids}, {"mood": recurrent(ids)})
+
+
+keras.mixed_precision.set_global_policy("mixed_float16")
+halved = keras.layers.Lambda(lambda x: tf.math.scalar_mul(0.5, x), output_shape=(3,))
+keras.Sequential([keras.Input((4,)), keras.layers.Dense(3), halved]).save("mixed_with_lambda.keras")
+keras.mixed_precision.set_global_policy("float32")
 
 
 class Sharpen(keras.layers.Layer):
@@ -104,3 +110,9 @@ def cnn(image):
 
 
 to_tflite(tf.lite.TFLiteConverter.from_concrete_functions([cnn.get_concrete_function()], service), "cnn.tflite")
+
+
+for name, samples in {"dynamic_range": None, "int8_inside": lambda: ([random(1, 3, 16, 16)] for _ in range(8))}.items():
+    quantizer = tf.lite.TFLiteConverter.from_concrete_functions([cnn.get_concrete_function()], service)
+    quantizer.optimizations, quantizer.representative_dataset = [tf.lite.Optimize.DEFAULT], samples
+    to_tflite(quantizer, f"{name}.tflite")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.packing import written
 from tests.workers.support import fails_with
 from workers.host import sandbox
 from workers.host.context import Context
@@ -41,6 +42,12 @@ def test_it_sees_no_other_file_and_none_of_the_environment(python, tmp_path, mon
     assert python("import os; print(os.environ.get('SOME_TOKEN'))").tail == ["None"]
 
 
+def test_a_home_inside_a_folder_that_it_reads_stays_hidden(python, tmp_path, monkeypatch):
+    key, given = written(tmp_path, {"python/home/secret_key": b"private", "python/home/given": b""})
+    monkeypatch.setenv("EDGEWEB_HOME", str(key.parent))
+    assert python(f"import os; print(os.listdir('{key.parent}'))", [given, tmp_path / "python"]).tail == ["['given']"]
+
+
 def test_it_cannot_reach_a_server_on_this_machine(python):
     with socket.create_server(("127.0.0.1", 0)) as server:
         finished = python(f"import socket; socket.create_connection({server.getsockname()})")
@@ -52,6 +59,10 @@ def test_memory_disk_and_time_are_bounded(python):
         python("import time; held = b'x' * 200_000_000; time.sleep(60)", memory_bytes=100_000_000)
     with fails_with("disk-limit"):
         python("open('/tmp/big', 'wb').write(bytes(2_000_000))", disk_bytes=1_000_000)
+    with fails_with("disk-limit"):
+        python(
+            "import os, time; os.write(os.memfd_create('x'), bytes(2_000_000)); time.sleep(60)", disk_bytes=1_000_000
+        )
     assert python("import time; time.sleep(60)", seconds=0.2).timed_out
 
 

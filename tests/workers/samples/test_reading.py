@@ -75,6 +75,18 @@ def test_files_are_matched_by_their_names_and_arrays_by_an_alias(samples):
         assert [array.tolist() for array in samples(files, ROW, MASK)[0]] == [[[1, 2]], [1]]
 
 
+def test_names_may_look_like_paths(samples):
+    specs = [spec.model_copy(update={"name": f"/head/{index}_out"}) for index, spec in enumerate([ROW, MASK])]
+    found = samples({"x.npz": npz(**{specs[1].name: [1], specs[0].name: [1, 2]})}, *specs)
+    assert [array.tolist() for array in found[0]] == [[[1, 2]], [1]]
+
+
+def test_calibration_rows_are_dealt_into_batches_of_the_runs_size(samples):
+    spec = ROW.model_copy(update={"shape": [2, 1]})
+    found = samples({"x.npy": npy([[1], [2], [3]])}, spec, regroup=True)
+    assert [array.tolist() for [array] in found] == [[[1], [2]], [[3], [1]]]
+
+
 def test_state_starts_at_zero_and_expected_outputs_may_be_only_some(samples):
     files = {"x.npz": npz(**{ROW.name: [1, 2]})}
     assert samples(files, ROW, MASK, zero_if_absent=["mask"])[0][1].tolist() == [0]
@@ -95,6 +107,7 @@ def test_what_is_no_array_is_the_requests_fault(samples, content):
     [
         ({"shape": [1, 6, 8, 3]}, "", PIXELS[None] / 255),
         ({"shape": ["n", 3, "h", "w"]}, "raw", PIXELS.transpose(2, 0, 1)[None]),
+        ({"shape": ["n", "c", "h", "w"]}, "raw", PIXELS.transpose(2, 0, 1)[None]),
         ({"shape": [6, 8, 3]}, "signed bgr", PIXELS[..., ::-1] / 127.5 - 1),
         ({"shape": [6, 8, 3]}, "imagenet", (PIXELS / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]),
         ({"shape": [6, 8, 3]}, "raw mean=[1, 2, 3] std=2", (PIXELS - np.array([1, 2, 3])) / 2),

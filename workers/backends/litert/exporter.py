@@ -16,8 +16,9 @@ _COPIED_OUT = "A copy was added behind each output whose shape can vary, as Lite
 def export(order: ExportOrder) -> Export:
     destination = Path(EXPORTED, _MAIN)
     destination.parent.mkdir()
+    share = 0.0
     if order.lower_to:
-        _lower(order, destination)
+        share = _lower(order, destination)
     elif order.model.ports:
         _rename(order, destination)
     else:
@@ -33,7 +34,7 @@ def export(order: ExportOrder) -> Export:
     settings = [("signature", key)] if key else []
     settings += [("variable", str(offset)) for offset in flatbuffer.variable_flag_offsets(destination)]
     settings.append(("stateful", str(int(flatbuffer.has_hidden_state(model)))))
-    return Export(main=_MAIN, method=key, settings=settings, notes=notes)
+    return Export(main=_MAIN, method=key, lowered_share=share, settings=settings, notes=notes)
 
 
 def _rename(order: ExportOrder, destination: Path) -> None:
@@ -44,7 +45,7 @@ def _rename(order: ExportOrder, destination: Path) -> None:
     flatbuffer.write(model, destination)
 
 
-def _lower(order: ExportOrder, destination: Path) -> None:
+def _lower(order: ExportOrder, destination: Path) -> float:
     from workers.frameworks.litert import precision  # Slow to import.
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -54,3 +55,4 @@ def _lower(order: ExportOrder, destination: Path) -> None:
             precision.to_int8(named, destination, order.calibration)
         else:
             precision.to_fp16(named, destination)
+    return precision.lowered_share(flatbuffer.read(destination))

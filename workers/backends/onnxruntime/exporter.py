@@ -16,13 +16,15 @@ def export(order: ExportOrder) -> Export:
     destination = Path(EXPORTED, _MAIN).absolute()
     destination.parent.mkdir()
     level = _LEVELS[str(order.options["optimization"])]
+    share = 0.0
     if order.lower_to:
-        _lower(order, destination)
+        share = _lower(order, destination)
     else:
         _prepare(order, destination, fold=level > 0)
     entries = sessions.exact_integer_entries(graphs.read(destination))
     settings = [("optimization", str(level)), *(("enable", entry) for entry in entries)]
-    return Export(main=_MAIN, settings=settings, versions={"onnxruntime": onnxruntime.__version__})
+    versions = {"onnxruntime": onnxruntime.__version__}
+    return Export(main=_MAIN, lowered_share=share, settings=settings, versions=versions)
 
 
 def _prepare(order: ExportOrder, destination: Path, *, fold: bool, **loading: int) -> None:
@@ -34,7 +36,7 @@ def _prepare(order: ExportOrder, destination: Path, *, fold: bool, **loading: in
     sessions.save_folded(model, order.model.folder, destination, fold=fold)
 
 
-def _lower(order: ExportOrder, destination: Path) -> None:
+def _lower(order: ExportOrder, destination: Path) -> float:
     from workers.frameworks.onnx import precision  # Slow to import.
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -45,3 +47,4 @@ def _lower(order: ExportOrder, destination: Path) -> None:
         else:
             _prepare(order, folded, fold=True)
             precision.to_fp16(folded, destination)
+    return precision.lowered_share(graphs.read(destination))

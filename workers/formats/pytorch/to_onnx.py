@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from workers.formats.pytorch import flat, loading
+from workers.formats.pytorch import flat, loading, to_pt2
 from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
 
 _MAIN = "model.onnx"
@@ -17,21 +17,23 @@ _OPSET = 18
 def convert(order: ConvertOrder) -> Converted:
     warnings.simplefilter("ignore")  # Deprecations, and tracing's advice to a model's author.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # That torchvision is absent.
-    options: dict[str, Any]
     module, ports = loading.load(order.model), Ports.numbered(order.signature)
     inputs = flat.example_inputs(order.examples, order.signature)
     Path(EXPORTED).mkdir()
+
+    def export(what: Any, **options: Any) -> None:
+        names = {"input_names": ports.inputs, "output_names": ports.outputs}
+        torch.onnx.export(what, inputs, f"{EXPORTED}/{_MAIN}", opset_version=_OPSET, verbose=False, **names, **options)
+
+    # Without external_data, it still moves the weights to a file of their own if they need one.
     if order.model.format == "pt2":
-        # It still moves the weights to a file of their own if they need one.
-        options = {"dynamo": True, "external_data": False, "verbose": False}
-        options["dynamic_shapes"] = flat.dynamic_shapes(order.signature)
+        export(module, dynamo=True, external_data=False, dynamic_shapes=flat.dynamic_shapes(order.signature))
     else:
-        # The older exporter is the one that reads TorchScript, branches and loops included.
-        module = torch.jit.trace(module, inputs, check_trace=False)
-        options = {
-            "dynamo": False,
-            "dynamic_axes": dict(zip(ports.inputs, flat.free_axes(order.signature), strict=True)),
-        }
-    names = {"input_names": ports.inputs, "output_names": ports.outputs}
-    torch.onnx.export(module, inputs, f"{EXPORTED}/{_MAIN}", opset_version=_OPSET, **names, **options)
+        free = dict(zip(ports.inputs, flat.free_axes(order.signature), strict=True))
+        try:
+            # The older exporter reads TorchScript itself, branches and loops included.
+            export(torch.jit.trace(module, inputs, check_trace=False), dynamo=False, dynamic_axes=free)
+        except RuntimeError as error:
+            print(f"Trying torch.export, since the TorchScript exporter failed: {str(error).splitlines()[0]}")
+            export(to_pt2.as_program(module, inputs), dynamo=True, external_data=False)
     return Converted(main=_MAIN, ports=ports, versions={"torch": torch.__version__})

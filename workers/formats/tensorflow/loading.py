@@ -1,5 +1,6 @@
 """Opens a Keras model or a SavedModel as functions from a flat list of tensors to another."""
 
+import builtins
 import json
 import re
 import zipfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import h5py
+import numpy as np
 import tensorflow as tf
 from tensorflow.python.util import nest
 
@@ -63,6 +65,8 @@ def _load_keras(path: Path) -> Loaded:
         import tf_keras as keras
     else:
         import keras
+    # A Lambda layer is saved without the modules that it names.
+    vars(builtins).update(tf=tf, np=np, keras=keras, K=keras.backend)
     try:
         # Lambda layers are code, which is what the sandbox is for.
         network = keras.models.load_model(str(path), compile=False, safe_mode=False)
@@ -77,6 +81,8 @@ def _load_keras(path: Path) -> Loaded:
         fix = "Begin it with keras.Input(shape), or call it once, and save it again."
         raise problem("model-not-built", "model", "The Keras model does not say what its inputs are.", fix)
 
+    was_mixed = _compute_in_float32(network)
+
     # Sequential has the public attributes only as lists; the others keep the user's dicts.
     input_tree, output_tree = (_tree(network, side) for side in ("input", "output"))
     input_names = _keras_names(input_tree, [tensor.name.split(":")[0] for tensor in tf.nest.flatten(input_tree)])
@@ -86,11 +92,25 @@ def _load_keras(path: Path) -> Loaded:
         inputs=list(map(_spec, input_names, tf.nest.flatten(input_tree))),
         outputs=list(map(_spec, output_names, tf.nest.flatten(output_tree))),
     )
+    for spec in signature.outputs:
+        spec.dtype = "float32" if was_mixed and spec.dtype == "float16" else spec.dtype
 
     def call(*inputs: Any) -> list[Any]:
         return list(tf.nest.flatten(network(tf.nest.pack_sequence_as(input_tree, list(inputs)), training=False)))
 
-    return Loaded(f"Keras {written_by[:20]}", f"Keras {keras.__version__}", [Method(signature, call)], network)
+    description = f"Keras {written_by[:20]}" + (", trained in mixed precision and run in float32" if was_mixed else "")
+    return Loaded(description, f"Keras {keras.__version__}", [Method(signature, call)], network)
+
+
+def _compute_in_float32(network: Any) -> bool:
+    """Mixed precision is a way to train on a GPU: the weights are float32, and TFLite has no kernels for it."""
+    mixed = [layer for layer in network._flatten_layers() if layer.dtype_policy.name.startswith("mixed_")]
+    for layer in mixed:
+        if hasattr(layer, "_set_dtype_policy"):
+            layer._set_dtype_policy("float32")
+        else:
+            layer.dtype_policy = "float32"
+    return bool(mixed)
 
 
 def _keras_version(path: Path) -> str:

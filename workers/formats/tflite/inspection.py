@@ -16,14 +16,14 @@ from workers.frameworks.litert.flatbuffer import Flatbuffer, Method
 from workers.frameworks.messages import Model
 from workers.frameworks.tensors import DTYPES
 
-_TYPE_NAMES = {code: name.lower() for name, code in vars(schema.TensorType).items() if name.isupper()}
 _COMPILERS = {
     "ethos-u": "an Arm Ethos-U NPU, by Vela",
     "edgetpu-custom-op": "a Coral Edge TPU",
     "NeutronGraph": "an NXP Neutron NPU",
     "DISPATCH_OP": "an NPU, by a LiteRT compiler plug-in",
 }
-_BUILT_IN_CUSTOM = {"TFLite_Detection_PostProcess", "Mfcc", "AudioSpectrogram"}
+_DETECTION = "TFLite_Detection_PostProcess"
+_BUILT_IN_CUSTOM = {_DETECTION, "Mfcc", "AudioSpectrogram"}
 _TABLE_AND_INDEX = {"GATHER": (0, 1), "GATHER_ND": (0, 1), "EMBEDDING_LOOKUP": (1, 0)}
 _KEEP_THEIR_VALUES = ("CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 
@@ -37,7 +37,6 @@ def inspect(upload: Model) -> Inspection:
     Interpreter(model_path=str(upload.path)).allocate_tensors()
 
     tensors = [tensor for graph in model.subgraphs for tensor in graph.tensors or ()]
-    weights = {tensor.buffer: tensor for tensor in tensors if model.buffers[tensor.buffer].data is not None}
     state = ", with hidden state" if flatbuffer.has_hidden_state(model) else ""
     return Inspection(
         **dict(default),
@@ -45,7 +44,7 @@ def inspect(upload: Model) -> Inspection:
         description=f"TFLite{state}",
         other_methods=others,
         operators=dict(collections.Counter(name for name, _ in used).most_common()),
-        parameters=sum(math.prod(tensor.shape or ()) for tensor in weights.values()),
+        parameters=sum(math.prod(tensor.shape or ()) for tensor in flatbuffer.weights(model)),
         precision=_precision(tensors),
     )
 
@@ -73,21 +72,29 @@ def _signature(method: Method, operator_names: list[tuple[str, bool]]) -> Signat
         [_spec(name, method.subgraph.tensors[index], limits.get(index)) for name, index in ports.items()]
         for ports in (method.inputs, method.outputs)
     )
+    _mark_counted_rows(method, operator_names, outputs)
     return Signature(method=method.key, inputs=inputs, outputs=outputs)
 
 
+def _mark_counted_rows(method: Method, operator_names: list[tuple[str, bool]], outputs: list[TensorSpec]) -> None:
+    """A detector's last operator fills as many rows as it found objects, and leaves whatever was in the others."""
+    specs = dict(zip(method.outputs.values(), outputs, strict=True))
+    for operator in method.subgraph.operators or ():
+        if operator_names[operator.opcodeIndex][0] == _DETECTION and (count := specs.get(operator.outputs[-1])):
+            for spec in filter(None, map(specs.get, operator.outputs[:-1])):
+                spec.rows_counted_by = count.name
+
+
 def _spec(name: str, tensor: Any, index_limit: int | None) -> TensorSpec:
-    dtype = _TYPE_NAMES.get(tensor.type, "unknown")
+    dtype = flatbuffer.TYPE_NAMES.get(tensor.type, "unknown").lower()
     if dtype not in DTYPES:
         raise formats.unsupported_type(name, dtype)
-    scaling = tensor.quantization
-    scaled = scaling and scaling.scale and scaling.scale[0] > 0 and not dtype.startswith("float")
     return TensorSpec(
         name=name,
         alias=flatbuffer.text(tensor.name),
         dtype=dtype,
         shape=[None if axis < 0 else axis for axis in tensor.shapeSignature or tensor.shape or ()],
-        quantization=(scaling.scale[0], (scaling.zeroPoint or [0])[0]) if scaled else None,
+        quantization=flatbuffer.scaling(tensor),
         index_limit=index_limit,
     )
 
@@ -108,7 +115,6 @@ def _index_limits(method: Method, operator_names: list[tuple[str, bool]]) -> dic
 
 
 def _precision(tensors: list[Any]) -> str:
-    integers = [tensor for tensor in tensors if "int" in _TYPE_NAMES.get(tensor.type, "")]
-    if any(tensor.quantization and tensor.quantization.scale for tensor in integers):
+    if any(map(flatbuffer.scaling, tensors)):
         return "int8"
     return "fp16" if any(tensor.type == schema.TensorType.FLOAT16 for tensor in tensors) else "fp32"

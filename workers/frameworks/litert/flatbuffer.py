@@ -13,6 +13,7 @@ from workers.frameworks.messages import Ports
 
 Flatbuffer = Any  # schema.ModelT
 DEFAULT_SIGNATURE = "serving_default"
+TYPE_NAMES = {code: name for name, code in vars(schema.TensorType).items() if name.isupper()}
 _IS_VARIABLE_SLOT = 14  # Of a Tensor's table.
 
 
@@ -68,6 +69,20 @@ def operator_names(model: Flatbuffer) -> list[tuple[str, bool]]:
         else (builtin.get(code, str(code)), False)
         for entry, code in zip(model.operatorCodes or (), codes, strict=True)
     ]
+
+
+def scaling(tensor: Any) -> tuple[float, int] | None:
+    """A quantized tensor's scale and zero point; of its first channel, if it has them for each."""
+    found = tensor.quantization
+    if "INT" not in TYPE_NAMES.get(tensor.type, "") or found is None or found.scale is None or not len(found.scale):
+        return None
+    zero_point = 0 if found.zeroPoint is None or not len(found.zeroPoint) else int(found.zeroPoint[0])
+    return (float(found.scale[0]), zero_point) if found.scale[0] > 0 else None
+
+
+def weights(model: Flatbuffer) -> list[Any]:
+    tensors = (tensor for graph in model.subgraphs for tensor in graph.tensors or ())
+    return list({each.buffer: each for each in tensors if model.buffers[each.buffer].data is not None}.values())
 
 
 def has_hidden_state(model: Flatbuffer) -> bool:

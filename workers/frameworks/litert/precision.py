@@ -1,5 +1,7 @@
 """Lowers a TFLite model's precision. Its inputs and outputs keep their types."""
 
+import collections
+import math
 from pathlib import Path
 
 import numpy as np
@@ -45,3 +47,14 @@ def to_int8(source: Path, destination: Path, calibration: Path) -> None:
     (manager := recipe_manager.RecipeManager()).load_quantization_recipe(tool.get_quantization_recipe())
     observer.calibrate({method.key: samples}, manager)
     tool.quantize(observer.get_model_qsvs(), enable_progress_report=False).export_model(str(destination))
+
+
+def lowered_share(model: flatbuffer.Flatbuffer) -> float:
+    """Of its weights. A model that has none counts as lowered if any arithmetic is."""
+    sizes: collections.Counter[str] = collections.Counter()
+    for tensor in flatbuffer.weights(model):
+        sizes[flatbuffer.TYPE_NAMES[tensor.type]] += math.prod(tensor.shape) if len(tensor.shape or ()) > 1 else 0
+    lowered = sizes["INT8"] + sizes["FLOAT16"]
+    if total := lowered + sizes["FLOAT32"]:
+        return lowered / total
+    return float(("QUANTIZE", False) in flatbuffer.operator_names(model))

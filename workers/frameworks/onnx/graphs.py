@@ -7,12 +7,14 @@ import numpy as np
 import onnx
 import onnx.version_converter
 
+from edgeweb.core.findings import problem
 from edgeweb.core.signatures import Signature
 from workers.frameworks.messages import Ports
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")
 _OLDEST_RUNNABLE_OPSET = 7
+_NEWEST_RUNNABLE_OPSET = 28
 _UPGRADED_OPSET = 13
 
 
@@ -27,12 +29,29 @@ def load(path: Path, oldest_opset: int = _OLDEST_RUNNABLE_OPSET) -> onnx.ModelPr
     if 0 < opset(model) < oldest_opset:
         print(f"Upgrading opset {opset(model)} to {_UPGRADED_OPSET}")
         model = onnx.version_converter.convert_version(model, _UPGRADED_OPSET)
+    _restamp(model)
+
     # Before IR 4 every weight is listed as an input, which keeps it from being folded.
     true_inputs = inputs(model)
     model.ir_version = max(model.ir_version, 4)
     model.graph.ClearField("input")
     model.graph.input.extend(true_inputs)
     return model
+
+
+def _restamp(model: onnx.ModelProto) -> None:
+    """A writer stamps its newest opset on a model, though few models use anything that is new in it."""
+    if opset(model) <= _NEWEST_RUNNABLE_OPSET:
+        return
+    used = {node.op_type for node in nodes(model) if node.domain in STANDARD_DOMAINS}
+    known = opset(model) <= onnx.defs.onnx_opset_version() and all(map(onnx.defs.has, used))
+    if not known or any(onnx.defs.get_schema(name).since_version > _NEWEST_RUNNABLE_OPSET for name in used):
+        cause = f"The model needs opset {opset(model)}, and ONNX Runtime goes up to {_NEWEST_RUNNABLE_OPSET}."
+        raise problem("opset-too-new", "model", cause, "Export it again with a lower opset.")
+    for holder in (model, *model.functions):
+        for entry in holder.opset_import:
+            if entry.domain in STANDARD_DOMAINS:
+                entry.version = _NEWEST_RUNNABLE_OPSET
 
 
 def opset(model: onnx.ModelProto) -> int:

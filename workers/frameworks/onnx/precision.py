@@ -1,5 +1,7 @@
 """Lowers an ONNX model's precision. Its inputs and outputs keep their types."""
 
+import collections
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
 
+from edgeweb.core.findings import problem
 from edgeweb.core.signatures import Signature
 from workers.frameworks import tensors
 from workers.frameworks.onnx import graphs, sessions
@@ -18,6 +21,7 @@ _WEIGHTED = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
 # In a convolutional network these keep the layers between two convolutions in integers. In a transformer they would
 # round the attention mask and the residual stream, which ruins it.
 _BETWEEN_CONVOLUTIONS = ["Add", "Relu", "Clip", "MaxPool", "AveragePool", "GlobalAveragePool"]
+_LOWERED_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 _TRANSFORMER_MARKS = {"LayerNormalization", "Erf", "Gelu", "Attention"}
 
 
@@ -40,7 +44,13 @@ def to_fp16(source: Path, destination: Path) -> None:
 
 
 def to_int8(source: Path, destination: Path, calibration: Path, signature: Signature) -> None:
-    present = {node.op_type for node in graphs.nodes(graphs.read(source))}
+    model = graphs.read(source)
+    if graphs.needs_extensions(model):
+        cause = "ONNX Runtime cannot calibrate a model that uses onnxruntime-extensions, such as its image codecs."
+        raise problem("precision-unsupported", "request", cause, "Use fp16, or upload the network without those steps.")
+    _flatten_biases(model)
+    source.write_bytes(model.SerializeToString())
+    present = {node.op_type for node in graphs.nodes(model)}
     convolutional = "Conv" in present and not present & _TRANSFORMER_MARKS
     quantization.quantize_static(
         source,
@@ -54,3 +64,27 @@ def to_int8(source: Path, destination: Path, calibration: Path, signature: Signa
         use_external_data_format=sessions.is_large(source.parent),
         extra_options={"MatMulConstBOnly": True},
     )
+
+
+def lowered_share(model: onnx.ModelProto) -> float:
+    """Of its weights. A model that has none counts as lowered if any arithmetic is."""
+    sizes: collections.Counter[int] = collections.Counter()
+    for tensor in graphs.constants(model).values():
+        sizes[tensor.data_type] += math.prod(tensor.dims) if len(tensor.dims) > 1 else 0
+    lowered = sum(sizes[kind] for kind in _LOWERED_TYPES)
+    if total := lowered + sizes[onnx.TensorProto.FLOAT]:
+        return lowered / total
+    halves = any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for value in model.graph.value_info)
+    return float(halves or any(node.op_type == "QuantizeLinear" for node in graphs.nodes(model)))
+
+
+def _flatten_biases(model: onnx.ModelProto) -> None:
+    """Folding can leave a Gemm's bias as one row of a matrix, on which the per-channel quantizer fails."""
+    uses = collections.Counter(name for node in graphs.nodes(model) for name in node.input)
+    biases = {node.input[2] for node in model.graph.node if node.op_type == "Gemm" and len(node.input) > 2}
+    for tensor in model.graph.initializer:
+        if tensor.name in biases and uses[tensor.name] == 1 and len(tensor.dims) == 2 and tensor.dims[0] == 1:
+            del tensor.dims[0]
+            for value in model.graph.value_info:
+                if value.name == tensor.name:
+                    value.type.tensor_type.ClearField("shape")

@@ -5,8 +5,11 @@ import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import tf2onnx
+from tf2onnx.handler import tf_op
 
 from edgeweb.core.findings import problem
 from workers.frameworks.messages import EXPORTED, Converted, Ports
@@ -14,6 +17,19 @@ from workers.frameworks.messages import EXPORTED, Converted, Ports
 OPSET = 17
 _MAIN = "model.onnx"
 _UNSUPPORTED = re.compile(r"op \[.*: (\S+)\] is not supported")
+
+
+@tf_op("Erfc")
+class _Erfc:
+    """Keras 3 writes its exact GELU with this, and tf2onnx has no handler for it."""
+
+    @classmethod
+    def version_9(cls, graph: Any, node: Any, **_: Any) -> None:
+        dtype = tf2onnx.utils.map_onnx_to_numpy_type(graph.get_dtype(node.input[0]))
+        one = graph.make_const(tf2onnx.utils.make_name("one"), np.ones((), dtype))
+        erf = graph.make_node("Erf", [node.input[0]])
+        node.type = "Sub"
+        graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
 class _Complaints(logging.Handler):
