@@ -79,9 +79,6 @@ form.addEventListener("click", ({ target }) => {
     button.closest(".samples").querySelector("[type=file]").focus();
   }
 });
-    byId("inputs-file").focus();
-  }
-});
 
 // A second click would make a second job.
 form.addEventListener("submit", () => (byId("submit").disabled = true));

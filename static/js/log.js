@@ -7,6 +7,7 @@ const JOB_LABEL = "job";
 // The browser lays out only the blocks that are in view, which is what keeps a long log responsive.
 const BLOCK_LINES = 200;
 const NEAR_PIXELS = 24;
+const UPWARD_KEYS = ["Home", "PageUp", "ArrowUp"];
 
 const element = (tag, className, textContent = "") =>
   Object.assign(document.createElement(tag), { className, textContent });
@@ -50,6 +51,9 @@ export class LogView {
     this.#content = root.querySelector(".log-content");
     new ResizeObserver(() => this.#pin()).observe(this.#content);
     this.#view.addEventListener("scroll", () => this.#noticeScroll());
+    // A scroll event comes a frame late, and by then new lines may have pulled the view back down.
+    this.#view.addEventListener("keydown", ({ key }) => UPWARD_KEYS.includes(key) && this.#follow(false));
+    this.#view.addEventListener("wheel", ({ deltaY }) => deltaY < 0 && this.#follow(false), { passive: true });
     // Whoever opens a stage wants to read it, not to be taken to the end.
     this.#content.addEventListener("click", ({ target }) => target.closest("summary") && this.#follow(false));
     root.querySelector(".log-follow").onclick = () => this.#follow(!this.#following);
@@ -119,7 +123,7 @@ export class LogView {
     const distance = Math.abs(scrollTop - this.#tailPosition());
     this.#pinnedAt = scrollTop;
     // A smooth scroll upwards begins with a step too small to tell by distance alone.
-    this.#follow(distance < (down ? NEAR_PIXELS : 2));
+    this.#follow(down ? distance < NEAR_PIXELS : this.#following && distance < 2);
   }
 
   #follow(following) {

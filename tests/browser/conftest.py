@@ -13,8 +13,8 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 _TIMEOUT_MS = 60_000
 
 
-# Not for the session: while Playwright runs, its event loop makes Django refuse to use the database.
-@pytest.fixture(scope="package")
+# No longer than that: while Playwright runs, its event loop makes Django refuse to use the database.
+@pytest.fixture(scope="module")
 def browser():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     assert program, "These tests need Chromium on PATH."

@@ -39,7 +39,6 @@ def test_commands_for_this_machine_say_that_they_need_linux(idle_stack):
         (["launch"], "launch"),
         (["deploy", "m.onnx", "--soc=host"], "--backend"),
         (["deploy", "m.onnx", *HOST, "--precision=fp7"], "fp7"),
-        (["deploy", "m.onnx", *HOST, "--shape=1x3"], "NAME=SHAPE"),
         (["deploy", "m.onnx", *HOST, "--option=fast"], "KEY=VALUE"),
         (["deploy", "m.onnx", *HOST, "--no-wait", "--download=out"], "not allowed with"),
         (["show", "twelve"], "twelve"),

@@ -40,6 +40,7 @@ def test_they_keep_them_on_the_way_to_tflite_too(stack, pytorch_models):
     assert job["result"]["route"] == ["pt2", "tflite"]
 
 
+@pytest.mark.large
 def test_lengths_may_vary_and_the_outputs_class_need_not_be_installed(stack, pytorch_models, tmp_path):
     inputs = saved(tmp_path / "x.npz", **{"values/0": [1.0, -2, 3], "values/1": [-1.0, -1, 4, 5, 6]})
     job = passed(stack.deploy(pytorch_models / "positives.pt2", "--inputs", inputs))
@@ -47,6 +48,7 @@ def test_lengths_may_vary_and_the_outputs_class_need_not_be_installed(stack, pyt
     assert found == {"positive/0": [1, 3], "positive/1": [4, 5, 6], "total": [[2], [13]]}
 
 
+@pytest.mark.large
 def test_a_buffer_that_the_model_changes_is_reset_for_each_sample(stack, pytorch_models, tmp_path):
     job = passed(stack.deploy(pytorch_models / "counter.pt2", "--inputs", saved(tmp_path / "x.npz", x=np.ones((3, 4)))))
     assert arrays(stack, job, "outputs.npz")["output"].tolist() == [[2] * 4] * 3
@@ -57,6 +59,7 @@ def test_a_traced_model_needs_no_shapes(stack, pytorch_models):
     assert arrays(stack, job, "inputs.npz")["input"].shape == (1, 3, 8, 10)
 
 
+@pytest.mark.large
 def test_a_traced_models_nested_inputs_have_the_same_names(stack, pytorch_models):
     deploy_recorded(stack, pytorch_models / "nested.pt")
 

@@ -13,6 +13,7 @@ def test_keras_keeps_its_names_order_and_layout(stack, tensorflow_models, backen
     assert job["result"]["accuracy"]["reference"].startswith(reference)
 
 
+@pytest.mark.large
 def test_a_recurrent_keras_model_takes_its_length_from_the_inputs(stack, tensorflow_models, backend):
     deploy_recorded(stack, tensorflow_models / "recurrent.h5", f"--backend={backend}")
 

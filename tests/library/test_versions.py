@@ -90,7 +90,7 @@ def test_a_model_and_its_weights_are_one_version_in_any_order(owner):
 
 
 def test_the_limit_holds_for_all_of_a_models_files_together(owner, settings):
-    files = [owner.api.upload("weights.bin", bytes(90)), owner.api.upload("split.onnx", samples.ONNX)]
+    files = [owner.api.upload("weights.bin", bytes(91)), owner.api.upload("split.onnx", samples.ONNX)]
     settings.MAX_UPLOAD_BYTES = 100
     assert refusal(owner.api.post("/model-versions", {"files": files}))["id"] == "upload-too-large"
     assert refusal(owner.api.post("/upload-checks", {"size": 101}))["id"] == "upload-too-large"

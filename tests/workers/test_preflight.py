@@ -22,8 +22,7 @@ def ids(files, platform, needed=0, free=None):
 
 @pytest.fixture(scope="module")
 def runtime():
-    folder = registry.require("onnxruntime-cpu").runtime("aarch64").libraries.ensure(Context())
-    return {path.name: path for path in folder.iterdir()}
+    return {path.name: path for path in registry.require("onnxruntime-cpu").runtime("aarch64").library_files(Context())}
 
 
 def test_a_new_enough_system_needs_nothing(runtime):
