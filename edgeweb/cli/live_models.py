@@ -1,6 +1,7 @@
 """Exports a PyTorch module in the caller's own process, with the caller's own PyTorch."""
 
 import copy
+import inspect
 import os
 import re
 import sys
@@ -32,9 +33,20 @@ def as_file(model: Any, example: Any, folder: Path) -> tuple[Path, Any]:
         raise problem(
             "no-example-inputs", "request", cause, "Pass a tensor, a tuple of arguments or a dict of keywords."
         )
+    if isinstance(example, Mapping) and not _takes_keywords(model, example):
+        example = (example,)
     args, kwargs = _arguments(torch, example)
     torch.export.save(_export(torch, model, args, kwargs), path)
     return path, (args, kwargs)
+
+
+def _takes_keywords(model: Any, keywords: Mapping[str, Any]) -> bool:
+    """If not, the dict is the model's one argument."""
+    try:
+        inspect.signature(model.forward).bind(**keywords)
+    except TypeError:
+        return False
+    return True
 
 
 def _arguments(torch: Any, example: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:

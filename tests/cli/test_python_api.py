@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import edgeweb
-from tests.deployments.support import assert_close, onnxruntime_outputs, passed
+from tests.deployments.support import arrays, assert_close, onnxruntime_outputs, passed
 from tests.support.fixtures import MAKERS, run_in
 from tests.support.stack import ROOT
 from workers.frameworks import toolkits
@@ -30,12 +30,14 @@ def test_a_file_is_deployed_with_arrays_in_any_form(cnn, inputs, tmp_path):
     assert passed(job)["result"]["latency_ms"]["count"] == 2
 
 
-def test_a_live_module_is_exported_for_inference_and_left_as_it_was(tmp_path):
+def test_a_live_module_is_exported_for_inference_and_left_as_it_was(stack, tmp_path):
     path = os.pathsep.join([str(ROOT), sysconfig.get_path("purelib")])
     run_in(toolkits.PYTORCH, MAKERS / "training_script.py", tmp_path, env=os.environ | {"PYTHONPATH": path})
     seen = json.loads((tmp_path / "job.json").read_text())
     assert (passed(seen["job"])["model"]["name"], seen["still_training"]) == ("TinyNet", True)
     assert_close(*(dict(np.load(tmp_path / name)) for name in ("out/outputs.npz", "answer.npz")))
+    stack.cli("logs", seen["queued"]["id"], "--follow")
+    assert list(arrays(stack, passed(stack.job(seen["queued"]["id"])), "inputs.npz")) == ["batch.a"]
 
 
 def test_a_failed_job_is_returned_or_raised_as_asked(cnn):

@@ -18,8 +18,14 @@ class TinyNet(torch.nn.Module):
         return {"logits": self.dropout(self.linear(x)) + shift}
 
 
+class TakesADict(torch.nn.Module):
+    def forward(self, batch):
+        return batch["a"] * 2
+
+
+queued = edgeweb.deploy(TakesADict(), {"a": torch.ones(2)}, soc="host", backend="onnxruntime-cpu", wait=False)
 model = TinyNet()
 example = {"shift": torch.rand(1), "x": torch.rand(2, 4, requires_grad=True)}
 job = edgeweb.deploy(model, example, soc="host", backend="onnxruntime-cpu", runs=2, download="out", check=True)
-Path("job.json").write_text(json.dumps({"job": job, "still_training": model.dropout.training}))
+Path("job.json").write_text(json.dumps({"job": job, "queued": queued, "still_training": model.dropout.training}))
 np.savez("answer.npz", logits=model.eval()(**example)["logits"].detach().numpy())
