@@ -4,7 +4,7 @@ import { call, problem } from "./api.js";
 
 const CHUNK_BYTES = 8 * 1024 * 1024; // As in edgeweb/core/files.py.
 
-/** Resolves to [{name, sha256}], which is how the API takes files. onProgress gets a verb and the share that is done. */
+/** Resolves to [{name, sha256}], which is how the API takes files. onProgress gets a verb and a share. */
 export async function uploadFiles(files, { signal, onProgress, onRetry }) {
   const total = files.reduce((sum, file) => sum + file.size, 0);
   await call("POST", "upload-checks", { size: total }, { signal, onRetry });

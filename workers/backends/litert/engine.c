@@ -131,10 +131,12 @@ Engine *engine_open(const Manifest *manifest, const char *profile) {
   Engine *engine = allocate(1, sizeof *engine);
   engine->profile = profile;
   engine->stateful = manifest_number(manifest, "stateful") > 0;
-  LITERT_CALL(FAILED_LOAD, CreateEnvironment, sizeof ENVIRONMENT / sizeof *ENVIRONMENT, ENVIRONMENT, &engine->environment);
+  LITERT_CALL(FAILED_LOAD, CreateEnvironment, sizeof ENVIRONMENT / sizeof *ENVIRONMENT, ENVIRONMENT,
+              &engine->environment);
   engine->model = model_open(manifest, engine->environment);
   Handle signature = engine->model.signature;
-  engine->inputs = ports_named(manifest, "input", signature, litert.GetNumSignatureInputs, litert.GetSignatureInputName);
+  engine->inputs =
+      ports_named(manifest, "input", signature, litert.GetNumSignatureInputs, litert.GetSignatureInputName);
   engine->outputs =
       ports_named(manifest, "output", signature, litert.GetNumSignatureOutputs, litert.GetSignatureOutputName);
 
