@@ -13,6 +13,9 @@ from packaging.utils import canonicalize_name
 
 from tests.support.stack import ROOT, Stack
 
+# It needs the most backports, and Debian 12 has one nearly as old.
+OLDEST_PYTHON = {"python_version": "3.11", "python_full_version": "3.11.0"}
+
 
 def pins_in(name):
     lines = [line for line in (ROOT / name).read_text().splitlines() if line and not line.startswith("#")]
@@ -28,7 +31,9 @@ def needed_by(requirements):
             found.add(requirement)
             for child in map(Requirement, importlib.metadata.requires(requirement.name) or []):
                 extras = ["", *requirement.extras]
-                if not child.marker or any(child.marker.evaluate({"extra": extra}) for extra in extras):
+                if not child.marker or any(
+                    child.marker.evaluate({"extra": extra, **OLDEST_PYTHON}) for extra in extras
+                ):
                     queue.append(child)
     return found
 
@@ -43,8 +48,7 @@ def test_requirements_pin_what_the_package_needs():
     needed, pins = needed_by(map(Requirement, declared)), pins_in("requirements.txt")
     for requirement in needed:
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier, requirement
-    if sys.version_info[:2] == (3, 11):  # Later Pythons need fewer backports.
-        assert {canonicalize_name(requirement.name) for requirement in needed} == pins.keys()
+    assert {canonicalize_name(requirement.name) for requirement in needed} == pins.keys()
 
 
 def test_the_two_lists_together_are_complete_and_do_not_overlap():
