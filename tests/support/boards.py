@@ -47,7 +47,15 @@ def kill_board(home, hardware_id):
     processes = board_processes(home, hardware_id)
     assert processes, f"{hardware_id} is not running"
     # The oldest go first, so that no run lives to report the death of its own program.
-    for process in sorted(processes, key=lambda process: (process.name() not in ("bwrap", "adbd"), process.pid)):
+    for process in sorted(processes, key=lambda process: (_name(process) not in ("bwrap", "adbd"), process.pid)):
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()
     wait_until(lambda: not alive(processes))
+
+
+def _name(process):
+    """The board's short commands come and go while it is being looked at."""
+    try:
+        return process.name()
+    except psutil.NoSuchProcess:
+        return ""

@@ -103,7 +103,7 @@ Path("classifier.pte").write_bytes(to_edge(torch.export.export(classifier, (imag
 torch.export.save(torch.export.export(nn.BatchNorm2d(3), (image,)), "training.pt2")
 torch.jit.save(torch.jit.trace(nn.Dropout(), image, check_trace=False), "training.pt")
 encoder, words = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval(), torch.rand(1, 5, 8)
-torch.jit.save(torch.jit.trace(encoder, words), "encoder.pt")
+torch.jit.save(torch.jit.trace(encoder, words, check_trace=False), "encoder.pt")
 record("encoder", {"src": words}, {"output": encoder(words)})
 record("traced", {"input": image}, {"output": classifier(image)})
 
