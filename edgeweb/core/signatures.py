@@ -19,6 +19,11 @@ class TensorSpec(BaseModel):
     rows_counted_by: str = ""  # The output that says how many of this one's rows, on its second axis, mean anything.
 
     @property
+    def concrete_dtype(self) -> str:
+        """The type to give values that are made for it."""
+        return "float32" if self.dtype == ANY_DTYPE else self.dtype
+
+    @property
     def shape_text(self) -> str:
         if self.shape is None:
             return "any shape"

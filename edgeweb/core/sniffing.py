@@ -23,6 +23,7 @@ _CONTAINERS = {
     "xz": rb"\xfd7zXZ\x00",
     "tar": rb".{257}ustar(\x0000|  \x00)",
 }
+_COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _MODELS = {"tflite": rb".{4}TFL3", "pte": rb".{3}\x00ET\d\d", "keras": rb"\x89HDF\r\n\x1a\n"}
 _BOM = rb"(\xef\xbb\xbf)?\s*"
 
@@ -118,3 +119,7 @@ def _sniff_protobuf(path: Path, name: str) -> str:
         cause = f"{name} is the graph of a SavedModel, without the folder that holds its variables."
         raise problem("savedmodel-incomplete", "model", cause, "Zip the whole folder, and upload that.")
     raise formats.not_a_model(name)
+
+
+def decompressed_name(name: str) -> str:
+    return _COMPRESSED_SUFFIX.sub("", name)

@@ -7,7 +7,6 @@ from typing import Any, TypeVar, get_args
 
 from django import forms
 from django.core.exceptions import BadRequest
-from django.shortcuts import get_object_or_404
 from pydantic import TypeAdapter, ValidationError
 
 from edgeweb.core import socs
@@ -85,7 +84,7 @@ class DeployForm(forms.Form):
         chosen = self.entered.get("model_version", "")
         if not chosen:
             return None
-        return get_object_or_404(versions.of_team(self.team), id=chosen if _is_id(chosen) else 0)
+        return versions.get(self.team, int(chosen) if _is_id(chosen) else 0)
 
     @cached_property
     def attached_socs(self) -> list[str]:

@@ -3,7 +3,6 @@
 from typing import Any
 
 from django.db import transaction
-from django.shortcuts import get_object_or_404
 
 from edgeweb.core import requests
 from edgeweb.core.backends import BackendInfo
@@ -18,7 +17,7 @@ from edgeweb.teams.models import Member
 
 
 def submit(member: Member, request: DeployRequest) -> Job:
-    version = get_object_or_404(versions.of_team(member.team), id=request.model_version)
+    version = versions.get(member.team, request.model_version)
     backend = placement.require_backend(request.backend)
     target = placement.place(member.team, request, backend)
     _check_model(version, backend, request)

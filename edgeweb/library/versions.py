@@ -1,7 +1,6 @@
 """Adding an upload to a team's library."""
 
 import hashlib
-import re
 from pathlib import PurePosixPath
 
 from django.db import IntegrityError, transaction
@@ -13,7 +12,7 @@ from edgeweb.core import formats
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import Finding, Problem, problem
 from edgeweb.core.signatures import Inspection
-from edgeweb.core.sniffing import sniff
+from edgeweb.core.sniffing import decompressed_name, sniff
 from edgeweb.library.models import Model, ModelVersion
 from edgeweb.storage import store, uploads
 from edgeweb.storage.models import StoredFile
@@ -21,7 +20,6 @@ from edgeweb.teams.models import Member, Team
 
 # Sent with `version` inside the transaction that makes it wait for an inspection.
 inspection_wanted = Signal()
-_PACKING = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 
 
 def of_team(team: Team) -> QuerySet[ModelVersion]:
@@ -105,7 +103,7 @@ def _name_from(file_name: str) -> str:
     path = PurePosixPath(file_name)
     if path.name == formats.SAVED_MODEL and path.parent.name:
         return path.parent.name
-    return PurePosixPath(_PACKING.sub("", path.name)).stem or "model"
+    return PurePosixPath(decompressed_name(path.name)).stem or "model"
 
 
 def record_inspection(version: ModelVersion, inspection: Inspection | None, findings: list[Finding]) -> None:

@@ -23,11 +23,10 @@ from pydantic import BaseModel
 from edgeweb.core import environment, formats
 from edgeweb.core.files import is_inside
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.sniffing import container_of
+from edgeweb.core.sniffing import container_of, decompressed_name
 from edgeweb.core.units import format_size
 
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
-_COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _LITTER = re.compile(r"(^|/)(__MACOSX(/|$)|\._[^/]*$|\.DS_Store$|Thumbs\.db$|\.git/|\.ipynb_checkpoints/)")
 _BLOCK_BYTES = 1 << 20
 # Small files can compress very well, and cannot do harm.
@@ -75,7 +74,7 @@ class Unpacker:
         with _explaining(archive.name):
             if kind in _DECOMPRESSORS:
                 with _DECOMPRESSORS[kind](archive.path) as content:
-                    plain = self._write(_COMPRESSED_SUFFIX.sub("", archive.name), content, archive.name)
+                    plain = self._write(decompressed_name(archive.name), content, archive.name)
                 if container_of(plain.path) != "tar":
                     return [plain]
                 # Its members take its place.

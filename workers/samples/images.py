@@ -8,7 +8,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 
 from edgeweb.core.findings import problem
 from edgeweb.core.preprocessing import Preprocessing
-from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
+from edgeweb.core.signatures import TensorSpec
 from workers.frameworks.tensors import Array
 
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
@@ -107,7 +107,7 @@ def _steps(spec: TensorSpec, stated: str) -> Preprocessing:
 
 
 def _typed(values: Array, spec: TensorSpec) -> Array:
-    if spec.dtype == ANY_DTYPE or spec.dtype.startswith("float"):
-        return values.astype("float32" if spec.dtype == ANY_DTYPE else spec.dtype)
+    if spec.concrete_dtype.startswith("float"):
+        return values.astype(spec.concrete_dtype)
     limits, (scale, zero) = np.iinfo(spec.dtype), spec.quantization or (1, 0)
     return np.asarray((values / scale + zero).round().clip(limits.min, limits.max), spec.dtype)

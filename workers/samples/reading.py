@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from edgeweb.core import shapes, sniffing
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
+from edgeweb.core.signatures import TensorSpec
 from edgeweb.core.units import natural_key, plural
 from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS
@@ -79,8 +79,7 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
 
     for spec in order.specs:
         if spec.name in order.zero_if_absent and spec.name not in named:
-            dtype = "float32" if spec.dtype == ANY_DTYPE else spec.dtype
-            named[spec.name] = [np.zeros(shapes.complete([spec], order.specs)[spec.name], dtype)]
+            named[spec.name] = [np.zeros(shapes.complete([spec], order.specs)[spec.name], spec.concrete_dtype)]
     given = [spec for spec in order.specs if spec.name in named]
     specs = given if order.role == "output" and given and not strays else order.specs
     samples = matching.to_samples(named, specs, order.role, regroup=order.regroup)

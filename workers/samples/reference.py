@@ -37,8 +37,7 @@ def run(session: Session, order: ReferenceOrder) -> Reference:
 
 
 def _generate(order: ReferenceOrder, wanted: Generation, recipe: generation.Recipe, count: int) -> Iterator[Sample]:
-    as_float = {"dtype": "float32"}
-    specs = [spec.model_copy(update=as_float) if spec.dtype == ANY_DTYPE else spec for spec in order.signature.inputs]
+    specs = [spec.model_copy(update={"dtype": spec.concrete_dtype}) for spec in order.signature.inputs]
     for seed in range(wanted.first_seed, wanted.first_seed + count):
         pairs = zip(specs, generation.generate(specs, wanted.shapes, recipe, seed), strict=True)
         yield [np.zeros_like(array) if spec.name in order.state.values() else array for spec, array in pairs]

@@ -4,7 +4,6 @@ import collections
 import math
 from pathlib import Path
 
-import numpy as np
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager
 from ai_edge_quantizer.utils import qsv_utils
 
@@ -38,10 +37,7 @@ def to_int8(source: Path, destination: Path, calibration: Path) -> None:
     tool = quantizer.Quantizer(str(source), rules)
     for edge in (_OPERATORS.INPUT, _OPERATORS.OUTPUT):
         tool.update_quantization_recipe(".*", edge, algorithm_key=quantizer.AlgorithmName.NO_QUANTIZE)
-    samples = [
-        {name: np.array(array) for name, array in zip(method.inputs, sample, strict=True)}
-        for sample in tensors.read(calibration, len(method.inputs))
-    ]
+    samples = list(tensors.read_named(calibration, method.inputs))
     # The quantizer's own calibration keeps a moving average of each range, which is mostly the first sample's.
     observer = calibrator.Calibrator(str(source), num_threads=1, qsv_update_func=qsv_utils.min_max_update)
     (manager := recipe_manager.RecipeManager()).load_quantization_recipe(tool.get_quantization_recipe())

@@ -2,10 +2,8 @@
 
 import collections
 import math
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
@@ -27,11 +25,7 @@ _TRANSFORMER_MARKS = {"LayerNormalization", "Erf", "Gelu", "Attention"}
 
 class _Samples(quantization.CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, path: Path, signature: Signature) -> None:
-        names = [spec.name for spec in signature.inputs]
-        self._feeds: Iterator[dict[str, Array]] = (
-            {name: np.array(array) for name, array in zip(names, sample, strict=True)}
-            for sample in tensors.read(path, len(names))
-        )
+        self._feeds = tensors.read_named(path, [spec.name for spec in signature.inputs])
 
     def get_next(self) -> dict[str, Array] | None:
         return next(self._feeds, None)
