@@ -34,7 +34,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--option", metavar="KEY=VALUE", type=_option, action="append", default=[], help="of the backend; repeatable")
     add("--method", "--signature", metavar="NAME", help="the one to run, in a model that has several")
     add("--name", default="", help="the model's name in the library (default: the file's)")
-    add("--notes", default="", help="about this version of the model")
+    add("--notes", default="", help="about this job, and about the version if it is new")
 
     add = parser.add_argument_group("inputs").add_argument
     files: dict[str, Any] = {"type": Path, "action": "append", "default": []}
@@ -42,7 +42,8 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add("--calibration", metavar="C.npz", **files, help="samples to quantize with, in the same forms")
     add("--preprocess", metavar="STEPS", help="for images: imagenet, unit, raw, signed, bgr, stretch, mean=, std=")
     add("--shape", metavar="NAME=1x3x224x224", type=_shape, action="append", default=[], help="repeatable")
-    add("--samples", metavar="N", type=int, help="how many to generate (default 1; 8 with --state)")
+    add("--samples", metavar="N", type=int, help="how many to generate (default 1; 8 with --state or --sequence)")
+    add("--sequence", action="store_true", help="the samples are steps: keep hidden state between them")
     add(
         "--state", metavar="OUT=IN", type=_option, action="append", default=[], help="feed an output to the next sample"
     )
@@ -50,7 +51,7 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("verifying").add_argument
     add("--expected", metavar="Y.npz", **files, help="outputs that the device must also agree with")
     limits: dict[str, Any] = {"metavar": "[OUTPUT=]LIMIT", "action": "append", "default": []}
-    add("--limit", **limits, help="a largest error or least SNR, as in 1e-3 or 30dB, in place of the usual rule")
+    add("--limit", **limits, help="a largest error or least SNR, as in 1e-3 or 30dB, from the upload to the device")
     add("--loss-limit", **limits, help="the same, for what --precision loses against the upload")
 
     add = parser.add_argument_group("where to run").add_argument

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from edgeweb.core.backends import OptionValue, Precision
 from edgeweb.core.devices import OperatingSystem, Platform
-from edgeweb.core.files import MAX_FILES, NamedFile, PlainText
+from edgeweb.core.files import MAX_FILES, NamedFile, Notes, PlainText
+from edgeweb.core.gates import Baseline
 from edgeweb.core.layers import MOST_KEPT
 from edgeweb.core.tolerances import Limit
 
@@ -63,6 +64,7 @@ class Choices(Placement):
     shapes: dict[PlainText, list[Annotated[int, Field(ge=1, lt=10**10)]]] = {}
     preprocess: PlainText = Field("", description="How images become tensors, such as `imagenet` or `raw bgr`.")
     state: dict[PlainText, PlainText] = Field({}, description="For each state output, the input that it feeds next.")
+    sequence: bool = Field(False, description="The samples are steps, and hidden state is kept between them.")
     limits: dict[PlainText, Limit] = Field({}, description="By output, or under `*`: in place of the usual rule.")
     loss_limits: dict[PlainText, Limit] = Field({}, description="The same, for what a lower precision loses.")
     trace_layers: bool = Field(False, description="Find the error at each layer. Such a job is not timed.")
@@ -70,11 +72,12 @@ class Choices(Placement):
 
     @property
     def sample_count(self) -> int:
-        return self.samples or (DEFAULT_STEPS if self.state else 1)
+        return self.samples or (DEFAULT_STEPS if self.state or self.sequence else 1)
 
 
 class DeployRequest(Choices):
     model_version: int = Field(ge=1, lt=2**63)
+    notes: Notes = Field("", description="About this job.")
     inputs: list[NamedFile] = Field([], max_length=MAX_FILES)
     calibration: list[NamedFile] = Field([], max_length=MAX_FILES)
     expected: list[NamedFile] = Field([], max_length=MAX_FILES)
@@ -82,14 +85,6 @@ class DeployRequest(Choices):
     @property
     def files(self) -> list[NamedFile]:
         return [*self.inputs, *self.calibration, *self.expected]
-
-
-class Baseline(BaseModel):
-    """As it was when the job was submitted."""
-
-    job: int
-    p50_ms: float
-    input_shapes: list[str] = []
 
 
 class Target(BaseModel):

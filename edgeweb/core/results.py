@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, computed_field
 
+from edgeweb.core.gates import Gate
 from edgeweb.core.layers import LayerTrace
 from edgeweb.core.units import format_milliseconds, plural
 
@@ -29,12 +30,6 @@ class Stage(BaseModel):
 class Check(BaseModel):
     name: str
     status: CheckStatus
-    detail: str
-
-
-class Gate(BaseModel):
-    name: Literal["latency", "regression"]
-    passed: bool
     detail: str
 
 
@@ -153,7 +148,20 @@ class Loss(Accuracy):
     calibration_samples: int = 0
 
 
+class Movement(BaseModel):
+    """How far a gated job's outputs are from its baseline's, on the same inputs. A new version may mean to move."""
+
+    job: int
+    moved: bool  # Whether they are further apart than two sound builds of one model would be.
+    summary: str
+    outputs: list[OutputAgreement] = []
+
+
 class Result(BaseModel):
+    # The worst of the device's agreement, the loss, the expected outputs and the user's limits.
+    verdict: Verdict = "unverified"
+    why: str = ""  # One sentence.
+    certainty: str = ""  # What the samples can prove, where decisions were judged.
     latency_ms: Latency | None = None
     load_ms: FiniteFloat | None = None
     first_run_ms: FiniteFloat | None = None
@@ -168,6 +176,7 @@ class Result(BaseModel):
     tuning: Tuning | None = None  # Set when the job tuned, or had records to try.
     accuracy: Accuracy = Accuracy()
     quantization: Loss | None = None  # Set when edgeweb lowered the precision.
+    against_baseline: Movement | None = None  # Set when a gated job had its baseline's inputs.
     layers: LayerTrace | None = None  # Set when the job traced its layers.
     route: list[str] = []  # The formats that the model passed through, from the upload's to the backend's.
     precision: str = ""

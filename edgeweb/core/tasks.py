@@ -14,7 +14,7 @@ from edgeweb.core.results import Result, Stage
 from edgeweb.core.signatures import Inspection
 
 # Raised whenever a request, or what prepare hands to execute, changes in a way that an older worker cannot read.
-PROTOCOL = 2
+PROTOCOL = 3
 TaskKind = Literal["inspect", "prepare", "execute"]
 
 

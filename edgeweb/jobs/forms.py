@@ -28,7 +28,7 @@ from edgeweb.web.ids import is_id
 Request = TypeVar("Request", bound=Placement)
 
 _RECENT_MODELS = 100
-_VERIFICATION_FIELDS = (*SAMPLE_ROLES, "preprocess", "limits", "loss_limits", "state", "samples")
+_VERIFICATION_FIELDS = (*SAMPLE_ROLES, "preprocess", "limits", "loss_limits", "state", "sequence", "samples")
 _FILES = TypeAdapter(list[NamedFile])
 _RUN_ON = {
     "": "A device, or else a simulator",
@@ -60,8 +60,11 @@ class DeployForm(forms.Form):
         "Preprocessing of images", "unit", "imagenet, unit, raw or signed; bgr; stretch; mean=… std=…"
     )
     limits = form_fields.text("Limits", "The usual rule", "Such as 1e-3, 30dB or boxes=0.5")
-    loss_limits = form_fields.text("Limits on what a precision loses", "3dB", "In the same form")
+    loss_limits = form_fields.text("Limits on what a precision loses", "The usual rule", "In the same form")
     state = form_fields.text("State", "None", "OUTPUT=INPUT feeds each sample the last one’s")
+    sequence = form_fields.select(
+        "The samples are", [("", "Independent"), ("true", "Steps of a sequence")], "Steps keep the model’s hidden state"
+    )
 
     def __init__(self, team: Team, entered: Mapping[str, Any]) -> None:
         self.team = team
@@ -138,6 +141,7 @@ class DeployForm(forms.Form):
             model_version=self.version.id,
             shapes={name: parse_shape(text) for name, text in self._values(self._shapes).items()},
             preprocess=self.cleaned_data["preprocess"],
+            sequence=self.cleaned_data["sequence"] or False,
             state=dict(pair.partition("=")[::2] for pair in split_items(self.cleaned_data["state"])),
         )
 

@@ -1,9 +1,9 @@
 """A job's limits on its speed. They refuse any run whose time would not mean what its asker thinks."""
 
 from edgeweb.core import shapes
-from edgeweb.core.deployments import Baseline, DeployRequest, Placement, Target
+from edgeweb.core.deployments import DeployRequest, Placement, Target
 from edgeweb.core.findings import Finding, problem
-from edgeweb.core.results import Gate
+from edgeweb.core.gates import Baseline, Gate
 from edgeweb.core.tasks import Outcome
 from edgeweb.core.units import format_milliseconds, plural
 from edgeweb.fleet import registry

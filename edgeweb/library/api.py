@@ -1,11 +1,10 @@
 from datetime import datetime
-from typing import Annotated
 
 from django.http import Http404, HttpResponseBase
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from edgeweb.core.files import MAX_FILES, NamedFile, PlainText
+from edgeweb.core.files import MAX_FILES, NamedFile, Notes, PlainText
 from edgeweb.core.findings import Finding
 from edgeweb.core.signatures import Inspection
 from edgeweb.library import versions
@@ -14,8 +13,6 @@ from edgeweb.teams.access import MemberRequest
 from edgeweb.web.streams import download_route, file_response
 
 router = Router(tags=["models"])
-
-Notes = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
 
 
 class NewVersion(BaseModel):

@@ -76,6 +76,7 @@ class ReferenceOrder(BaseModel):
 class Reference(BaseModel):
     runtime: str  # With its version. Empty for a compiled upload, which only a device runs.
     samples: int
+    added_steps: int = 0  # The last so many samples are edgeweb's own consecutive steps, which check hidden state.
     signature: Signature  # As it ran: every type is known, and an axis is free only if it varied.
     largest_inputs: list[list[int]] = []  # For each input, the most that each axis reached.
     generated: str = ""  # How the inputs were made, if they were.

@@ -13,7 +13,7 @@ from edgeweb.core.units import plural
 from workers.backends.base import Backend, Destination
 from workers.formats import routes
 from workers.frameworks.messages import EXPORTED, READABLE, TWIN, ConvertOrder, Export, ExportOrder, Model
-from workers.pipeline import precision, tuning, upload
+from workers.pipeline import precision, precision_choice, tuning, upload
 from workers.pipeline.attempt import Attempt, Step
 from workers.pipeline.head_start import HeadStart
 from workers.pipeline.samples import Recorded, Samples
@@ -51,7 +51,7 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
     declared = inspection.signature(request.method)
     uploaded = upload.fetch(attempt, step.context).model_copy(update={"method": declared.method})
     source = samples.source(request.inputs, shapes.settle(declared.inputs, request.shapes))
-    lower_to, program = precision.lower_to(samples, inspection, info), exporter.program
+    lower_to, program = precision_choice.lower_to(samples, inspection, info), exporter.program
     if info.accelerator and inspection.precision == "int8":
         program = dataclasses.replace(program, failure_fix=_QUANTIZED_ELSEWHERE)
     order = ExportOrder(
@@ -98,7 +98,8 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         lowered = Model(format=model.format, folder=folder / EXPORTED, main=made.main, method=made.method)
         if made.twin:
             lowered = Model(format=model.format, folder=folder / TWIN, main=made.twin, ports=made.twin_ports)
-        run = precision.take_effect(samples, lowered, made.lowered_share, run, calibration, result)
+        if precision_choice.was_lowered(samples, made.lowered_share, result):
+            run = precision.take_effect(samples, lowered, run, calibration, result)
     result.notes += [*samples.notes, *exporter.notes, *made.notes]
     traced = None
     if request.trace_layers:

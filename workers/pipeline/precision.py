@@ -4,17 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from edgeweb.core.backends import BackendInfo, Precision
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.results import Accuracy, Loss, Result
-from edgeweb.core.signatures import Inspection, Signature
-from workers.formats.registry import FORMATS
+from edgeweb.core.signatures import Signature
 from workers.frameworks.messages import Generation, Model
 from workers.host.programs import Program
 from workers.pipeline.samples import Recorded, Samples
 from workers.verification.loss import ARCHIVE, LossOrder
 
-_NEARLY_ALL = 0.9
 _NOISE_SAMPLES = 16
 # Beyond the seeds of any job's own samples.
 _NOISE_FIRST_SEED = 1_000_000
@@ -39,21 +36,6 @@ class Calibration:
     count: int
 
 
-def lower_to(samples: Samples, inspection: Inspection, backend: BackendInfo) -> Precision | None:
-    request, compiled = samples.request, FORMATS[inspection.format].compiled
-    wanted = request.precision if request.precision != inspection.precision else None
-    if wanted and (compiled or inspection.precision != "fp32"):
-        arrival = "compiled" if compiled else f"as {inspection.precision}"
-        samples.notes.append(f"The model arrived {arrival}, so it was left as it is and not made {wanted}.")
-        wanted = None
-    elif not (wanted or compiled) and inspection.precision == "fp32" and "fp32" not in backend.precisions:
-        samples.notes.append("The NPU has no fp32, so the model runs in fp16. It is fastest with --precision int8.")
-        wanted = "fp16"
-    if request.calibration and wanted in (None, "fp16"):
-        samples.notes.append("The calibration samples were not used, because nothing was quantized to integers.")
-    return wanted
-
-
 def calibrate(
     samples: Samples, model: Model, declared: Signature, source: Path | Generation, run: Recorded
 ) -> Calibration:
@@ -69,15 +51,9 @@ def calibrate(
 
 
 def take_effect(
-    samples: Samples, model: Model, share: float, original: Recorded, calibration: Calibration | None, result: Result
+    samples: Samples, model: Model, original: Recorded, calibration: Calibration | None, result: Result
 ) -> Recorded:
     """Records the loss in `result`, and returns what the device must now agree with."""
-    if not share:
-        samples.notes.append(f"The backend can make none of this model's layers {result.precision}, so it stays fp32.")
-        result.precision = "fp32"
-        return original
-    if share < _NEARLY_ALL:
-        samples.notes.append(f"The backend could make only {share:.0%} of the weights {result.precision}.")
     lowered = samples.record(model, original.reference.signature, original.inputs)
     result.quantization = _measure_loss(samples, original, lowered, result.precision, calibration)
     runtime = f"the {result.precision} model in {lowered.reference.runtime}"
