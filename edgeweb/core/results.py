@@ -176,6 +176,8 @@ class Result(BaseModel):
     tuning: Tuning | None = None  # Set when the job tuned, or had records to try.
     accuracy: Accuracy = Accuracy()
     quantization: Loss | None = None  # Set when edgeweb lowered the precision.
+    end_to_end: list[OutputAgreement] = []  # The device against the upload itself, when `quantization` is set.
+    input_warning: str = ""  # Set when the upload itself looks starved or saturated by its inputs' range.
     against_baseline: Movement | None = None  # Set when a gated job had its baseline's inputs.
     layers: LayerTrace | None = None  # Set when the job traced its layers.
     route: list[str] = []  # The formats that the model passed through, from the upload's to the backend's.

@@ -13,7 +13,7 @@ from edgeweb.core.units import plural
 from workers.backends.base import Backend, Destination
 from workers.formats import routes
 from workers.frameworks.messages import EXPORTED, READABLE, TWIN, ConvertOrder, Export, ExportOrder, Model
-from workers.pipeline import precision, precision_choice, tuning, upload
+from workers.pipeline import calibration, precision, precision_choice, tuning, upload
 from workers.pipeline.attempt import Attempt, Step
 from workers.pipeline.head_start import HeadStart
 from workers.pipeline.samples import Recorded, Samples
@@ -50,7 +50,9 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         step.context.log(exporter.notice)
     declared = inspection.signature(request.method)
     uploaded = upload.fetch(attempt, step.context).model_copy(update={"method": declared.method})
-    source = samples.source(request.inputs, shapes.settle(declared.inputs, request.shapes))
+    specs = shapes.settle(declared.inputs, request.shapes)
+    held = calibration.hold_out(samples, specs)
+    source = held.inputs if held else samples.source(request.inputs, specs)
     lower_to, program = precision_choice.lower_to(samples, inspection, info), exporter.program
     if info.accelerator and inspection.precision == "int8":
         program = dataclasses.replace(program, failure_fix=_QUANTIZED_ELSEWHERE)
@@ -72,11 +74,11 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         for spec in signature.inputs:
             step.context.log(f"The input {spec.name} is {spec.dtype} {spec.shape_text}")
         expected = samples.expected(run.reference)
-        calibration = precision.calibrate(samples, uploaded, declared, source, run) if _calibrates(order) else None
+        fitted_to = calibration.choose(samples, uploaded, declared, source, run, held) if _calibrates(order) else None
         result = Result(precision=lower_to or inspection.precision, generated_inputs=bool(run.reference.generated))
         model = _convert(attempt, step, uploaded, backend, run, result)
         learnt = {"model": model, "signature": signature, "largest_inputs": run.reference.largest_inputs}
-        order = order.model_copy(update={**learnt, "calibration": calibration.tensors if calibration else None})
+        order = order.model_copy(update={**learnt, "calibration": fitted_to.tensors if fitted_to else None})
         folder, made = exporting.run(order)
     kernels = folder / made.tunable if made.tunable else None
     if kernels and attempt.assignment.target and attempt.assignment.target.runs_on is None:
@@ -99,7 +101,7 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         if made.twin:
             lowered = Model(format=model.format, folder=folder / TWIN, main=made.twin, ports=made.twin_ports)
         if precision_choice.was_lowered(samples, made.lowered_share, result):
-            run = precision.take_effect(samples, lowered, run, calibration, result)
+            run = precision.take_effect(samples, lowered, run, fitted_to, result)
     result.notes += [*samples.notes, *exporter.notes, *made.notes]
     traced = None
     if request.trace_layers:

@@ -1,20 +1,13 @@
 """Lowering a model's precision: whether to, on which samples, and what it lost."""
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
-
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.results import Accuracy, Loss, Result
-from edgeweb.core.signatures import Signature
-from workers.frameworks.messages import Generation, Model
+from workers.frameworks.messages import Model
 from workers.host.programs import Program
+from workers.pipeline.calibration import Calibration
 from workers.pipeline.samples import Recorded, Samples
 from workers.verification.loss import ARCHIVE, LossOrder
 
-_NOISE_SAMPLES = 16
-# Beyond the seeds of any job's own samples.
-_NOISE_FIRST_SEED = 1_000_000
 _WARNINGS = {
     "noise": "The model was calibrated on noise, which fits real inputs badly. Give real samples with --calibration.",
     "inputs": "The model was calibrated on the same samples that judge it. Give others with --calibration.",
@@ -27,27 +20,6 @@ _MEASURER = Program(
     "The model at its lower precision does not give the outputs that the upload gives.",
     "Use another precision or backend, and please report this with the log.",
 )
-
-
-@dataclass(frozen=True)
-class Calibration:
-    source: Literal["samples", "inputs", "noise"]
-    tensors: Path
-    count: int
-
-
-def calibrate(
-    samples: Samples, model: Model, declared: Signature, source: Path | Generation, run: Recorded
-) -> Calibration:
-    if isinstance(source, Generation) and not samples.request.calibration:
-        noise = source.model_copy(update={"count": _NOISE_SAMPLES, "first_seed": _NOISE_FIRST_SEED})
-        return Calibration("noise", samples.record(model, declared, noise).inputs, _NOISE_SAMPLES)
-    if not samples.request.calibration:
-        return Calibration("inputs", run.inputs, run.reference.samples)
-    path, read = samples.read(samples.request.calibration, run.reference.signature.inputs, regroup=True)
-    if samples.request.state:
-        path = samples.record(model, declared, path).inputs  # With the states that the sequence leads to.
-    return Calibration("samples", path, read.count)
 
 
 def take_effect(

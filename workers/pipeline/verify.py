@@ -51,6 +51,9 @@ def compare(attempt: Attempt, plan: Plan, outputs: Path, context: Context) -> tu
 def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context: Context) -> None:
     accuracy, folder = compare(attempt, plan, outputs, context)
     result.accuracy = accuracy
+    verdicts = {accuracy.verdict, result.quantization.verdict if result.quantization else "pass"}
+    result.verdict = "fail" if "fail" in verdicts else "unverified" if "unverified" in verdicts else "pass"
+    result.why = " ".join(accuracy.warnings[:1]) if result.verdict != "pass" else "Every output agrees."
     attempt.publish(*(folder / name for name in ARCHIVES if (folder / name).exists()))
     for output in accuracy.outputs:
         if output.verdict == "pass":
