@@ -52,10 +52,13 @@ def _uploaded(
     choices = check(deployment.choices)
     with refusing_bad_values():
         files = [file.model_dump() for file in _upload(client, model, watcher)]
-        version = client.post("/model-versions", {"files": files, "name": deployment.name, "notes": deployment.notes})
+        described = {"name": deployment.name, "notes": deployment.notes, "notes_only_if_new": True}
+        version = client.post("/model-versions", {"files": files, **described})
         # These travel while a worker inspects the model.
         uploaded = {role: _upload(client, files, watcher) for role, files in samples.items()}
-        request = DeployRequest.model_validate({**dict(choices), **uploaded, "model_version": version["id"]})
+        request = DeployRequest.model_validate(
+            {**dict(choices), **uploaded, "model_version": version["id"], "notes": deployment.notes}
+        )
     _await_inspection(client, version, watcher)
     return request
 

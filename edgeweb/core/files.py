@@ -10,7 +10,8 @@ from edgeweb.core.hashing import Sha256
 CHUNK_BYTES = 8 * 1024 * 1024
 
 PlainText = Annotated[str, Field(max_length=255, pattern=r"^[^\x00-\x1f]*$")]
-Notes = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$")]
+MAX_NOTES = 10_000
+Notes = Annotated[str, Field(max_length=MAX_NOTES, pattern=r"^[^\x00]*$")]
 
 
 MAX_FILES = 2000  # In one model, or one set of inputs. More can come in an archive.

@@ -20,7 +20,8 @@ class NewVersion(BaseModel):
         min_length=1, max_length=MAX_FILES, description="The model and its weight files, or an archive."
     )
     name: PlainText = Field("", description="The model's name in the library. Default: the file's.")
-    notes: Notes = ""
+    notes: Notes = Field("", description="If the version exists, these are added beneath the notes that it has.")
+    notes_only_if_new: bool = Field(False, description="Leaves the notes of a version that exists as they are.")
 
 
 class Annotation(BaseModel):
@@ -65,7 +66,8 @@ class VersionOut(BaseModel):
 @router.post("/model-versions", response=VersionOut)
 def add_version(request: MemberRequest, body: NewVersion) -> VersionOut:
     """Adds uploaded files to the library. The version can be deployed once its status is `ready`."""
-    return VersionOut.of(versions.add(request.auth, body.files, body.name, body.notes))
+    version = versions.add(request.auth, body.files, body.name, body.notes, notes_only_if_new=body.notes_only_if_new)
+    return VersionOut.of(version)
 
 
 @router.get("/model-versions/{int:version_id}", response=VersionOut)

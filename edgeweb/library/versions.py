@@ -9,7 +9,7 @@ from django.dispatch import Signal
 from django.shortcuts import get_object_or_404
 
 from edgeweb.core import formats
-from edgeweb.core.files import NamedFile
+from edgeweb.core.files import MAX_NOTES, NamedFile
 from edgeweb.core.findings import Finding, Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.core.sniffing import decompressed_name, sniff
@@ -37,7 +37,9 @@ def latest(team: Team) -> QuerySet[ModelVersion]:
     return of_team(team).filter(id__in=ready.values("model").annotate(newest=Max("id")).values("newest"))
 
 
-def add(member: Member, files: list[NamedFile], name: str = "", notes: str = "") -> ModelVersion:
+def add(
+    member: Member, files: list[NamedFile], name: str = "", notes: str = "", *, notes_only_if_new: bool = False
+) -> ModelVersion:
     """The same bytes under the same name are the same version; other bytes are the next one."""
     stored = store.require(member.team, files)
     size = sum(file.size for file in stored)
@@ -54,6 +56,8 @@ def add(member: Member, files: list[NamedFile], name: str = "", notes: str = "")
         # Writing the model's row makes a second upload of it wait, so that the two get different numbers.
         Model.objects.filter(id=model.id).update(name=model.name)
         version = model.versions.filter(content_digest=content_digest).first()
+        if version and not notes_only_if_new:
+            _add_notes(version, notes)
         if version is None:
             version = model.versions.create(
                 number=model.versions.aggregate(last=Max("number", default=0))["last"] + 1,
@@ -70,11 +74,19 @@ def add(member: Member, files: list[NamedFile], name: str = "", notes: str = "")
             version.status, version.findings = ModelVersion.Status.INSPECTING, []
             version.save(update_fields=["status", "findings"])
         else:
-            if notes:
-                annotate(version, notes=notes)
             return version
         inspection_wanted.send(ModelVersion, version=version)
     return version
+
+
+def _add_notes(version: ModelVersion, notes: str) -> None:
+    if not notes or f"\n{notes}\n" in f"\n{version.notes}\n":
+        return
+    joined = "\n".join(filter(None, [version.notes, notes]))
+    if len(joined) > MAX_NOTES:
+        cause = f"With these, the notes of {version} would be longer than {MAX_NOTES:,} characters."
+        raise problem("notes-too-long", "request", cause, "Give them to the job instead, or shorten the version's.")
+    annotate(version, notes=joined)
 
 
 def annotate(version: ModelVersion, *, name: str | None = None, notes: str | None = None) -> None:
