@@ -65,6 +65,20 @@ def settle(inputs: Sequence[TensorSpec], given: Mapping[str, list[int]]) -> list
     return [spec.model_copy(update={"shape": settled(spec)}) for spec in inputs]
 
 
+def carried_over(
+    declared: Sequence[TensorSpec], settled: Sequence[TensorSpec], outputs: Sequence[TensorSpec]
+) -> list[TensorSpec]:
+    """The outputs, with the sizes that their named axes have in the settled inputs."""
+    named: dict[Axis, Axis] = {}
+    for before, after in zip(declared, settled, strict=True):
+        pairs = zip(before.shape or (), after.shape or (), strict=False)
+        named |= {axis: size for axis, size in pairs if isinstance(axis, str)}
+    return [
+        spec.model_copy(update={"shape": spec.shape and [named.get(axis, axis) for axis in spec.shape]})
+        for spec in outputs
+    ]
+
+
 def complete(inputs: Sequence[TensorSpec], others: Sequence[TensorSpec] = ()) -> Shapes:
     """Shapes to generate inputs in: a free batch axis becomes 1, and any other free axis is refused."""
     batch_axes = {spec.shape[0] for spec in (*inputs, *others) if spec.shape and isinstance(spec.shape[0], str)}
