@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import dj_database_url
 from django.conf import global_settings
 
-from edgeweb.core import environment, home
+from edgeweb.core import environment, home, tensor_sizes
 from edgeweb.core.files import CHUNK_BYTES
 from edgeweb.core.findings import problem
 from edgeweb.web import public_address
@@ -19,7 +19,7 @@ HOME = home.prepare()
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY = environment.secret("EDGEWEB_SECRET_KEY") or home.secret_key()
+SECRET_KEY = environment.key("EDGEWEB_SECRET_KEY") or home.secret_key()
 DEBUG = False
 ALLOWED_HOSTS = [*public_address.LOOPBACK_HOSTS, *environment.words("EDGEWEB_ALLOWED_HOSTS")]
 
@@ -55,6 +55,7 @@ def _broker_url() -> str:
 
 BROKER_URL = _broker_url()
 MAX_UPLOAD_BYTES = environment.size("EDGEWEB_MAX_UPLOAD", "10GB")
+MAX_TENSOR_BYTES = tensor_sizes.limit()  # Read here so that a bad value stops the start.
 LEASE_SECONDS = environment.number("EDGEWEB_LEASE_SECONDS", 20)
 DEVICE_RETURN_SECONDS = environment.number("EDGEWEB_DEVICE_RETURN_SECONDS", 30)
 
@@ -165,7 +166,10 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 def _bucket(name: str) -> dict[str, Any]:
     from botocore.config import Config
 
-    keys = {key: environment.secret(f"EDGEWEB_S3_{key.upper()}") for key in ("access_key", "secret_key")}
+    keys = {
+        "access_key": environment.token("EDGEWEB_S3_ACCESS_KEY"),
+        "secret_key": environment.secret("EDGEWEB_S3_SECRET_KEY"),
+    }
     if not all(keys.values()):
         # Without them boto would go looking for credentials, on the network too.
         fix = "Set EDGEWEB_S3_ACCESS_KEY and EDGEWEB_S3_SECRET_KEY."

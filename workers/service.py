@@ -48,7 +48,7 @@ def serve(virtual: list[str]) -> None:
 
 
 def _client() -> Client:
-    url, token = environment.text("EDGEWEB_URL"), environment.text("EDGEWEB_WORKER_TOKEN")
+    url, token = environment.text("EDGEWEB_URL"), environment.token("EDGEWEB_WORKER_TOKEN")
     if not (url and token):
         raise _not_configured("The worker does not know which server to join.")
     return Client(url, token)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -19,25 +20,48 @@ def toolkits() -> Path:
 
 
 def text(name: str) -> str:
-    return os.environ.get(name, "").strip()
+    """`NAME=$(cat FILE)` brings the file's byte order mark and carriage return along."""
+    return os.environ.get(name, "").removeprefix("\ufeff").strip()
 
 
-def secret(name: str) -> str:
-    """The variable, or else the contents of the file that NAME_FILE names."""
+def key(name: str) -> str:
+    """The variable, or else the contents of the file that NAME_FILE names. It may be any text."""
     if not (file := path(f"{name}_FILE")):
         return text(name)
     if text(name):
         raise problem("bad-setting", "setup", f"Both {name} and {name}_FILE are set.", "Unset one of them.")
+    # The value is not quoted back, because it may be the secret itself, set here by mistake.
+    fix = f"Set it to a file that holds {name}'s value."
     try:
-        if value := file.read_text().strip():
+        if value := file.read_text(encoding="utf-8-sig").strip():
             return value
         reason = "is empty"
-    except (OSError, UnicodeError):
+    except UnicodeError:
+        reason, fix = "is not UTF-8 text", "Save it as UTF-8. Windows PowerShell's `>` writes UTF-16."
+    except OSError:
         reason = "cannot be read"
-    # The value is not quoted back, because it may be the secret itself, set here by mistake.
-    raise problem(
-        "bad-setting", "setup", f"The file in {name}_FILE {reason}.", f"Set it to a file that holds {name}'s value."
-    )
+    raise problem("bad-setting", "setup", f"The file in {name}_FILE {reason}.", fix)
+
+
+def secret(name: str) -> str:
+    """A key that is one line of visible text, such as an address with a password."""
+    return _limited(name, str.isprintable)
+
+
+def token(name: str) -> str:
+    """A key that is sent in an HTTP header."""
+    return _limited(name, lambda character: "!" <= character <= "~")
+
+
+def _limited(name: str, is_allowed: Callable[[str], bool]) -> str:
+    value = key(name)
+    for position, character in enumerate(value, 1):
+        if not is_allowed(character):
+            source = f"The file in {name}_FILE" if text(f"{name}_FILE") else name
+            found = "a line break" if character in "\r\n" else f"the character U+{ord(character):04X}"
+            cause = f"{source} has {found} at position {position}, which cannot be part of its value."
+            raise problem("bad-setting", "setup", cause, "Give the value alone, as one line of UTF-8 text.")
+    return value
 
 
 def path(name: str) -> Path | None:

@@ -63,7 +63,7 @@ def secret_key() -> str:
             # Linking fails if another process got there first, and then its key stands.
             with contextlib.suppress(FileExistsError):
                 os.link(draft.name, path)
-    return path.read_text().strip()
+    return path.read_text(encoding="utf-8-sig").strip()
 
 
 def redis_socket() -> Path:

@@ -31,7 +31,7 @@ def server_environment() -> dict[str, str]:
 def worker_environment(**extra: str) -> dict[str, str]:
     inherited = {name: value for name, value in server_environment().items() if not _SERVER_ONLY.fullmatch(name)}
     if inherited.get("EDGEWEB_WORKER_TOKEN_FILE") and "EDGEWEB_WORKER_TOKEN" not in extra:
-        inherited["EDGEWEB_WORKER_TOKEN"] = environment.secret("EDGEWEB_WORKER_TOKEN")
+        inherited["EDGEWEB_WORKER_TOKEN"] = environment.token("EDGEWEB_WORKER_TOKEN")
     inherited.pop("EDGEWEB_WORKER_TOKEN_FILE", None)
     return inherited | extra
 

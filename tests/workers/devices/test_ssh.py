@@ -91,6 +91,18 @@ def test_a_refused_key_is_explained_and_no_password_is_tried(sshd, inventory):
     assert "password" not in sshd.log.read_text()
 
 
+@pytest.mark.parametrize("file", ["key", "known_hosts"])
+@pytest.mark.parametrize(
+    "saved", [lambda text: "\ufeff" + text, lambda text: text.replace("\n", "\r\n")], ids=["bom", "crlf"]
+)
+def test_a_file_that_a_windows_editor_saved_works_or_is_named_as_the_cause(sshd, inventory, file, saved):
+    path = getattr(sshd, file)
+    path.write_bytes(saved(path.read_text()).encode())
+    with inventory:
+        report = wait_until(lambda: over_ssh(inventory) or over_ssh(inventory, "unauthorized"))
+    assert report.state == "online" or "byte order mark" in report.advice
+
+
 def test_a_board_that_is_off_at_the_start_comes_online_by_itself(sshd, inventory):
     sshd.stop()
     with inventory:

@@ -21,7 +21,7 @@ REFUSED_RETRY_SECONDS = 20.0
 
 _PIN = (
     "Read /etc/ssh/ssh_host_ed25519_key.pub on the board's own console, and put it after `{name} ` on a line of the "
-    f"file that {KNOWN_HOSTS} names."
+    f"file that {KNOWN_HOSTS} names. ssh does not see a line that begins with a byte order mark."
 )
 # By ssh's own words. The first that fits decides.
 _REFUSALS = {
@@ -31,6 +31,10 @@ _REFUSALS = {
     ),
     "Host key verification failed": f"Its host key is not pinned, so the worker does not log in. {_PIN}",
     "UNPROTECTED PRIVATE KEY": f"Others may read the file in {KEY}, so ssh ignores it. Run `chmod 600` on it.",
+    r"Load key .*: (invalid format|error in libcrypto)": (
+        f"ssh cannot read the file in {KEY} as a private key. If an editor has saved it, save it again without a "
+        "byte order mark, and with a Unix line ending (LF) on every line, the last included."
+    ),
     r"Permission denied \(": (
         f"It does not accept the worker's key. Add the public half of {KEY} to .ssh/authorized_keys in the home of "
         "{user} on the board. The key must have no passphrase, and passwords are never used."
