@@ -1,6 +1,6 @@
 """Decides where a request will run, or refuses it with the reason."""
 
-from edgeweb.core import formats, socs
+from edgeweb.core import formats, precisions, socs
 from edgeweb.core.backends import BackendInfo, OptionValue, Readiness
 from edgeweb.core.deployments import Placement, RanOn, Target
 from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem, Platform
@@ -64,15 +64,18 @@ def require_chip(request: Placement, inspection: Inspection) -> None:
 
 
 def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Inspection) -> None:
-    """A model that is to stay in floats needs a chip that has some."""
+    """The model must be able to take the precision, and one that is to stay in floats needs a chip that has some."""
+    if refusal := precisions.refusal(inspection, request.precision):
+        raise refusal
     soc = socs.require(request.soc)
     available = backend.precisions_on(soc.id)
-    quantized = inspection.precision == "int8" or (request.precision and inspection.precision == "fp32")
+    quantized = inspection.precision == "int8" or precisions.is_lowered(inspection, request.precision)
     if not (quantized or {"fp32", "fp16"} & set(available)):
+        is_quantizable = precisions.is_lowered(inspection, "int8")
         raise _refusal(
             "unsupported-precision",
             f"The model is {inspection.precision}, and the NPU of {soc.id} computes only in integers.",
-            f"Deploy an fp32 model with --precision {' or '.join(available)}.",
+            f"Deploy {'it' if is_quantizable else 'an fp32 model'} with --precision {' or '.join(available)}.",
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgeweb.core import socs
+from edgeweb.core import precisions, socs
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.core.findings import Problem, problem
@@ -64,8 +64,7 @@ def _against_keeping(version: ModelVersion, backend: BackendInfo, request: Deplo
         cause = f"{backend.id} cannot keep chosen layers in float."
         fix = "Use a higher precision for the whole model." + (f" Or use {' or '.join(able)}." if able else "")
     elif not (_is_lowered(version, request) and request.precision in backend.keeps_float_at):
-        precisions = " or ".join(backend.keeps_float_at)
-        cause = f"{backend.id} keeps layers in float only where it makes an fp32 model {precisions}."
+        cause = f"{backend.id} keeps layers in float only where it makes a model {' or '.join(backend.keeps_float_at)}."
         fix = "Deploy an fp32 model with such a --precision, or leave --keep-float out."
     elif not {"fp32", "fp16"} & set(backend.precisions_on(soc.id)):
         cause = f"The NPU of {soc.id} ({soc.name}) computes only in integers, so no layer can stay in float on it."
@@ -77,4 +76,4 @@ def _against_keeping(version: ModelVersion, backend: BackendInfo, request: Deplo
 
 def _is_lowered(version: ModelVersion, request: DeployRequest) -> bool:
     assert version.inspection
-    return request.precision not in (None, "fp32") and version.inspection.as_run_by(request.method).precision == "fp32"
+    return precisions.is_lowered(version.inspection.as_run_by(request.method), request.precision)

@@ -22,7 +22,8 @@ IMAGES = np.random.default_rng(0).random((2, 1, 3, 16, 16), np.float32)
 
 def test_a_pte_runs_as_it_is_and_is_verified_only_against_expected_outputs(stack, executorch_models, cnn, tmp_path):
     model, inputs = executorch_models / "cnn.pte", f"--inputs={saved(tmp_path / 'x.npz', arr_0=IMAGES)}"
-    job = stack.deploy(model, *XNNPACK, "--precision=int8")
+    assert refused(stack, model, *XNNPACK, "--precision=int8")["id"] == "precision-fixed"
+    job = stack.deploy(model, *XNNPACK)
     assert (job["status"], job["result"]["accuracy"]["verdict"]) == ("succeeded", "unverified")
     assert artifact(stack, job, "model.pte") == model.read_bytes()
     assert (job["result"]["precision"], job["result"]["delegation"]["delegated"]) == ("fp32", None)

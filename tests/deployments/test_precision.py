@@ -121,11 +121,3 @@ def test_a_public_model_with_a_folded_bias_is_quantized(stack, cases):
 def test_a_model_of_an_old_opset_runs_in_fp16_on_arm64(stack, cases):
     job = passed(stack.deploy(cases / "models/mnist.onnx", "--soc=arm64", "--precision=fp16", *BRIEFLY))
     assert job["result"]["precision"] == "fp16"
-
-
-def test_a_model_in_which_nothing_can_be_quantized_is_not_called_int8(stack, tmp_path):
-    graph = "m (float[2,3] x) => (float[2,3] y) { y = Pow (x, w) }"
-    model = models.from_text(tmp_path / "m.onnx", graph, w=np.full((2, 3), 2, np.float32))
-    result = passed(stack.deploy(model, "--precision=int8", *BRIEFLY))["result"]
-    assert (result["precision"], result["quantization"]) == ("fp32", None)
-    assert any("stays fp32" in note for note in result["notes"])

@@ -26,12 +26,6 @@ def test_it_is_converted_for_onnx_runtime(stack, cases, name):
     assert [array.shape for array in arrays(stack, job, "inputs.npz").values()] == [(1, 32, 32, 3)]
 
 
-def test_a_quantized_model_is_left_as_it_is(stack, cases):
-    result = passed(stack.deploy(cases / "models" / RESNETS[1], LITERT, "--precision=fp16", *BRIEFLY))["result"]
-    assert (result["precision"], result["quantization"]) == ("int8", None)
-    assert any("left as it is" in note for note in result["notes"])
-
-
 def test_hidden_state_is_reset_before_each_sample(stack, cases, tmp_path):
     digit = np.random.default_rng(0).random((28, 28))
     inputs = saved(tmp_path / "x.npz", arr_0=[digit] * 3)

@@ -3,7 +3,7 @@
 import collections
 from collections.abc import Iterable
 
-from edgeweb.core import socs
+from edgeweb.core import precisions, socs
 from edgeweb.core.diagnosis.reasoning import Known, diagnose, facts_of_chip
 from edgeweb.core.diagnosis.rules import Fact
 from edgeweb.core.findings import Changes, Finding
@@ -70,15 +70,13 @@ class Diagnosis:
         if not (request and inspection):
             return False
         backend = registry.require(request.backend).describe()
-        # Only an fp32 upload can be given another precision.
-        precisions = backend.precisions_on(request.soc) if inspection.precision == "fp32" else []
-        precisions = [] if inspection.format == "pte" else precisions
+        possible = [each for each in backend.precisions_on(request.soc) if not precisions.refusal(inspection, each)]
         needs_device = any(it.needs_device and request.options.get(it.name) != it.default for it in backend.options)
         is_on_a_device = self._facts().get("ran_on") in ("hardware", "emulator")
         can_simulate = backend.simulator is not None and is_on_a_device and not needs_device
         current = request.model_dump() | {"precision": self._facts().get("precision", inspection.precision)}
         return (
-            changes.precision in (None, *precisions)
+            changes.precision in (None, *possible)
             and (changes.run_on != "simulator" or can_simulate)
             and changes.options.keys() <= request.options.keys()
             and not (changes.settings.items() <= current.items() and changes.options.items() <= request.options.items())

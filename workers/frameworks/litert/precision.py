@@ -7,29 +7,40 @@ from pathlib import Path
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager
 from ai_edge_quantizer.utils import qsv_utils
 
+from edgeweb.core import precisions
 from workers.frameworks import tensors
-from workers.frameworks.litert import flatbuffer
+from workers.frameworks.litert import flatbuffer, halves
 
 _OPERATORS = qtyping.TFLOperationName
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
+# The built-in operators that multiply by weights.
+_MULTIPLYING = {
+    *("FULLY_CONNECTED", "BATCH_MATMUL", "CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV", "CONV_3D"),
+    *("CONV_3D_TRANSPOSE", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_LSTM"),
+    *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "BIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),
+}
 # Quantizing more of a transformer would round its attention mask and residual stream, which ruins it.
 _TRANSFORMER_MARKS = {("BATCH_MATMUL", False), ("GELU", False)}
 
 
 def to_fp16(source: Path, destination: Path) -> None:
     """LiteRT's CPU kernels compute in float32, so this halves the weights only."""
+    _ready_to_quantize(source)
     tool = quantizer.Quantizer(str(source))
-    halves = qtyping.OpQuantizationConfig(
+    casting = qtyping.OpQuantizationConfig(
         weight_tensor_config=qtyping.TensorQuantizationConfig(num_bits=16, dtype=qtyping.TensorDataType.FLOAT),
         compute_precision=qtyping.ComputePrecision.FLOAT,
         explicit_dequantize=True,
     )
-    tool.update_quantization_recipe(".*", _OPERATORS.ALL_SUPPORTED, halves, quantizer.AlgorithmName.FLOAT_CASTING)
+    tool.update_quantization_recipe(".*", _OPERATORS.ALL_SUPPORTED, casting, quantizer.AlgorithmName.FLOAT_CASTING)
     tool.quantize(enable_progress_report=False).export_model(str(destination))
+    # The quantizer passes over recurrent layers, among others.
+    if halves.narrow(model := flatbuffer.read(destination), _MULTIPLYING):
+        flatbuffer.write(model, destination)
 
 
 def to_int8(source: Path, destination: Path, calibration: Path) -> None:
-    model = flatbuffer.read(source)
+    model = _ready_to_quantize(source)
     method = flatbuffer.method(model, "")
     rules = recipe.static_wi8_ai8()
     if _TRANSFORMER_MARKS & set(flatbuffer.operator_names(model)):
@@ -43,6 +54,39 @@ def to_int8(source: Path, destination: Path, calibration: Path) -> None:
     (manager := recipe_manager.RecipeManager()).load_quantization_recipe(tool.get_quantization_recipe())
     observer.calibrate({method.key: samples}, manager)
     tool.quantize(observer.get_model_qsvs(), enable_progress_report=False).export_model(str(destination))
+    _require_mostly_int8(flatbuffer.read(destination))
+
+
+def _ready_to_quantize(source: Path) -> flatbuffer.Flatbuffer:
+    """Edits the file."""
+    model = flatbuffer.read(source)
+    halves.widen(model)
+    # An older file has each operator's code only in the older field, and the quantizer would take them all for ADD.
+    for code in model.operatorCodes or ():
+        code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
+    # The quantizer tells tensors apart by name, and a stripped model has none.
+    every = [tensor for graph in model.subgraphs for tensor in graph.tensors or ()]
+    uses = collections.Counter(flatbuffer.text(tensor.name) for tensor in every)
+    for index, tensor in enumerate(every):
+        if not (name := flatbuffer.text(tensor.name)) or uses[name] > 1:
+            tensor.name = f"{name}_edgeweb_{index}".encode()
+    flatbuffer.write(model, source)
+    return model
+
+
+def _require_mostly_int8(model: flatbuffer.Flatbuffer) -> None:
+    names, lowered = [name for name, _ in flatbuffer.operator_names(model)], 0
+    left: collections.Counter[str] = collections.Counter()
+    for graph in model.subgraphs:
+        steps = [step for step in graph.operators or () if names[step.opcodeIndex] in _MULTIPLYING]
+        for index, layer in {index: names[step.opcodeIndex] for step in steps for index in step.inputs}.items():
+            tensor = graph.tensors[index]
+            if index >= 0 and model.buffers[tensor.buffer].data is not None and len(tensor.shape) > 1:
+                if flatbuffer.scaling(tensor):
+                    lowered += math.prod(map(int, tensor.shape))
+                else:
+                    left[layer] += math.prod(map(int, tensor.shape))
+    precisions.require_mostly_lowered("int8", lowered, left)
 
 
 def lowered_share(model: flatbuffer.Flatbuffer) -> float:

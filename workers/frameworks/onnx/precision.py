@@ -8,15 +8,17 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
 
+from edgeweb.core import precisions
 from edgeweb.core.findings import problem
 from edgeweb.core.signatures import Signature
 from workers.frameworks import tensors
-from workers.frameworks.onnx import graphs, sessions
+from workers.frameworks.onnx import editing, graphs, sessions, widening
 from workers.frameworks.tensors import Array
 
 PER_CHANNEL_OPSET = 13
 FP16_OPSET = 12  # On arm64, ONNX Runtime turns an older MaxPool into one that it has no fp16 kernel for.
 _WEIGHTED = ["Conv", "ConvTranspose", "Gemm", "MatMul"]
+_MULTIPLYING = {*_WEIGHTED, "DeformConv", "Einsum", "LSTM", "GRU", "RNN", "Attention", "FusedConv", "FusedMatMul"}
 # In a convolutional network these keep the layers between two convolutions in integers. In a transformer they would
 # round the attention mask and the residual stream, which ruins it.
 _BETWEEN_CONVOLUTIONS = ["Add", "Relu", "Clip", "MaxPool", "AveragePool", "GlobalAveragePool"]
@@ -55,6 +57,7 @@ def to_int8(source: Path, destination: Path, calibration: Path, signature: Signa
         use_external_data_format=sessions.is_large(source.parent),
         extra_options={"MatMulConstBOnly": True},
     )
+    _require_mostly_integers(graphs.read(destination), "int8")
 
 
 def to_integers_throughout(source: Path, destination: Path, calibration: Path, signature: Signature, bits: int) -> Path:
@@ -64,8 +67,8 @@ def to_integers_throughout(source: Path, destination: Path, calibration: Path, s
     """
     from onnxruntime.quantization.execution_providers import qnn
 
-    large, fused = sessions.is_large(source.parent), source.with_name("fused.onnx")
     _ready_to_quantize(source)
+    large, fused = sessions.is_large(source.parent), source.with_name("fused.onnx")
     if qnn.qnn_preprocess_model(source, fused, fuse_layernorm=True, save_as_external_data=large):
         source = fused
     activations = quantization.QuantType.QUInt16 if bits == 16 else quantization.QuantType.QUInt8
@@ -79,6 +82,7 @@ def to_integers_throughout(source: Path, destination: Path, calibration: Path, s
     )
     recipe.use_external_data_format |= large
     quantization.quantize(source, destination, recipe)
+    _require_mostly_integers(graphs.read(destination), "16a8w" if bits == 16 else "int8")
     return source
 
 
@@ -94,13 +98,29 @@ def lowered_share(model: onnx.ModelProto) -> float:
     return float(halves or any(node.op_type == "QuantizeLinear" for node in graphs.nodes(model)))
 
 
+def _require_mostly_integers(model: onnx.ModelProto, precision: str) -> None:
+    constants, writers, lowered = graphs.constants(model), editing.writers(graphs.nodes(model)), 0
+    left: collections.Counter[str] = collections.Counter()
+    layers = {name: node.op_type for node in graphs.nodes(model) if node.op_type in _MULTIPLYING for name in node.input}
+    for name, layer in layers.items():
+        stored = name
+        while stored in writers and writers[stored].op_type in ("QuantizeLinear", "DequantizeLinear"):
+            stored = writers[stored].input[0]
+        if stored in constants and len(constants[stored].dims) > 1:
+            if stored != name:
+                lowered += math.prod(constants[stored].dims)
+            else:
+                left[layer] += math.prod(constants[stored].dims)
+    precisions.require_mostly_lowered(precision, lowered, left)
+
+
 def _ready_to_quantize(source: Path) -> onnx.ModelProto:
     """Edits the file."""
-    model = graphs.read(source)
-    if graphs.needs_extensions(model):
+    if graphs.needs_extensions(graphs.read(source)):
         cause = "ONNX Runtime cannot calibrate a model that uses onnxruntime-extensions, such as its image codecs."
         raise problem("precision-unsupported", "request", cause, "Use fp16, or upload the network without those steps.")
-    _flatten_biases(model)
+    widening.widen(source)
+    _flatten_biases(model := graphs.read(source))
     source.write_bytes(model.SerializeToString())
     return model
 
