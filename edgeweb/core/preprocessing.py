@@ -16,6 +16,8 @@ _WORDS: dict[str, dict[str, Any]] = {
     "bgr": {"bgr": True},
     "crop": {"crop": True},
     "stretch": {"crop": False},
+    "on-white": {"background": "white"},
+    "on-black": {"background": "black"},
 }
 _NUMBER = r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?"
 _TERM = re.compile(rf"(mean|std)\s*=\s*[\[(]?\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)\s*[\])]?|([^\s,;]+)", re.ASCII)
@@ -23,7 +25,10 @@ _TERM = re.compile(rf"(mean|std)\s*=\s*[\[(]?\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Pixels are resized, put in order, scaled to run from `low` to `high`, and then become (value − mean) / std."""
+    """Pixels are resized, scaled to run from `low` to `high`, become (value − mean) / std, and are then put in order.
+
+    So `mean` and `std` are always in the order R, G, B.
+    """
 
     low: float = 0
     high: float = 1
@@ -31,6 +36,7 @@ class Preprocessing:
     std: tuple[float, ...] = (1,)
     bgr: bool = False
     crop: bool = True
+    background: str = ""  # Behind what is transparent. Unless it is stated: white, or black for a light drawing.
 
     @classmethod
     def parse(cls, text: str, default: "Preprocessing | None" = None) -> "Preprocessing":
@@ -49,12 +55,14 @@ class Preprocessing:
         return stated
 
     def __str__(self) -> str:
-        steps = ["cropped to fit" if self.crop else "stretched to fit", "in BGR order" if self.bgr else "in RGB order"]
+        steps = [f"put on {self.background}"] if self.background else []
+        steps.append("cropped to fit" if self.crop else "stretched to fit")
+        steps += [] if self.bgr else ["in RGB order"]
         steps.append(f"scaled from {self.low:g} to {self.high:g}")
         if any(self.mean) or set(self.std) != {1}:
             mean, std = (", ".join(f"{value:g}" for value in values) for values in (self.mean, self.std))
             steps.append(f"normalised by the mean ({mean}) and the deviation ({std})")
-        return ", ".join(steps)
+        return ", ".join([*steps, "then turned from RGB to BGR order"] if self.bgr else steps)
 
 
 def _bad(term: str) -> Problem:

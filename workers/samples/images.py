@@ -1,27 +1,25 @@
 """Image files as a model's inputs and outputs."""
 
+import collections
 import io
-from pathlib import Path
+from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
 from edgeweb.core.findings import problem
 from edgeweb.core.preprocessing import Preprocessing
 from edgeweb.core.signatures import TensorSpec
+from edgeweb.core.units import plural
 from workers.frameworks.tensors import Array
+from workers.host.archives import Member
+from workers.samples import image_files, viewing
 
-_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _SHORTEST_SIDE = 5
-
-
-def is_image(path: Path) -> bool:
-    try:
-        Image.open(path, formats=_FORMATS).close()
-    except UnidentifiedImageError:
-        return False
-    return True
+# A quantized input's range is that of its calibration samples, which need not have reached black and white.
+_MOST_CLIPPED = 0.1
+_FEWEST_LEVELS = 8
 
 
 def encode(pixels: Array) -> Array:
@@ -32,7 +30,7 @@ def encode(pixels: Array) -> Array:
 def decode(content: Array) -> Array:
     """Bytes that are no image come back as they are."""
     try:
-        return np.asarray(Image.open(io.BytesIO(content.tobytes()), formats=_FORMATS))
+        return np.asarray(Image.open(io.BytesIO(content.tobytes()), formats=image_files.FORMATS))
     except (OSError, ValueError, SyntaxError):
         return content
 
@@ -48,39 +46,72 @@ def describe(spec: TensorSpec, stated: str) -> str:
     return f"{_steps(spec, stated)}{default}"
 
 
-def to_array(path: Path, name: str, spec: TensorSpec, stated: str) -> Array:
+def to_arrays(files: Sequence[Member], spec: TensorSpec, stated: str) -> tuple[list[Array], list[str]]:
+    """One sample for each, and notes on what was done."""
+    notes = [f"{plural(len(files), 'image')} for the input {spec.name!r}: {describe(spec, stated)}."]
     if spec.encoded_image:
-        return np.fromfile(path, np.uint8)
+        return [np.fromfile(file.path, np.uint8) for file in files], notes
     layout, steps = _layout(spec), _steps(spec, stated)
     assert layout
     sizes = dict(zip(layout, spec.shape or [None] * len(layout), strict=True))
     fixed = {axis: size for axis, size in sizes.items() if isinstance(size, int)}
-    image = _open(path, name, _MODES[fixed.get("c", 3 if "c" in layout else 1)])
-    size = (fixed.get("w", image.width), fixed.get("h", image.height))
+    channels = fixed.get("c", 3 if "c" in layout else 1)
+    if {len(steps.mean), len(steps.std)} - {1, channels}:
+        cause = f"The preprocessing has values for 3 channels, and {spec.name!r} has {channels}."
+        raise problem("bad-preprocessing", "request", cause, "Give one mean and one std.")
+    notes += _check_range(spec, steps)
+
+    arrays, changed = [], collections.defaultdict(list)
+    for file in files:
+        view = viewing.view(file.path, file.name, _MODES[channels], steps.background)
+        for change in view.changes:
+            changed[change].append(file.name)
+        size = (fixed.get("w", view.image.width), fixed.get("h", view.image.height))
+        values = _normalised(_pixels(view.image, size, channels, crop=steps.crop), steps)
+        # Only now, since the mean and the deviation are stated in the order R, G, B.
+        if steps.bgr and channels >= 3:
+            values[..., :3] = values[..., 2::-1].copy()
+        values = np.moveaxis(values, -1, 0) if "ch" in layout else values if "c" in layout else values[..., 0]
+        arrays.append(_typed(values[np.newaxis] if "n" in layout else values, spec))
+    for change, names in changed.items():
+        which = f"{names[0]} was" if len(names) == 1 else f"{names[0]} and {plural(len(names) - 1, 'other image')} were"
+        notes.append(f"{which} {change}.")
+    return arrays, notes
+
+
+def _pixels(image: Image.Image, size: tuple[int, int], channels: int, *, crop: bool) -> Array:
     if size != image.size:
         resampling = Image.Resampling.BILINEAR
-        image = ImageOps.fit(image, size, resampling) if steps.crop else image.resize(size, resampling)
-
-    pixels = np.atleast_3d(np.array(image, np.float32))
-    if steps.bgr and pixels.shape[-1] >= 3:
-        pixels[..., :3] = pixels[..., 2::-1].copy()
-    if {len(steps.mean), len(steps.std)} - {1, pixels.shape[-1]}:
-        cause = f"The preprocessing has values for 3 channels, and {spec.name!r} has {pixels.shape[-1]}."
-        raise problem("bad-preprocessing", "request", cause, "Give one mean and one std.")
-    values = (pixels * (steps.high - steps.low) / 255 + steps.low - np.array(steps.mean)) / np.array(steps.std)
-    values = np.moveaxis(values, -1, 0) if "ch" in layout else values if "c" in layout else values[..., 0]
-    return _typed(values[np.newaxis] if "n" in layout else values, spec)
+        image = ImageOps.fit(image, size, resampling) if crop else image.resize(size, resampling)
+    return np.broadcast_to(np.atleast_3d(np.array(image, np.float32)), (image.height, image.width, channels))
 
 
-def _open(path: Path, name: str, mode: str) -> Image.Image:
-    try:
-        image = ImageOps.exif_transpose(Image.open(path, formats=_FORMATS))
-        if image.mode.startswith("I;16"):
-            image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))  # Pillow would clip it instead.
-        return image.convert(mode)
-    except (OSError, ValueError, SyntaxError) as error:
-        cause = f"The image {name} is damaged or truncated."
-        raise problem("bad-inputs", "request", cause, "Save it again, or leave it out.", [str(error)]) from error
+def _normalised(pixels: Array, steps: Preprocessing) -> Array:
+    scaled = pixels * (steps.high - steps.low) / 255 + steps.low
+    return np.asarray((scaled - np.array(steps.mean)) / np.array(steps.std))
+
+
+def _check_range(spec: TensorSpec, steps: Preprocessing) -> list[str]:
+    """Refuses steps that would clip an integer input or leave it a few levels. A little clipping gets a note."""
+    if spec.concrete_dtype.startswith("float"):
+        return []
+    limits, (scale, zero) = np.iinfo(spec.dtype), spec.quantization or (1, 0)
+    least, most = (limits.min - zero) * scale, (limits.max - zero) * scale
+    low, high = np.sort(_normalised(np.array([[0.0], [255.0]]), steps), axis=0)
+    # One step is only rounding, as when 1.0 becomes 127/128.
+    beyond = (least - scale - low).clip(0) + (high - most - scale).clip(0)
+    clipped, levels = float((beyond / (high - low)).max()), round(float((high - low).min() / scale)) + 1
+    ranges = (
+        f"The preprocessing gives values from {low.min():.4g} to {high.max():.4g}, and the {spec.dtype} input "
+        f"{spec.name!r} holds {least:.4g} to {most:.4g} in steps of {scale:.3g}"
+    )
+    fix = "State the range that the model was trained on, such as raw, or leave the range, mean and std out."
+    if clipped > (_MOST_CLIPPED if spec.quantization else 0):
+        raise problem("bad-preprocessing", "request", f"{ranges}, so pixels would be clipped.", fix)
+    if levels < _FEWEST_LEVELS:
+        cause = f"{ranges}, so an image would keep only {plural(levels, 'level')} of brightness."
+        raise problem("bad-preprocessing", "request", cause, fix)
+    return [f"{ranges}, so the darkest or brightest pixels are clipped."] if clipped else []
 
 
 def _layout(spec: TensorSpec) -> str | None:
@@ -99,7 +130,7 @@ def _layout(spec: TensorSpec) -> str | None:
 
 def _steps(spec: TensorSpec, stated: str) -> Preprocessing:
     """Unless a range is stated, pixels fill the range of a small integer type, and run from 0 to 1 in a float."""
-    if spec.dtype in ("uint8", "int8"):
+    if spec.dtype in ("uint8", "int8", "uint16"):
         limits, (scale, zero) = np.iinfo(spec.dtype), spec.quantization or (1, 0)
         whole_range = Preprocessing(low=(limits.min - zero) * scale, high=(limits.max - zero) * scale)
         return Preprocessing.parse(stated, whole_range)

@@ -20,10 +20,11 @@ from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS
 from workers.frameworks.tensors import Array
 from workers.host.archives import Bounds, Member, Unpacker, is_litter
-from workers.samples import images, matching
+from workers.samples import image_files, images, matching
 
 _NPY = b"\x93NUMPY"
 _DEEPEST_NESTING = 3
+_MOST_NAMED = 5
 
 
 class ReadOrder(BaseModel):
@@ -47,6 +48,7 @@ class _Contents:
     arrays: dict[str, list[Array]] = field(default_factory=dict)
     loose: set[str] = field(default_factory=set)  # Arrays that have only their file's name.
     pictures: list[Member] = field(default_factory=list)
+    left_out: list[str] = field(default_factory=list)
 
 
 def read(order: ReadOrder) -> Read:
@@ -63,17 +65,17 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
     unpacker, contents = Unpacker(scratch, order.bounds, uploaded), _Contents()
     for member in uploaded:
         _gather(member, unpacker, contents, depth=0)
+    if contents.pictures and len(order.specs) == 1:
+        _leave_out_labels(contents)
 
     wanted = [spec for spec in order.specs if spec.name not in order.zero_if_absent]
     named = matching.by_tensor(contents.arrays, order.specs)
     strays = [key for key in named if key not in {spec.name for spec in order.specs}]
     absent = [spec for spec in wanted if spec.name not in named]
-    notes = []
+    notes: list[str] = []
     if contents.pictures:
         spec = _input_for_images(absent, order.role)
-        named[spec.name] = [images.to_array(it.path, it.name, spec, order.preprocess) for it in contents.pictures]
-        steps = images.describe(spec, order.preprocess)
-        notes.append(f"{plural(len(contents.pictures), 'image')} for the input {spec.name!r}: {steps}.")
+        named[spec.name], notes = images.to_arrays(contents.pictures, spec, order.preprocess)
     elif len(wanted) == len(absent) == 1 and strays and (_are_a_series(strays) or contents.loose >= set(strays)):
         named[wanted[0].name] = [array for key in strays for array in named.pop(key)]
 
@@ -84,6 +86,9 @@ def _read(order: ReadOrder, scratch: Path) -> Read:
     specs = given if order.role == "output" and given and not strays else order.specs
     samples = matching.to_samples(named, specs, order.role, regroup=order.regroup)
     tensors.write(Path(INPUTS), samples)
+    if left := contents.left_out:
+        names = ", ".join(left[:_MOST_NAMED]) + (", ..." if len(left) > _MOST_NAMED else "")
+        notes.append(f"Left out {plural(len(left), 'file')} in which there is no sample: {names}.")
     return Read(count=len(samples), names=[spec.name for spec in specs], notes=notes)
 
 
@@ -93,17 +98,20 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
         with _as_numpy(member), np.load(member.path, allow_pickle=False) as arrays:
             keys = [name.removesuffix(".npy") for name in arrays.zip.namelist() if name.endswith(".npy")]
             _add(contents, {key: arrays[key] for key in sorted(keys, key=natural_key) if not is_litter(key)})
-    elif kind and depth < _DEEPEST_NESTING:
+    elif kind and depth >= _DEEPEST_NESTING:
+        cause = f"{member.name} is an archive within {_DEEPEST_NESTING} others."
+        raise problem("bad-inputs", "request", cause, "Unpack it, or leave it out.")
+    elif kind:
         for inner in sorted(unpacker.unpack(member), key=lambda inner: natural_key(inner.name)):
             _gather(inner, unpacker, contents, depth + 1)
     elif _starts_with(member.path, _NPY):
         with _as_numpy(member):
             _add(contents, {(stem := PurePosixPath(member.name).stem): np.load(member.path, allow_pickle=False)})
         contents.loose.add(stem)
-    elif images.is_image(member.path):
+    elif image_files.is_image(member.path, member.name):
         contents.pictures.append(member)
-    elif depth or "/" in member.name:
-        print(f"Ignored {member.name}: it is neither an array nor an image")
+    elif (depth or "/" in member.name) and not member.name.lower().endswith((".npy", ".npz")):
+        contents.left_out.append(member.name)
     else:
         raise _unreadable(member)
 
@@ -111,6 +119,13 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
 def _add(contents: _Contents, arrays: Mapping[str, Array]) -> None:
     for key, array in arrays.items():
         contents.arrays.setdefault(key, []).append(array)
+
+
+def _leave_out_labels(contents: _Contents) -> None:
+    """Beside images for a model's only input, an array with too few axes to be one is something else."""
+    for key in [key for key, held in contents.arrays.items() if all(array.ndim <= 2 for array in held)]:
+        del contents.arrays[key]
+        contents.left_out.append(key)
 
 
 def _is_npz(names: list[str]) -> bool:
