@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from edgeweb.core import shapes, tensor_sizes
+from edgeweb.core import shapes
 from edgeweb.core.deployments import Choices, DeployRequest
 from edgeweb.core.findings import problem
 from edgeweb.core.preprocessing import Preprocessing
@@ -23,10 +23,6 @@ def check(request: DeployRequest, signature: Signature) -> None:
         raise problem("expected-without-inputs", "request", cause, "Give those too, with --inputs.")
     if not request.inputs:
         shapes.complete(inputs)
-    # Only a worker can count the samples in the user's files.
-    samples = request.sample_count if inputs and not request.inputs else 1
-    tensor_sizes.check(inputs, samples, "input")
-    tensor_sizes.check(shapes.carried_over(signature.inputs, inputs, signature.outputs), samples, "output")
 
 
 def check_outputs(choices: Choices, outputs: Sequence[TensorSpec]) -> None:

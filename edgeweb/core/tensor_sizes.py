@@ -3,9 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from edgeweb.core import environment
+from edgeweb.core import environment, shapes
+from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.findings import problem
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.core.signatures import Signature, TensorSpec
 from edgeweb.core.units import format_size
 
 SETTING = "EDGEWEB_MAX_TENSORS"
@@ -16,7 +17,15 @@ def limit() -> int:
     return environment.size(SETTING, "2GB")
 
 
-def check(specs: Sequence[TensorSpec], samples: int, role: str) -> None:
+def check(request: DeployRequest, signature: Signature) -> None:
+    inputs = shapes.settle(signature.inputs, request.shapes)
+    # Only a worker can count the samples in the user's files.
+    samples = request.sample_count if inputs and not request.inputs else 1
+    _check(inputs, samples, "input")
+    _check(shapes.carried_over(signature.inputs, inputs, signature.outputs), samples, "output")
+
+
+def _check(specs: Sequence[TensorSpec], samples: int, role: str) -> None:
     """`specs` are a model's inputs or its outputs. An axis that is still free counts as 1."""
     for spec in specs:
         if (axes := len(spec.shape or ())) > MAX_AXES:

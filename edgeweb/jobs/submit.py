@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import transaction
 
-from edgeweb.core import requests
+from edgeweb.core import requests, tensor_sizes
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.findings import Finding, Problem, problem
@@ -96,3 +96,4 @@ def _check_model(version: ModelVersion, backend: BackendInfo, request: DeployReq
     placement.require_chip(request, inspection)
     placement.require_arithmetic(backend, request, inspection.as_run_by(request.method))
     requests.check(request, inspection.signature(request.method))
+    tensor_sizes.check(request, inspection.signature(request.method))
