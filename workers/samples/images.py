@@ -3,6 +3,7 @@
 import collections
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,7 +13,6 @@ from edgeweb.core.preprocessing import Preprocessing
 from edgeweb.core.signatures import TensorSpec
 from edgeweb.core.units import plural
 from workers.frameworks.tensors import Array
-from workers.host.archives import Member
 from workers.samples import image_files, viewing
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -46,11 +46,11 @@ def describe(spec: TensorSpec, stated: str) -> str:
     return f"{_steps(spec, stated)}{default}"
 
 
-def to_arrays(files: Sequence[Member], spec: TensorSpec, stated: str) -> tuple[list[Array], list[str]]:
-    """One sample for each, and notes on what was done."""
+def to_arrays(files: Sequence[tuple[str, Path]], spec: TensorSpec, stated: str) -> tuple[list[Array], list[str]]:
+    """One sample for each name and path, and notes on what was done."""
     notes = [f"{plural(len(files), 'image')} for the input {spec.name!r}: {describe(spec, stated)}."]
     if spec.encoded_image:
-        return [np.fromfile(file.path, np.uint8) for file in files], notes
+        return [np.fromfile(path, np.uint8) for _, path in files], notes
     layout, steps = _layout(spec), _steps(spec, stated)
     assert layout
     sizes = dict(zip(layout, spec.shape or [None] * len(layout), strict=True))
@@ -62,10 +62,10 @@ def to_arrays(files: Sequence[Member], spec: TensorSpec, stated: str) -> tuple[l
     notes += _check_range(spec, steps)
 
     arrays, changed = [], collections.defaultdict(list)
-    for file in files:
-        view = viewing.view(file.path, file.name, _MODES[channels], steps.background)
+    for name, path in files:
+        view = viewing.view(path, name, _MODES[channels], steps.background)
         for change in view.changes:
-            changed[change].append(file.name)
+            changed[change].append(name)
         size = (fixed.get("w", view.image.width), fixed.get("h", view.image.height))
         values = _normalised(_pixels(view.image, size, channels, crop=steps.crop), steps)
         # Only now, since the mean and the deviation are stated in the order R, G, B.

@@ -47,7 +47,7 @@ class Read(BaseModel):
 class _Contents:
     arrays: dict[str, list[Array]] = field(default_factory=dict)
     loose: set[str] = field(default_factory=set)  # Arrays that have only their file's name.
-    pictures: list[Member] = field(default_factory=list)
+    pictures: list[tuple[str, Path]] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
 
 
@@ -109,7 +109,7 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
             _add(contents, {(stem := PurePosixPath(member.name).stem): np.load(member.path, allow_pickle=False)})
         contents.loose.add(stem)
     elif image_files.is_image(member.path, member.name):
-        contents.pictures.append(member)
+        contents.pictures.append((member.name, member.path))
     elif (depth or "/" in member.name) and not member.name.lower().endswith((".npy", ".npz")):
         contents.left_out.append(member.name)
     else:
