@@ -81,6 +81,7 @@ def _parser() -> _Parser:
     for name in ("model", "soc", "backend", "person"):
         jobs.add_argument(f"--{name}", help=f"only this {name}'s")
     jobs.add_argument("--status", type=str.lower, choices=["queued", "running", "succeeded", "failed", "cancelled"])
+    jobs.add_argument("--verdict", type=str.lower, choices=["pass", "fail", "unverified"])
     jobs.add_argument("--limit", metavar="N", type=_whole_number(1, 10**9), default=50, help="default 50")
     jobs.add_argument("--search", metavar="WORDS", help="in a model's name or notes, a target, a device or a cause")
     jobs.add_argument("--csv", action="store_true", help="print them for a spreadsheet")

@@ -4,10 +4,11 @@ from datetime import datetime
 
 from edgeweb.cli import finding_text, layer_text
 from edgeweb.cli.jobs import Job
-from edgeweb.cli.terminal import styled, table
+from edgeweb.cli.terminal import shortened, styled, table, without_style
 from edgeweb.core import formats
 from edgeweb.core.devices import Platform
 from edgeweb.core.findings import Finding
+from edgeweb.core.gates import OUTPUTS_NOT_COMPARED
 from edgeweb.core.results import Accuracy, Delegation, OperatorTime, OutputAgreement, Result, Stage
 from edgeweb.core.units import format_milliseconds, format_size, plural
 
@@ -15,40 +16,60 @@ Row = tuple[str, str]
 
 _STYLES = {"succeeded": "green", "pass": "green", "failed": "red", "fail": "red"}
 _NOT_HARDWARE = {"emulator": "emulated", "simulator": "simulated"}
-_SLOWEST_SHOWN, _DRIFT_SHOWN = 3, 8
+_SLOWEST_SHOWN, _DRIFT_SHOWN, _NOTES_SHOWN = 3, 8, 40
 
 
 def describe(job: Job) -> str:
-    rows = [*_whereabouts(job), ("Stages", _stages(job))]
-    if job["result"]:
-        rows += _result(Result.model_validate(job["result"]), job["ran_on"])
+    result = Result.model_validate(job["result"]) if job["result"] else None
+    rows = [*(_verdict(result) if result else ()), *_whereabouts(job), ("Stages", _stages(job))]
+    rows += [("" if at else "Notes", line) for at, line in enumerate(job["request"]["notes"].splitlines())]
+    if result:
+        rows += _result(result, job)
     if job["artifacts"]:
         rows.append(("Artifacts", ", ".join(f"{a['name']} ({format_size(a['size'])})" for a in job["artifacts"])))
-    headline = f"Job {job['id']} {coloured(job['status'])}: {_model(job)} with {job['backend']} for {job['soc']}"
+    is_doubted = job["status"] == "succeeded" and not has_passed(job)
+    ending = f"is {coloured(state(job))}" if is_doubted else coloured(job["status"])
+    headline = f"Job {job['id']} {ending}: {_model(job)} with {job['backend']} for {job['soc']}"
     details = table([["", styled(label, "dim"), text] for label, text in rows if text])
     findings = finding_text.describe([Finding.model_validate(finding) for finding in job["findings"]], job["id"])
-    return "\n\n".join(filter(None, [headline, details, findings, job["url"]]))
+    text = "\n\n".join(filter(None, [headline, details, findings, job["url"]]))
+    return text if has_passed(job) else without_style(text, "green")
 
 
 def listing(jobs: list[Job]) -> str:
     rows = [
         [
             str(job["id"]),
-            coloured(job["status"]),
+            job["status"],
+            coloured(job["result"]["verdict"]) if job["result"] else "",
             _model(job),
             job["soc"],
             job["backend"],
             median(job),
             job["created_by"] or "",
             datetime.fromisoformat(job["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M"),
+            shortened(" ".join(job["request"]["notes"].split()), _NOTES_SHOWN),
         ]
         for job in jobs
     ]
-    return table(rows, headings=["ID", "STATUS", "MODEL", "SOC", "BACKEND", "P50", "BY", "CREATED"])
+    return table(rows, headings=["ID", "STATUS", "VERDICT", "MODEL", "SOC", "BACKEND", "P50", "BY", "CREATED", "NOTES"])
+
+
+def has_passed(job: Job) -> bool:
+    return state(job) == "pass"
+
+
+def state(job: Job) -> str:
+    """The job in one word: its verdict, or its status while it has none or if it was cancelled."""
+    return str(job["result"]["verdict"] if job["result"] and job["status"] != "cancelled" else job["status"])
 
 
 def coloured(word: str) -> str:
     return styled(word, _STYLES.get(word, "yellow"))
+
+
+def _verdict(result: Result) -> list[Row]:
+    return [("Verdict", f"{coloured(result.verdict)}. {result.why}"), ("", result.certainty)]
 
 
 def _model(job: Job) -> str:
@@ -84,7 +105,8 @@ def _stages(job: Job) -> str:
     return ", ".join(one(stage) for stage in stages if stage.status not in ("pending", "skipped"))
 
 
-def _result(result: Result, ran_on: str | None) -> list[Row]:
+def _result(result: Result, job: Job) -> list[Row]:
+    ran_on, is_compared = job["ran_on"], result.accuracy.outputs or result.latency_ms
     rows = [("Route", " → ".join(map(formats.name_of, result.route))), ("Precision", result.precision)]
     if latency := result.latency_ms:
         quantiles = ", ".join(f"{name} {format_milliseconds(getattr(latency, name))}" for name in ("p50", "p90", "p99"))
@@ -95,11 +117,12 @@ def _result(result: Result, ran_on: str | None) -> list[Row]:
         ("Peak memory", format_size(result.peak_memory_bytes) + _mark(ran_on) if result.peak_memory_bytes else ""),
         ("Slowest", ", ".join(map(_operator, result.operators[:_SLOWEST_SHOWN]))),
         *_delegation(result.delegation),
-        *(("Gate", f"{coloured('pass' if gate.passed else 'fail')}. {gate.detail}") for gate in result.gates),
+        *(("Gate", f"{coloured(gate.verdict)}. {gate.detail}") for gate in result.gates),
         ("Temperature", result.temperature.summary if result.temperature else ""),
         ("Tuning", result.tuning.summary if result.tuning else ""),
-        *_agreement(result.accuracy, generated=result.generated_inputs),
+        *(_agreement(result.accuracy, generated=result.generated_inputs) if is_compared else ()),
         *_beside_agreement(result),
+        *(_movement(result) if job["target"]["baseline"] and result.accuracy.outputs else ()),
         *layer_text.rows(result.layers),
         ("Checks", result.checks_summary),
         *(
@@ -146,6 +169,17 @@ def _beside_agreement(result: Result) -> list[Row]:
         summary = f"{coloured(loss.verdict)}, {loss.precision} against the upload in {loss.reference}"
         rows += _outputs("Loss", summary, loss.outputs)
     return rows
+
+
+def _movement(result: Result) -> list[Row]:
+    if (movement := result.against_baseline) is None:
+        return [("Baseline", OUTPUTS_NOT_COMPARED)]
+    summary = (
+        f"{styled('moved', 'yellow') if movement.moved else 'agrees'}, against job {movement.job}. {movement.summary}"
+    )
+    # Without each output's verdict, since a move fails nothing.
+    lines = table([[name, figures] for name, _, figures in map(_output, movement.outputs)]).splitlines()
+    return [("Baseline", summary), *(("", line) for line in lines)]
 
 
 def _outputs(label: str, summary: str, outputs: list[OutputAgreement]) -> list[Row]:

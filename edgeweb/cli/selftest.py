@@ -1,13 +1,15 @@
 """Proves each backend on one device, with a small model in each precision. Nothing here prints."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 
-from edgeweb.cli import deployment, devices, jobs
+from edgeweb.cli import deployment, devices, jobs, live_samples
 from edgeweb.cli.watcher import Watcher
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.client import Client, Refused
@@ -17,7 +19,10 @@ from edgeweb.core.results import Result, Stage
 
 # tests/support/makers/selftest_model.py writes it. Every backend has a route from this format.
 _MODEL = Path(__file__).with_name("selftest.pt2")
-_MEASURING = {"samples": 4, "runs": 20, "warmup": 2, "max_seconds": 5}
+_INPUT_SHAPE = (1, 3, 16, 16)
+_SAMPLES = {"inputs": 4, "calibration": 32}
+# The model is untrained, so its top class means nothing, and a lower precision need only stay close to its scores.
+_CHOICES = {"runs": 20, "warmup": 2, "max_seconds": 5, "loss_limits": {"*": {"min_snr_db": 20}}}
 # A report is sent to strangers, so it leaves out what names the team, its people, its hosts and the very device.
 _REPORTED = ("name", "kind", "transport", "soc", "chip", "os", "os_version", "abi", "libc", "libc_version")
 
@@ -72,20 +77,33 @@ def _trials(client: Client, device: dict[str, Any], backend: BackendInfo, watche
                 break
 
 
+def _submit(client: Client, choices: dict[str, str], watcher: Watcher) -> jobs.Job:
+    """Without samples a lower precision would be unverified. For this model, noise is as real an input as any."""
+    chance = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        inputs, calibration = (
+            live_samples.as_files(list(chance.random((count, *_INPUT_SHAPE), np.float32)), Path(folder, f"{role}.npz"))
+            for role, count in _SAMPLES.items()
+        )
+        wanted = deployment.Deployment(
+            [_MODEL], {**choices, **_CHOICES}, name="edgeweb-selftest", inputs=inputs, calibration=calibration
+        )
+        return deployment.submit(client, wanted, watcher)
+
+
 def _trial(client: Client, choices: dict[str, str], watcher: Watcher) -> Trial:
-    wanted = deployment.Deployment([_MODEL], {**choices, **_MEASURING}, name="edgeweb-selftest")
     try:
-        job = jobs.follow(client, deployment.submit(client, wanted, watcher)["id"], watcher)
+        job = jobs.follow(client, _submit(client, choices, watcher)["id"], watcher)
     except Refused as refusal:
         first = refusal.findings[0]
         status: Literal["not ready", "failed"] = "not ready" if first.id == "backend-not-ready" else "failed"
         return Trial(backend=choices["backend"], status=status, reason=first.cause, findings=refusal.findings)
-    passed = job["status"] == "succeeded" and job["result"]["accuracy"]["verdict"] == "pass"
+    passed = job["result"]["verdict"] == "pass"
     return Trial(
         backend=choices["backend"],
         precision=choices["precision"],
         status="passed" if passed else "failed",
-        reason="" if passed else next((finding["cause"] for finding in job["findings"]), f"The job {job['status']}."),
+        reason="" if passed else job["result"]["why"],
         job=job["id"],
         log=jobs.log(client, job["id"]).replace(f"({choices['device']})", "(its id)"),
         **{field: job[field] for field in ("findings", "stages", "result")},

@@ -41,6 +41,14 @@ def styled(text: str, style: str) -> str:
     return f"\x1b[{_CODES[style]}m{text}{_RESET}" if text else ""
 
 
+def without_style(text: str, style: str) -> str:
+    return text.replace(f"\x1b[{_CODES[style]}m", "")
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
 def table(rows: Sequence[Sequence[str]], headings: Sequence[str] = ()) -> str:
     rows = [[styled(heading, "dim") for heading in headings], *rows] if headings else rows
     widths = [max(map(_width_of, column)) for column in zip(*rows, strict=True)]

@@ -93,4 +93,4 @@ class Target(BaseModel):
     runs_on: RanOn | None  # None for a job that only builds.
     device: str | None = None  # Set when the request named one.
     tuning_records: list[NamedFile] = []  # Of the team's latest jobs that tuned for such a device.
-    baseline: Baseline | None = None  # Set when the request has a regression gate.
+    baseline: Baseline | None = None  # Set for a gated job whose model has one.

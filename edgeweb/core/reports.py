@@ -43,6 +43,8 @@ class Standing(BaseModel):
     max_abs: float | None
     snr_db: float | None
     rank: int | None = None  # Among its SoC's jobs that passed on hardware.
+    ties_with: list[int] = []  # The ranked jobs of its SoC whose times are within noise of its own.
+    tie: str = ""  # For a SoC's best job, a sentence on those.
     on_front: bool = False  # Whether no job of its SoC is both faster and more exact.
     why_not: str = ""  # Why it has no rank.
 

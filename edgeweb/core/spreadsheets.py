@@ -30,7 +30,7 @@ _COLUMNS = {
     "peak_memory_bytes": "result.peak_memory_bytes",
     "model_bytes": "result.model_bytes",
     "peak_temperature_c": "result.temperature.peak_c",
-    "verdict": "result.accuracy.verdict",
+    "verdict": "result.verdict",
     "max_abs": "result.accuracy.max_abs",
     "loss_max_abs": "result.quantization.max_abs",
     "is_baseline": "is_baseline",
@@ -40,6 +40,8 @@ _COLUMNS = {
     "created_at": "created_at",
     "finished_at": "finished_at",
     "url": "url",
+    "why": "result.why",
+    "notes": "request.notes",
 }
 _STARTS_A_FORMULA = tuple("=+-@")
 

@@ -24,9 +24,8 @@ def find(version: ModelVersion, request: Choices) -> Job | None:
 def set_pinned(member: Member, job: Job, pinned: bool) -> None:
     if pinned and not job.can_be_baseline:
         cause = f"Job {job.id} cannot be a baseline, since it has no verified time on hardware."
-        raise problem(
-            "no-baseline-material", "request", cause, "Pin a job that succeeded on a real device, or on host."
-        )
+        cause += f" {job.result.why}" if job.result and not job.has_passed else ""
+        raise problem("no-baseline-material", "request", cause, "Pin a job that passed on a real device, or on host.")
     # Writing the model's row makes two who pin at once take turns.
     Model.objects.filter(id=job.version.model_id).update(name=F("name"))
     if pinned and (former := find(job.version, job.request)):

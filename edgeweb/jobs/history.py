@@ -1,6 +1,6 @@
 """Finding a team's jobs."""
 
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from django.contrib.auth.models import User
 from django.db import connection
@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from edgeweb.core import socs
 from edgeweb.core.files import PlainText
+from edgeweb.core.results import Verdict
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.models import Team
@@ -34,6 +35,7 @@ class JobFilter(BaseModel):
     soc: PlainText = ""
     backend: PlainText = ""
     status: PlainText = ""
+    verdict: PlainText = Field("", description="`pass`, `fail` or `unverified`.")
     person: PlainText = ""
     search: PlainText = Field("", description="Words, each of which must be in the job somewhere; or its number.")
 
@@ -53,6 +55,7 @@ def matching(team: Team, wanted: JobFilter) -> QuerySet[Job]:
         "soc": soc.id if soc else wanted.soc,
         "backend": wanted.backend.lower(),
         "status": wanted.status.lower(),
+        "verdict": wanted.verdict.lower(),
     }
     jobs = of_team(team).filter(**{field: value for field, value in conditions.items() if value})
     if wanted.model:
@@ -70,6 +73,7 @@ def choices(team: Team) -> dict[str, list[str]]:
         "model": sorted(deployed.values_list("name", flat=True)),
         "soc": _used(team, "soc"),
         "backend": _used(team, "backend"),
+        "verdict": list(get_args(Verdict)),
         "status": list(Job.Status.values),
         "person": sorted(people.values_list("username", flat=True)),
     }

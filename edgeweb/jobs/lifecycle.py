@@ -16,7 +16,7 @@ from edgeweb.core.results import STAGES, Stage
 from edgeweb.core.tasks import Assignment, Orders, Outcome, Progress
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import fairness, gates, logs, search_words
+from edgeweb.jobs import fairness, gates, logs, search_words, verdict
 from edgeweb.jobs.models import Job, Task
 from edgeweb.library.versions import record_inspection
 from edgeweb.storage import store
@@ -200,31 +200,44 @@ def _conclude(task: Task, outcome: Outcome) -> None:
     if outcome.status == "succeeded" and task.kind == Task.Kind.PREPARE and job.target.runs_on:
         with logs.writing(task) as log_path:
             logs.end_line(log_path)
-        readable = [file.sha256 for file in (*outcome.artifacts, *outcome.handover_files)]
-        job.tasks.create(
-            kind=Task.Kind.EXECUTE, version=job.version, handover=outcome.handover, readable_files=readable
-        )
+        _queue_execute(job, outcome)
         return
-    outcome = gates.judged(job, outcome)
-    for gate in outcome.result.gates if outcome.result else ():
+    if outcome.status == "failed":
+        outcome = outcome.model_copy(update={"findings": _causes(outcome, _stage_reached(job))})
+    ending, outcome = outcome.status, verdict.settled(job, outcome)
+    assert outcome.result
+    for gate in outcome.result.gates:
         _note(task, gate.detail)
-        if not gate.passed:
-            _set_stages(job, [Stage(**job.stages[-1] | {"status": "failed"})])
+    if outcome.status != ending:
+        details = {gate.detail for gate in outcome.result.gates}
+        for cause in (finding.cause for finding in outcome.findings if finding.cause not in details):
+            _note(task, cause)
+        _set_stages(job, [Stage(**job.stages[-1] | {"status": "failed"})])
     _note(task, f"The job {'was cancelled' if outcome.status == 'cancelled' else outcome.status}")
     with job.log_path.open("rb") as log:
         job.artifacts.update_or_create(name="log.txt", defaults={"file": store.save(job.team, log)})
     ran = any(stage["name"] == "run" and stage["status"] not in ("pending", "skipped") for stage in job.stages)
-    findings = _causes(outcome, _stage_reached(job)) if outcome.status == "failed" else outcome.findings
+    findings = logs.with_lines(job.log_path, task.log_start, outcome.findings)
     _set_stages(job, _closed(job.stages, running=outcome.status, pending="skipped"))
     _update(
         job,
         status=outcome.status,
         waiting_for="",
         ran_on=job.target.runs_on if ran else "",
-        result_data=outcome.result and outcome.result.model_dump(),
-        findings=[finding.model_dump() for finding in logs.with_lines(job.log_path, task.log_start, findings)],
+        verdict=outcome.result.verdict,
+        result_data=outcome.result.model_dump(),
+        findings=[finding.model_dump() for finding in findings],
         finished_at=timezone.now(),
     )
+
+
+def _queue_execute(job: Job, prepared: Outcome) -> None:
+    files = [*prepared.artifacts, *prepared.handover_files]
+    if baseline := gates.baseline_with_files(job):
+        files += filter(None, [baseline.inputs, baseline.outputs])
+        _update(job, target_data=job.target_data | {"baseline": baseline.model_dump()})
+    readable = [file.sha256 for file in files]
+    job.tasks.create(kind=Task.Kind.EXECUTE, version=job.version, handover=prepared.handover, readable_files=readable)
 
 
 def _causes(failure: Outcome, stage: str | None = None) -> list[Finding]:

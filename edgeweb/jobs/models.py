@@ -19,6 +19,11 @@ def pending_stages() -> list[dict[str, Any]]:
     return [Stage(name=name).model_dump() for name in STAGES]
 
 
+def _filter_index(column: str, name: str) -> models.Index:
+    others = [each for each in ("status", "soc", "backend", "version", "created_by", "verdict") if each != column]
+    return models.Index(fields=["team", column, "-id", *others], name=name)
+
+
 class Job(models.Model):
     """One deployment. Its state changes only through edgeweb.jobs.lifecycle."""
 
@@ -47,6 +52,8 @@ class Job(models.Model):
     # A copy of the device's report, which outlives the device.
     device_data = models.JSONField(null=True)
     result_data = models.JSONField(null=True)
+    # The result's, kept apart so that an index can hold it. Empty until the job ends.
+    verdict = models.CharField(max_length=10, blank=True)
     findings = models.JSONField(default=list)
     is_baseline = models.BooleanField(default=False)
     # What a search looks through, kept apart so that an index can hold it. See search_words.py.
@@ -62,18 +69,11 @@ class Job(models.Model):
         # Rows are wide. Each index also has the other filters' columns, so a row is read only once it matches.
         indexes = [
             models.Index(fields=["team", "-id", "version", "created_by", "words"], name="jobs_by_age"),
-            models.Index(
-                fields=["team", "status", "-id", "soc", "backend", "version", "created_by"], name="jobs_by_status"
-            ),
-            models.Index(
-                fields=["team", "soc", "-id", "status", "backend", "version", "created_by"], name="jobs_by_soc"
-            ),
-            models.Index(
-                fields=["team", "backend", "-id", "status", "soc", "version", "created_by"], name="jobs_by_backend"
-            ),
-            models.Index(
-                fields=["team", "created_by", "-id", "status", "soc", "backend", "version"], name="jobs_by_person"
-            ),
+            _filter_index("status", "jobs_by_status"),
+            _filter_index("soc", "jobs_by_soc"),
+            _filter_index("backend", "jobs_by_backend"),
+            _filter_index("created_by", "jobs_by_person"),
+            _filter_index("verdict", "jobs_by_verdict"),
             models.Index(fields=["version"], condition=models.Q(is_baseline=True), name="baselines"),
         ]
 
@@ -114,8 +114,18 @@ class Job(models.Model):
         return self.result.input_shapes if self.result else []
 
     @property
+    def has_figures(self) -> bool:
+        """A job that ended early has a result too, which holds only its verdict."""
+        return bool(self.result and (self.result.precision or self.result.latency_ms))
+
+    @property
     def has_passed(self) -> bool:
-        return self.status == self.Status.SUCCEEDED and bool(self.result and self.result.accuracy.verdict == "pass")
+        return self.verdict == "pass"
+
+    @property
+    def state(self) -> str:
+        """The job in one word: its verdict, or its status while it has none or if it was cancelled."""
+        return self.status if self.status == self.Status.CANCELLED else self.verdict or self.status
 
     @property
     def can_be_baseline(self) -> bool:

@@ -7,7 +7,7 @@ from edgeweb.core.findings import problem
 from edgeweb.core.reports import Comparison, Skipped, Standing, SweepRequest
 from edgeweb.jobs import history
 from edgeweb.jobs.schemas import JobOut
-from edgeweb.reports import comparison, exports, ranking, sweeps, verdicts
+from edgeweb.reports import comparison, exports, ranking, sweeps
 from edgeweb.reports.models import Sweep
 from edgeweb.teams.access import MemberRequest
 
@@ -17,10 +17,13 @@ router = Router(tags=["reports"])
 class SweepOut(BaseModel):
     id: int
     finished: bool
-    jobs: list[JobOut] = Field(description="Those that passed on hardware first, fastest first.")
-    best: int | None = Field(description="The fastest job that passed on hardware, so far.")
+    jobs: list[JobOut] = Field(description="Those that passed on hardware first, best first.")
+    best: int | None = Field(
+        description="The fastest job that passed on hardware so far, or a more exact one that ties with it."
+    )
     best_by_soc: dict[str, int]
     why_no_best: str
+    cautions: list[str] = Field(description="What weakens the ranking, such as generated inputs.")
     standings: list[Standing]
     skipped: list[Skipped]
     url: str
@@ -36,6 +39,7 @@ class SweepOut(BaseModel):
             best=next((job.id for job, _ in ranked.winners), None),
             best_by_soc={job.soc: job.id for job, _ in ranked.winners},
             why_no_best=ranked.why_no_best,
+            cautions=ranked.cautions,
             standings=[standing for _, standing in ranked.entries],
             skipped=sweep.skipped,
             url=request.build_absolute_uri(sweep.get_absolute_url()),
@@ -78,7 +82,7 @@ def compare_jobs(request: MemberRequest, jobs: str = "") -> ComparisonOut:
     if not chosen:
         raise problem("no-jobs", "request", "No job is named.", "Name them as in ?jobs=12,15.")
     return ComparisonOut(
-        **dict(comparison.compare(chosen, list(map(verdicts.times_of, chosen)))),
+        **dict(comparison.compare(chosen)),
         jobs=[JobOut.of(job, request) for job in chosen],
         url=request.build_absolute_uri(comparison.address(chosen)),
     )

@@ -27,6 +27,7 @@ class Dot(BaseModel):
     label: str = ""
     url: str = ""
     is_marked: bool = False
+    is_hollow: bool = False  # For a job that did not pass.
 
 
 class Series(BaseModel):
@@ -75,7 +76,9 @@ def of_times(jobs: Sequence[Job], times: Sequence[Sequence[float]]) -> Chart | N
     for job, own in real or timed:
         places = sorted({(len(own) - 1) * part // _PERCENTILES for part in range(_PERCENTILES + 1)})
         dots = [Dot(x=own[0], y=0), *(Dot(x=own[place], y=100 * (place + 1) / len(own)) for place in places)]
-        series.append(Series(name=f"#{job.id} {job.backend} {precision_of(job)}", style="curve", dots=dots))
+        series.append(
+            Series(name=f"#{job.id} {job.backend} {precision_of(job)}{_unless_passed(job)}", style="curve", dots=dots)
+        )
     x = Axis(title="Latency" if real else "Emulated or simulated latency", unit="ms", logarithmic=True)
     y = Axis(title="Runs at least this fast", unit="percent")
     return Chart(title="Latency distributions", x=x, y=y, series=series) if series else None
@@ -106,17 +109,29 @@ def of_trends(trends: Sequence[Trend]) -> list[Chart]:
 
 
 def _of_standing(job: Job, standing: Standing) -> Dot:
-    label = f"#{job.id} {job.soc} {job.backend} {standing.precision}"
+    label = f"#{job.id} {job.soc} {job.backend} {standing.precision}{_unless_passed(job)}"
     return Dot(
         x=standing.p50_ms or 0,
         y=standing.max_abs or _EXACT,
         label=label,
         url=job.get_absolute_url(),
         is_marked=standing.rank == 1,
+        is_hollow=not job.has_passed,
     )
 
 
 def _of_point(point: Point, height: float) -> Dot:
     job = point.job
-    label = f"#{job.id}{', the baseline' if job.is_baseline else ''}"
-    return Dot(x=job.version.number, y=height, label=label, url=job.get_absolute_url(), is_marked=job.is_baseline)
+    label = f"#{job.id}{', the baseline' if job.is_baseline else ''}{_unless_passed(job)}"
+    return Dot(
+        x=job.version.number,
+        y=height,
+        label=label,
+        url=job.get_absolute_url(),
+        is_marked=job.is_baseline,
+        is_hollow=not job.has_passed,
+    )
+
+
+def _unless_passed(job: Job) -> str:
+    return "" if job.has_passed else f" ({job.state})"

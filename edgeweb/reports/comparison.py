@@ -11,7 +11,7 @@ from edgeweb.core import formats
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import problem
 from edgeweb.core.reports import MOST_COMPARED, Comparison, Row
-from edgeweb.core.results import Result
+from edgeweb.core.results import Movement, Result
 from edgeweb.core.units import format_milliseconds, format_size
 from edgeweb.jobs import history
 from edgeweb.jobs.models import Job
@@ -45,12 +45,11 @@ def address(jobs: Sequence[Job]) -> str:
     return f"{reverse('compare')}?jobs={','.join(str(job.id) for job in jobs[:MOST_COMPARED])}"
 
 
-def compare(jobs: Sequence[Job], times: Sequence[Sequence[float]]) -> Comparison:
-    """`times` has those of each job's runs."""
+def compare(jobs: Sequence[Job]) -> Comparison:
     spent = [_operator_times(job.result) for job in jobs]
     slowest = [name for name, _ in sum(spent, collections.Counter()).most_common(_OPERATORS_SHOWN)]
     return Comparison(
-        verdicts=[verdicts.against(jobs[0], job, times[0], own) for job, own in zip(jobs[1:], times[1:], strict=True)],
+        verdicts=[verdicts.against(jobs[0], job) for job in jobs[1:]],
         measures=_rows([_measures(job) for job in jobs]),
         operators=[
             Row(name=name, values=[_time(each.get(name), job) for each, job in zip(spent, jobs, strict=True)])
@@ -85,6 +84,8 @@ def _measures(job: Job) -> dict[str, object]:
     peak = result.peak_memory_bytes
     sizes = {"Model size": result.model_bytes, "Bundle size": bundle}
     return {
+        "Verdict": job.verdict,
+        "Why": result.why,
         "Status": job.status,
         **{f"Latency, {name}": _time(latency.get(name), job) for name in ("min", "p50", "p90", "p99", "max")},
         "Timed runs": job.median_ms and f"{latency['count']:,}",
@@ -92,11 +93,21 @@ def _measures(job: Job) -> dict[str, object]:
         "First run": _time(result.first_run_ms, job),
         "Peak memory": peak and format_size(peak) + _UNREAL.get(job.ran_on, ""),
         **{name: size and format_size(size) for name, size in sizes.items()},
-        "Agreement": job.ran_on and result.accuracy.verdict,
-        "Largest error": None if error is None else f"{error:.3g}",
-        "Lowest SNR": None if snr is None else f"{snr:.1f} dB",
+        "Largest error against its own upload": None if error is None else f"{error:.3g}",
+        "Lowest SNR against its own upload": None if snr is None else f"{snr:.1f} dB",
+        **_movement(result.against_baseline),
         "Delegation": result.delegation and result.delegation.summary,
         "On the CPU": result.delegation and result.delegation.on_cpu_text,
+    }
+
+
+def _movement(movement: Movement | None) -> dict[str, object]:
+    """The rows are there without one too, so that they keep their place when only a later job has it."""
+    largest = errors.largest_among(movement.outputs) if movement else None
+    return {
+        "Outputs against the baseline": movement
+        and f"{'moved from' if movement.moved else 'agree with'} job {movement.job}",
+        "Largest difference from the baseline": None if largest is None else f"{largest:.3g}",
     }
 
 

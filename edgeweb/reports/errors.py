@@ -1,6 +1,6 @@
 """How far a job's outputs are from the upload's, whether the device or a lower precision put them there."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from edgeweb.core.results import OutputAgreement, Result
 from edgeweb.core.tolerances import Limit, limit_for
@@ -8,7 +8,11 @@ from edgeweb.core.tolerances import Limit, limit_for
 
 def largest(result: Result | None) -> float | None:
     """None unless the device's outputs were compared, and every difference is a number."""
-    found = [output.max_abs for output in _outputs(result)]
+    return largest_among(_outputs(result))
+
+
+def largest_among(outputs: Sequence[OutputAgreement]) -> float | None:
+    found = [output.max_abs for output in outputs]
     return None if not found or None in found else max(each or 0 for each in found)
 
 
@@ -17,19 +21,22 @@ def least_snr(result: Result | None) -> float | None:
 
 
 def breach(result: Result | None, limits: Mapping[str, Limit]) -> str:
-    """A job is excused a great loss on noise, but is not recommended on the strength of that."""
     for output in _outputs(result):
         if (limit := limit_for(output.name, limits)) and not _is_within(output, limit):
             return f"{output.name} is outside the limit of {limit}"
-        if not limit and output.verdict == "unverified" and output.max_abs:
-            return f"{output.name} lost much on generated inputs. Give real ones, or an accuracy limit"
+    # A stored job may have passed with such a loss. It keeps its verdict, and is not recommended on that.
+    if not limits and result and result.quantization and result.quantization.verdict == "unverified":
+        return "It lost much on generated inputs. Give real ones, or an accuracy limit"
     return ""
 
 
 def _outputs(result: Result | None) -> list[OutputAgreement]:
     if result is None or not result.accuracy.outputs:
         return []
-    return [*result.accuracy.outputs, *(result.quantization.outputs if result.quantization else ())]
+    return result.end_to_end or [
+        *result.accuracy.outputs,
+        *(result.quantization.outputs if result.quantization else ()),
+    ]
 
 
 def _is_within(output: OutputAgreement, limit: Limit) -> bool:

@@ -1,28 +1,15 @@
 """One job's speed against another's, or the reason why they cannot be compared."""
 
-import json
-from collections.abc import Sequence
-
-from edgeweb.core import shapes
+from edgeweb.core import noise, shapes
 from edgeweb.core.reports import Verdict
 from edgeweb.core.units import format_milliseconds, plural
+from edgeweb.jobs import times
 from edgeweb.jobs.models import Job
-from edgeweb.reports import noise
 
 _WARMER_BY = 10
 
 
-def times_of(job: Job) -> list[float]:
-    """Of every run, in order. Empty if the job has none, or their file is lost."""
-    files = [artifact.file for artifact in job.artifacts.all() if artifact.name == "latency.json"]
-    try:
-        with files[0].path.open("rb") as file:
-            return [float(time) for time in json.load(file)["samples_ms"]] if job.median_ms else []
-    except (IndexError, FileNotFoundError):
-        return []
-
-
-def against(first: Job, job: Job, first_times: Sequence[float], times: Sequence[float]) -> Verdict:
+def against(first: Job, job: Job) -> Verdict:
     if obstacle := _unmeasured(first) or _unmeasured(job) or _other_work(first, job):
         return Verdict(
             job=job.id,
@@ -40,10 +27,10 @@ def against(first: Job, job: Job, first_times: Sequence[float], times: Sequence[
         cautions=_cautions(first, job),
     )
     difference = f"Job {job.id} differs from job {first.id} by {abs(ratio - 1):.1%}"
-    if min(len(first_times), len(times)) < noise.FEWEST_RUNS:
+    if min(times.count(first), times.count(job)) < noise.FEWEST_RUNS:
         verdict.relation = "too_few_runs"
         verdict.summary = f"{difference}. Telling that from noise takes at least {noise.FEWEST_RUNS} runs of each."
-    elif gap <= (margin := noise.margin(first_times, times)):
+    elif gap <= (margin := noise.margin(times.timing(first), times.timing(job))):
         verdict.relation = "within_noise"
         verdict.summary = f"{difference}, which is within the noise of ±{format_milliseconds(margin)}."
     else:
@@ -70,11 +57,12 @@ def _other_work(first: Job, job: Job) -> str:
 
 def _cautions(first: Job, job: Job) -> list[str]:
     cautions = [
-        f"The outputs of job {each.id} are not right."
+        f"Job {each.id} {'failed' if each.verdict == 'fail' else 'is unverified'}. {each.result.why}"
         for each in (first, job)
-        if each.result
-        and "fail" in (each.result.accuracy.verdict, each.result.quantization and each.result.quantization.verdict)
+        if each.result and not each.has_passed
     ]
+    if first.version.model_id == job.version.model_id and first.version_id != job.version_id:
+        cautions.append(_other_version(first, job))
     if first.version.model_id != job.version.model_id:
         cautions.append("They ran different models.")
     if first.device and job.device and first.device.hardware_id != job.device.hardware_id:
@@ -85,3 +73,10 @@ def _cautions(first: Job, job: Job) -> list[str]:
     if len(heat) == 2 and abs(heat[1] - heat[0]) >= _WARMER_BY:
         cautions.append(f"Its device reached {heat[1]:g} °C, against {heat[0]:g} °C, and a hot chip slows down.")
     return cautions
+
+
+def _other_version(first: Job, job: Job) -> str:
+    for own, other in ((job, first), (first, job)):
+        if own.result and (movement := own.result.against_baseline) and movement.job == other.id:
+            return f"Job {own.id} against its baseline: {movement.summary}"
+    return "They ran different versions, whose outputs were not compared with each other."

@@ -7,10 +7,11 @@ from django.views.decorators.http import require_POST
 
 from edgeweb.core.findings import Problem, problem, refusing_bad_values
 from edgeweb.core.reports import SweepRequest
+from edgeweb.jobs import times
 from edgeweb.jobs.forms import DeployForm
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.views import deploy
-from edgeweb.reports import charts, comparison, ranking, sweeps, verdicts
+from edgeweb.reports import charts, comparison, ranking, sweeps
 from edgeweb.teams.access import MemberRequest, member_page
 
 _PAGE_SIZE = 25
@@ -44,7 +45,7 @@ def sweep(request: MemberRequest, sweep_id: int) -> HttpResponse:
     except Problem as failure:
         limits, refusal = {}, failure.findings
     ranked = ranking.rank(jobs, limits)
-    finished = [job for job, _ in ranked.entries if job.result]
+    finished = [job for job, _ in ranked.entries if job.has_figures]
     context = {
         "sweep": shown,
         "ranking": ranked,
@@ -81,7 +82,6 @@ def compare(request: MemberRequest) -> HttpResponse:
         ).findings
     if jobs and not refusal and request.get_full_path().replace("%2C", ",") != comparison.address(jobs):
         return redirect(comparison.address(jobs))
-    times = list(map(verdicts.times_of, jobs))
     context = {
         "columns": [
             (job, comparison.address([job, *others]), comparison.address(others))
@@ -89,8 +89,8 @@ def compare(request: MemberRequest) -> HttpResponse:
             for others in [[other for other in jobs if other != job]]
         ],
         "ids": ",".join(str(job.id) for job in jobs),
-        "comparison": jobs and comparison.compare(jobs, times),
-        "chart": charts.of_times(jobs, times),
+        "comparison": jobs and comparison.compare(jobs),
+        "chart": charts.of_times(jobs, list(map(times.of_runs, jobs))),
         "refusal": refusal,
     }
     return render(request, "reports/compare.html", context, status=422 if refusal else 200)

@@ -19,7 +19,7 @@ let shownAt;
 
 function summaryDrawn() {
   shownAt = performance.now();
-  if (document.title !== shown().title) document.getElementById("announcement").textContent = `Job ${shown().status}`;
+  if (document.title !== shown().title) document.getElementById("announcement").textContent = `Job ${shown().status}${shown().verdict && `, verdict ${shown().verdict}`}`;
   document.title = shown().title;
   log.setRunningStages([...job.querySelectorAll("li[data-status=running]")].map((stage) => stage.dataset.stage));
   job.querySelectorAll("canvas:not([data-layers])").forEach(plot);

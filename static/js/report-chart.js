@@ -2,8 +2,8 @@
 
 import { drawChart } from "./chart.js";
 
-// Each reads on both themes' grounds, and has a shape of its own for those who cannot tell them apart.
-const COLOURS = ["#6f6bf0", "#e07b00", "#12a37f", "#d9488a", "#2b9bd8", "#a8891a", "#a25fd6", "#d9503f"];
+// None is green, which means a pass. Each reads on both themes' grounds, and has a shape of its own for those who cannot tell them apart.
+const COLOURS = ["#6f6bf0", "#e07b00", "#8a6a4f", "#d9488a", "#2b9bd8", "#a8891a", "#a25fd6", "#d9503f"];
 const SHAPES = ["circle", "rect", "triangle", "rectRot", "rectRounded"];
 const EXACT = 1e-9; // _EXACT in charts.py.
 
@@ -25,6 +25,7 @@ function dataset({ name, dots, style }, index, theme) {
     stepped: style === "front" || style === "curve" ? "before" : false,
     borderColor: colour,
     backgroundColor: colour,
+    pointBackgroundColor: dots.map((dot) => (dot.is_hollow ? "transparent" : colour)),
     borderWidth: style === "front" ? 1 : 2,
     borderDash: style === "front" ? [4, 4] : [],
     pointStyle: style === "front" ? "line" : SHAPES[index % SHAPES.length],

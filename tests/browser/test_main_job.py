@@ -68,7 +68,7 @@ def test_from_upload_to_download(page, tmp_path):
     expect(page.locator("tbody tr")).to_have_count(1)
     page.reload()
     expect(page.get_by_label("Model")).to_have_value("browser-cnn")
-    expect(page.locator("tbody tr")).to_contain_text("Succeeded")
+    expect(page.locator("tbody tr")).to_contain_text("Pass")
 
 
 def test_the_sample_runs_on_a_board_and_runs_again(page):

@@ -29,12 +29,13 @@ def test_a_real_model_is_swept_compared_and_downloaded(open_page, stack):
     sweep = stack.client.get(page.url.removeprefix(stack.url))
     ranked = [job for job, standing in zip(sweep["jobs"], sweep["standings"], strict=True) if standing["rank"]]
     assert {"litert-cpu", "onnxruntime-cpu", "tvm-cpu"} <= {job["backend"] for job in ranked}
-    expect(page.locator("canvas")).to_have_attribute("data-plotted", str(len(ranked)))
+    plotted = [each for each in sweep["standings"] if each["p50_ms"] and each["max_abs"] is not None]
+    expect(page.locator("canvas")).to_have_attribute("data-plotted", str(len(plotted)))
     page.get_by_text("Skipped", exact=True).click()
     expect(page.locator("#skipped")).to_contain_text("executorch-xnnpack cannot run TFLite models")
     with page.expect_download() as started:
         page.get_by_role("link", name="Download its bundle").click()
-    best = min(ranked, key=lambda job: job["result"]["latency_ms"]["p50"])
+    best = next(job for job in ranked if job["id"] == sweep["best"])
     bundle = next(artifact for artifact in best["artifacts"] if artifact["name"] == "bundle.tar.gz")
     assert hashlib.sha256(started.value.path().read_bytes()).hexdigest() == bundle["sha256"]
 

@@ -9,6 +9,8 @@ import pytest
 from tests.support import models
 from tests.support.stack import HOST, refusal_of
 
+SAME_OUTPUTS = "same outputs as the baseline"
+
 
 def cases(path):
     """Each case's fault, if it has one."""
@@ -38,7 +40,11 @@ def test_a_sweep_shares_its_reference_ranks_and_downloads_the_best(stack, tmp_pa
     assert [(job["status"], job["ran_on"]) for job in jobs] == [("succeeded", "hardware")] * 2 + [
         ("succeeded", "emulator")
     ] * 2
-    assert sweep["best"] == min(jobs[:2], key=lambda job: job["result"]["latency_ms"]["p50"])["id"]
+    assert [(job["result"]["precision"], job["result"]["verdict"]) for job in jobs[:2]] == [
+        ("fp32", "pass"),
+        ("int8", "unverified"),
+    ]
+    assert (sweep["best"], "generated inputs" in sweep["cautions"][0]) == (jobs[0]["id"], True)
     assert {(each["backend"], each["id"]) for each in sweep["skipped"]} == {("litert-cpu", "unsupported-format")}
     logs = [stack.cli("logs", job["id"]).stdout for job in jobs if job["request"]["precision"] is None]
     assert sum("Found the reference in the cache" in log for log in logs) >= 1
@@ -61,13 +67,34 @@ def test_a_slower_version_fails_the_gate(stack, tmp_path):
     assert "is now the baseline" in stack.cli("baseline", stack.deploy(quick, name)["id"]).stdout
 
     assert stack.cli("deploy", quick, *HOST, *gate).returncode == 0
-    assert cases(report) == {"deployment": [], "outputs": [], "latency": [], "regression": []}
+    passing = {"deployment": [], "verdict": [], "latency": [], "regression": [], SAME_OUTPUTS: []}
+    assert cases(report) == passing
     failed = stack.cli("deploy", slow, *HOST, *gate)
     assert (failed.returncode, "the limit is 500% above" in failed.stdout) == (1, True)
-    assert cases(report) == {"deployment": [], "outputs": [], "latency": [], "regression": ["failure"]}
+    assert cases(report) == passing | {"verdict": ["failure"], "regression": ["failure"], SAME_OUTPUTS: ["skipped"]}
+    assert "measured in 3 rounds" in failed.stdout
 
     scope = ["--soc=host", "--backend=onnxruntime-cpu", "--precision=fp32", *gate]
     assert [stack.cli("sweep", model, *scope).returncode for model in (quick, slow)] == [0, 1]
+
+
+def test_an_unverified_job_exits_0_until_it_has_a_gate(stack, cnn, tmp_path):
+    flags = [*HOST, "--precision=int8", "--runs=5", "--junit", report := tmp_path / "junit.xml"]
+    plain = stack.cli("deploy", cnn, *flags)
+    assert (plain.returncode, " is unverified: " in plain.stdout) == (0, True), plain.stdout
+    assert cases(report) == {"deployment": [], "verdict": ["skipped"]}
+    gated = stack.cli("deploy", cnn, *flags, "--max-latency=9s")
+    assert (gated.returncode, "Give real samples with --inputs" in gated.stdout) == (1, True)
+    assert cases(report) == {"deployment": [], "verdict": ["failure"], "latency": []}
+    assert "unverified" in stack.cli("jobs", "--verdict=unverified", "--status=failed").stdout
+
+
+@pytest.mark.parametrize(("flags", "status"), [([], 0), (["--limit=1e9"], 1), (["--download=unsaved"], 1)])
+def test_a_sweep_without_a_best_fails_if_one_was_asked_for(stack, cnn, tmp_path, flags, status):
+    only_built = [*HOST, "--precision=fp32", "--run-on=none", "--junit", report := tmp_path / "junit.xml"]
+    finished = stack.cli("sweep", cnn, *only_built, *flags)
+    assert finished.returncode == status, finished.stderr
+    assert cases(report).get("best") == (["failure"] if status else None)
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_pages_keep_the_filters_and_cover_every_job(owner, make_job, monkeypatch
 def test_a_refresh_gets_only_the_list(owner, make_job):
     make_job()
     response = owner.pages.get("/jobs", headers=HTMX)
-    assert "Job Status" in text(response)
+    assert "Job Verdict" in text(response)
     assert "<h1>" not in response.text
     assert "HX-Request" in response["Vary"]
 

@@ -17,7 +17,7 @@ def test_a_result_shows_all_that_was_measured(teammate, make_job):
     result.accuracy.outputs[0].rule = "Within 1e-4."
     page = page_of(teammate, make_job(soc="SM8650", outcome={"result": result}))
     for words in (
-        "tiny v1 Succeeded",
+        "tiny v1 Pass",
         "SoC SM8650 Snapdragon 8 Gen 3 Backend sample-cpu",
         "Ran on Phone Hardware",
         "by owner",

@@ -19,9 +19,20 @@ def result(p50=2.0, *, lost=None, snr_db=20.0, **changes):
     return made
 
 
-def timed(stand_in, job, times, **changes):
+def unverified(p50=2.0, **changes):
+    return result(p50, verdict="unverified", why="The loss was measured only on noise.", **changes)
+
+
+def around(median, spread=0.0):
+    """Fifty times whose wobble is that share of their median, and which do not drift."""
+    return [median * (1 + spread * step) for step in (-1, 1, 0, 1, -1)] * 10
+
+
+def timed(stand_in, job, times, *, rounds=1, **changes):
     """Ends a running job with those times."""
     task = stand_in.held(job)
-    file = task.upload("latency.json", json.dumps({"samples_ms": times}).encode())
-    ok(task.finish(result=result(statistics.median(times), **changes), artifacts=[file]))
+    file = task.upload("latency.json", json.dumps({"samples_ms": times, "rounds": rounds}).encode())
+    made = result(statistics.median(times), **changes)
+    made.latency_ms.count = len(times)
+    ok(task.finish(result=made, artifacts=[file]))
     return Job.objects.get(id=job.id)

@@ -3,8 +3,8 @@ import statistics
 
 import pytest
 
+from edgeweb.core import noise
 from edgeweb.core.results import Temperature
-from edgeweb.reports import noise
 from tests.pages.reading import finding_ids, text
 from tests.reports.support import timed
 from tests.support import samples
@@ -89,11 +89,13 @@ def test_noise_is_seldom_taken_for_a_change_or_a_change_for_noise(count, spread)
 
     def differs(factor):
         first, second = ([scale * chance.lognormvariate(0, spread) for _ in range(count)] for scale in (1, factor))
-        return abs(statistics.median(first) - statistics.median(second)) > noise.margin(first, second)
+        return abs(statistics.median(first) - statistics.median(second)) > noise.margin(
+            noise.timing(first), noise.timing(second)
+        )
 
     assert sum(differs(1) for _ in range(100)) <= 2
     assert sum(differs(1.4) for _ in range(100)) >= 98
 
 
 def test_a_run_that_drifts_has_a_wide_margin():
-    assert noise.margin([10] * 40 + [14] * 10, [10] * 50) >= 2
+    assert noise.margin(noise.timing([10] * 40 + [14] * 10), noise.timing([10] * 50)) >= 2

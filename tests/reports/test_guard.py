@@ -13,7 +13,7 @@ from edgeweb.core.gates import parse_latency, parse_regression
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import Job
 from tests.pages.reading import text
-from tests.reports.support import result
+from tests.reports.support import result, unverified
 from tests.support import samples
 from tests.support.callers import ok, refusal
 
@@ -58,7 +58,7 @@ def test_a_slower_version_fails_against_the_baseline_on_its_device(owner, stand_
     baseline = run(2, soc="SM8650", device="phone-2")
     assert ok(pin(owner, baseline))["is_baseline"]
     gated = {"soc": "sm8650", "max_regression_percent": 10, "version": make_version(content=samples.onnx("v2"))}
-    within, slower = run(2.2, precision="fp32", **gated), run(2.3, **gated)
+    within, slower = run(2.1, precision="fp32", **gated), run(2.3, **gated)
     assert (within.status, within.device.hardware_id) == ("succeeded", "phone-2")
     assert (slower.status, slower.findings[0]["id"]) == ("failed", "latency-regressed")
     assert f"15.0% above the 2 ms of job {baseline.id}" in slower.findings[0]["cause"]
@@ -156,14 +156,13 @@ def test_each_method_has_a_baseline_of_its_own(owner, run, make_version):
     methods = {"method": "encode", "other_methods": [main.model_copy(update={"method": "decode"})]}
     version = make_version("two", inspection=samples.INSPECTION.model_copy(update=methods))
     ok(pin(owner, run(2, version=version)))
-    assert run(2, version=version, method="encode", max_regression_percent=0).status == "succeeded"
+    assert run(2, version=version, method="encode", max_regression_percent=5).status == "succeeded"
     assert refusal(owner.ask_for_job(version, method="decode", max_regression_percent=0))["id"] == "no-baseline"
 
 
 def test_an_unverified_job_is_no_baseline(owner, make_job):
-    unverified = result()
-    unverified.accuracy.verdict = "unverified"
-    assert refusal(pin(owner, make_job(outcome={"result": unverified})))["id"] == "no-baseline-material"
+    refused = refusal(pin(owner, make_job(outcome={"result": unverified()})))
+    assert (refused["id"], "only on noise" in refused["cause"]) == ("no-baseline-material", True)
 
 
 def test_a_gate_and_a_trace_exclude_each_other(owner, stand_in, version, run):

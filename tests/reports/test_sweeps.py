@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgeweb.cli.commands import sweep as sweep_command
 from edgeweb.core.backends import Readiness
 from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.jobs import scheduler
@@ -9,7 +10,7 @@ from edgeweb.jobs.models import Job, Task
 from edgeweb.reports import ranking
 from edgeweb.reports.models import Sweep
 from tests.pages.reading import HTMX, finding_ids, text
-from tests.reports.support import result
+from tests.reports.support import around, result, timed, unverified
 from tests.support import samples
 from tests.support.callers import ok, refusal
 
@@ -111,7 +112,7 @@ def test_the_best_is_the_fastest_that_passed_within_the_limit(owner, stand_in, s
     assert refusal(owner.api.get(f"/sweeps/{sweep['id']}", limit="score=0.001"))["id"] == "unknown-output"
 
 
-def test_a_loss_that_was_excused_on_noise_is_ranked_only_under_a_limit(owner, stand_in, start):
+def test_a_stored_pass_whose_loss_was_excused_on_noise_is_ranked_only_under_a_limit(owner, stand_in, start):
     sweep, excused = ok(start()), result(1, lost=0.9, snr_db=1)
     excused.quantization.verdict = excused.quantization.outputs[0].verdict = "unverified"
     finish(stand_in, sweep, {"result": result(5)}, {"result": excused})
@@ -152,19 +153,56 @@ def test_an_emulators_time_is_never_ranked_or_plotted_against_hardware(owner, st
 
 
 def test_an_unverified_job_is_not_the_best(owner, stand_in, start):
-    sweep, unverified = ok(start()), result(1)
-    unverified.accuracy.verdict = "unverified"
-    finish(stand_in, sweep, {"result": unverified}, {"result": result(5)})
-    assert ok(owner.api.get(f"/sweeps/{sweep['id']}"))["best"] == sweep["jobs"][1]["id"]
+    sweep = ok(start())
+    finish(stand_in, sweep, {"result": unverified(1)}, {"result": result(5)})
+    for limit in ("", "1e9"):
+        ranked = ok(owner.api.get(f"/sweeps/{sweep['id']}", limit=limit))
+        assert (ranked["best"], ranked["standings"][1]["why_not"]) == (sweep["jobs"][1]["id"], unverified().why)
+
+
+@pytest.mark.parametrize(("int8_ms", "spread", "is_tied"), [(0.389, 0, True), (0.3, 0, False), (0.3, 0.3, True)])
+def test_the_more_exact_of_jobs_that_tie_is_the_best(owner, stand_in, start, int8_ms, spread, is_tied):
+    sweep = ok(start())
+    exact, rough = Job.objects.order_by("id")
+    for job, median, lost in ((exact, 0.391, None), (rough, int8_ms, 0.4)):
+        stand_in.advance(job, "running")
+        timed(stand_in, job, around(median, spread), lost=lost)
+    ranked = ok(owner.api.get(f"/sweeps/{sweep['id']}"))
+    (compared,) = ok(owner.api.get("/comparison", jobs=f"{exact.id},{rough.id}"))["verdicts"]
+    assert (compared["relation"] == "within_noise") == is_tied
+    assert ranked["best"] == ranked["jobs"][0]["id"] == (exact if is_tied else rough).id
+    assert [each["ties_with"] for each in ranked["standings"]] == ([[rough.id], [exact.id]] if is_tied else [[], []])
+    for shown in (text(owner.pages.get(sweep["url"])), sweep_command._describe(ranked)):
+        assert (f"It ties with job {rough.id}" in shown and "more exact." in shown) == is_tied
+
+
+@pytest.mark.parametrize("generated", [True, False])
+def test_a_ranking_says_when_it_rests_on_generated_inputs(owner, stand_in, start, generated):
+    sweep = ok(start(scope={"precisions": ["fp32"]}))
+    finish(stand_in, sweep, {"result": result(generated_inputs=generated)})
+    ranked = ok(owner.api.get(f"/sweeps/{sweep['id']}"))
+    for shown in (" ".join(ranked["cautions"]), text(owner.pages.get(sweep["url"])), sweep_command._describe(ranked)):
+        assert ("rests on generated inputs" in shown) == generated
+
+
+def test_a_limit_bounds_the_whole_way_from_the_upload_to_the_device(owner, stand_in, start):
+    sweep, lowered = ok(start(limits={"*": {"max_abs": 0.5}}, loss_limits={"*": {"max_abs": 9}})), result(1, lost=0.4)
+    lowered.accuracy.outputs[0].max_abs = 0.4
+    lowered.end_to_end = [lowered.accuracy.outputs[0].model_copy(update={"max_abs": 0.7})]
+    finish(stand_in, sweep, {"result": result(5)}, {"result": lowered})
+    best = [ok(owner.api.get(f"/sweeps/{sweep['id']}", limit=limit))["best"] for limit in ("", "0.7")]
+    assert best == [job["id"] for job in sweep["jobs"]]
 
 
 @given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 5)), min_size=1, max_size=8))
+@pytest.mark.django_db
 def test_the_front_holds_all_and_only_what_nothing_beats(figures):
     request = DeployRequest(soc="host", backend="b", model_version=1).model_dump()
     target = Target(soc="host", platform=samples.LINUX, runs_on="hardware").model_dump()
     shared = {
         "soc": "host",
         "status": "succeeded",
+        "verdict": "pass",
         "ran_on": "hardware",
         "request_data": request,
         "target_data": target,

@@ -29,6 +29,8 @@ INSPECTION = Inspection(
     precision="fp32",
 )
 RESULT = Result(
+    verdict="pass",
+    why="The device's outputs agree with the upload's.",
     latency_ms=Latency(p50=1.9, p90=2.1, p99=2.6, min=1.8, max=2.7, mean=2.0, count=50),
     load_ms=12.5,
     first_run_ms=4.2,

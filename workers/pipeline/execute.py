@@ -6,7 +6,7 @@ from workers.backends import registry
 from workers.devices.base import Device, Payload
 from workers.devices.workspace import Workspace
 from workers.host.context import Context
-from workers.pipeline import bundle, traced_run
+from workers.pipeline import bundle, rounds, traced_run
 from workers.pipeline.attempt import Attempt
 from workers.pipeline.check import check
 from workers.pipeline.plan import Plan
@@ -39,12 +39,14 @@ def execute(attempt: Attempt) -> None:
         with attempt.stage("run") as step:
             backend = registry.require(assignment.request.backend)
             bench = Bench(attempt, assignment.request, backend, plan, device, workspace)
-            ran = bench.run(step.context)
+            ran = default = bench.run(step.context)
             if plan.tuning:
                 ran = Tuner(bench, plan.tuning, payloads, step).improve_on(ran)
             traced = traced_run.run(bench, payloads, ran.outputs, step.context) if plan.tracing else None
             if not traced:
-                bench.record(ran, result, step.context)
+                # Tuning leaves the last build that it tried on the device, which it may not have kept.
+                displaced = payloads if plan.tuning and ran is default else None
+                bench.record(rounds.measure(bench, ran, displaced, step.context), result, step.context)
             attempt.publish(packing.record_outputs(ran.outputs, attempt.scratch))
     with attempt.stage("verify") as step:
         if traced:

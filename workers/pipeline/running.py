@@ -37,6 +37,10 @@ class Ran:
     heat: Heat | None = None
 
 
+def times_of(rounds: Sequence[Ran]) -> list[float]:
+    return [time_ms for ran in rounds if ran.report for time_ms in ran.report.samples_ms]
+
+
 @dataclass
 class Bench:
     """The device, as a job holds it."""
@@ -76,19 +80,22 @@ class Bench:
             raise _no_results(f"{protocol.REPORT} is malformed") from error
         return Ran(folder / OUTPUTS, report, self._operator_times(folder), heat)
 
-    def record(self, ran: Ran, result: Result, context: Context) -> None:
+    def record(self, rounds: Sequence[Ran], result: Result, context: Context) -> None:
+        """The times are those of all rounds, and the rest is the first's."""
+        ran, times = rounds[0], times_of(rounds)
         if ran.report is None:
             result.notes.append("This simulator checks the outputs, and measures no speed.")
             return
-        measurements.record(result, ran.report, self.request)
+        measurements.record(result, ran.report, times, self.request)
         assert result.latency_ms
         context.log(f"The median of {result.latency_ms.count:,} runs is {format_milliseconds(result.latency_ms.p50)}")
         latency = self.attempt.scratch / "latency.json"
-        series: dict[str, object] = {"samples_ms": ran.report.samples_ms}
-        if ran.heat:
-            ran.heat.record(result)
-            if curve := ran.heat.by_run(ran.report.samples_ms):
-                series["temperatures_c"] = curve
+        series: dict[str, object] = {"samples_ms": times}
+        if len(rounds) > 1:
+            series["rounds"] = len(rounds)
+            result.notes.append(f"To tell its gate's limit from noise, the job measured in {len(rounds)} rounds.")
+        if curve := _record_heat(rounds, result):
+            series["temperatures_c"] = curve
         latency.write_text(json.dumps(series))
         self.attempt.publish(latency)
         result.operators = measurements.slowest(ran.operators, self.plan.operator_types)
@@ -127,6 +134,26 @@ class Bench:
             if files and all(self.workspace.pull(name, folder / name) for name in files):
                 return self.backend.operator_times(folder)
         return []
+
+
+def _record_heat(rounds: Sequence[Ran], result: Result) -> list[tuple[int, float]]:
+    """Returns each temperature with the number of the run during which it was read."""
+    curve, runs_before = [], 0
+    for ran in rounds:
+        assert ran.report
+        own = Result()
+        if ran.heat:
+            ran.heat.record(own)
+            curve += [(runs_before + run, degrees) for run, degrees in ran.heat.by_run(ran.report.samples_ms)]
+        runs_before += len(ran.report.samples_ms)
+        if result.temperature is None:
+            result.temperature = own.temperature
+            result.notes += own.notes
+        elif own.temperature:
+            result.temperature.after_c = own.temperature.after_c
+            result.temperature.peak_c = max(result.temperature.peak_c, own.temperature.peak_c)
+            result.temperature.waited_seconds += own.temperature.waited_seconds
+    return curve
 
 
 def _attach_driver_log(attempt: Attempt, lines: list[str], context: Context) -> None:

@@ -29,11 +29,7 @@ def _describe(answer: dict[str, Any]) -> str:
     rows = []
     for title, own in sections.items():
         rows += [["", *blank], [terminal.styled(title, "dim"), *blank]] if title and own else []
-        rows += [[_shortened(text) for text in (row.name, *row.values)] for row in own]
+        rows += [[terminal.shortened(text, _WIDEST_CELL) for text in (row.name, *row.values)] for row in own]
     table = terminal.table(rows, ["", *(f"{job['id']} {job['backend']}" for job in answer["jobs"])])
     verdicts = "\n".join(" ".join([verdict.summary, *verdict.cautions]) for verdict in comparison.verdicts)
     return "\n\n".join(filter(None, [table, verdicts, answer["url"]]))
-
-
-def _shortened(text: str) -> str:
-    return text if len(text) <= _WIDEST_CELL else f"{text[: _WIDEST_CELL - 1]}…"

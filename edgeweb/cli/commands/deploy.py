@@ -53,7 +53,7 @@ def wanted(options: Namespace) -> deployment.Deployment:
 
 
 @contextlib.contextmanager
-def reporting(options: Namespace) -> Iterator[list[jobs.Job]]:
+def reporting(options: Namespace) -> Iterator[junit.Report]:
     """Refuses what could not be saved before any work is started."""
     with junit.reporting(options.junit) as finished:
         if options.no_wait and any(vars(options).get(flag) for flag in ("junit", "max_latency", "max_regression")):
@@ -73,7 +73,7 @@ def see_through(
     client: Client,
     job: jobs.Job,
     options: Namespace,
-    finished: list[jobs.Job],
+    finished: junit.Report,
     describe: Callable[[jobs.Job], str] = job_text.describe,
 ) -> int:
     if options.no_wait:
@@ -84,7 +84,7 @@ def see_through(
         job = jobs.follow(client, job["id"], OnStderr())
     except KeyboardInterrupt:
         raise _left_running(job["id"]) from None
-    finished.append(job)
+    finished.jobs.append(job)
     if options.download:
         save(client, job, options.download)
     terminal.say("")

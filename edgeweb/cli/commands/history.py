@@ -9,7 +9,7 @@ from edgeweb.cli.progress import OnStderr
 from edgeweb.core import spreadsheets
 from edgeweb.core.findings import problem
 
-_FILTERS = ("model", "soc", "backend", "status", "person", "search")
+_FILTERS = ("model", "soc", "backend", "status", "verdict", "person", "search")
 
 
 class _LogOnStdout(OnStderr):

@@ -25,23 +25,30 @@ def run(options: Namespace) -> int:
         sweep = deployment.submit_sweep(client, deploy.wanted(options), _scope(options), OnStderr())
         if not options.no_wait:
             sweep = _follow(client, sweep)
-            finished += sweep["jobs"]
+            finished.jobs, finished.sweep_failure = sweep["jobs"], _failure(sweep, options)
         if options.download and sweep["best"]:
             deploy.save(client, jobs.get(client, sweep["best"]), options.download)
         elif options.download:
             terminal.say("Nothing is saved, since there is no best job. `edgeweb download ID DIR` saves any other.")
     terminal.report(sweep, _describe, as_json=options.json)
-    return exits.OK if options.no_wait or _has_succeeded(sweep) else exits.JOB_FAILED
+    if finished.sweep_failure:
+        terminal.say(f"The sweep failed. {finished.sweep_failure}")
+    return exits.JOB_FAILED if finished.sweep_failure else exits.OK
 
 
-def _has_succeeded(sweep: Sweep) -> bool:
-    """A latency gate only asks for some way to be fast enough on each SoC. Any regression is a failure."""
-    started = sweep["jobs"]
-    gates = ("max_latency_ms", "max_regression_percent")
-    if all(job["request"][gate] is None for job in started for gate in gates):
-        return any(job["status"] == "succeeded" for job in started)
-    has_regressed = any(finding["id"] == "latency-regressed" for job in started for finding in job["findings"])
-    return not has_regressed and all(job["soc"] in sweep["best_by_soc"] for job in started)
+def _failure(sweep: Sweep, options: Namespace) -> str:
+    """A latency gate only asks for some way to be fast enough on each SoC. A regression gate must pass for all."""
+    started, why_no_best = sweep["jobs"], sweep["why_no_best"]
+    if options.max_latency is not None or options.max_regression is not None:
+        for job in started:
+            for gate in job["result"]["gates"]:
+                if gate["name"] == "regression" and not gate["passed"]:
+                    return f"Job {job['id']} did not pass its regression gate. {gate['detail']}"
+        if lacking := sorted({job["soc"] for job in started} - sweep["best_by_soc"].keys()):
+            return f"There is no best job on {', '.join(lacking)}. {why_no_best}".strip()
+    elif sweep["best"] is None and (options.limit or options.loss_limit or options.download):
+        return f"There is no best job. {why_no_best}"
+    return "" if any(job["status"] == "succeeded" for job in started) else "None of its jobs succeeded."
 
 
 def _scope(options: Namespace) -> SweepScope:
@@ -61,7 +68,9 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
             for job, standing in zip(sweep["jobs"], sweep["standings"], strict=True):
                 # Waiting for a worker is what all but a few do, and is no news.
                 waits = job["waiting_for"] and "other job" not in job["waiting_for"]
-                news = f"waits for {job['waiting_for']}" if waits else "" if jobs.is_active(job) else job["status"]
+                news = (
+                    f"waits for {job['waiting_for']}" if waits else "" if jobs.is_active(job) else job_text.state(job)
+                )
                 if news and told.get(job["id"]) != news:
                     told[job["id"]] = news
                     terminal.say(f"Job {job['id']}, {job['backend']} {standing['precision']} for {job['soc']}, {news}")
@@ -80,13 +89,14 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
 def _describe(sweep: Sweep) -> str:
     standings = [Standing.model_validate(each) for each in sweep["standings"]]
     entries = list(zip(sweep["jobs"], standings, strict=True))
-    headings = ["RANK", "ID", "STATUS", "SOC", "BACKEND", "PRECISION", "P50", "ERROR", "SNR", ""]
+    headings = ["RANK", "ID", "VERDICT", "SOC", "BACKEND", "PRECISION", "P50", "ERROR", "SNR", ""]
     skipped = [
         [each.soc, each.backend, ", ".join(each.precisions), each.cause]
         for each in map(Skipped.model_validate, sweep["skipped"])
     ]
     best = [
         f"Best on {job['soc']}: job {job['id']}, {job['backend']} at {standing.precision}, {job_text.median(job)}."
+        + (f" {standing.tie}" if standing.tie else "")
         for job, standing in entries
         if standing.rank == 1
     ]
@@ -94,21 +104,23 @@ def _describe(sweep: Sweep) -> str:
         terminal.table([_row(*entry) for entry in entries], headings),
         f"Skipped:\n{terminal.table(skipped)}" if skipped else "",
         terminal.styled("\n".join(best), "bold") or f"No recommendation. {sweep['why_no_best']}",
+        *(terminal.styled(caution, "yellow") for caution in sweep["cautions"]),
         sweep["url"],
     ]
     return "\n\n".join(filter(None, parts))
 
 
 def _row(job: jobs.Job, standing: Standing) -> list[str]:
+    ties = f"ties with {', '.join(map(str, standing.ties_with))}" if standing.ties_with else ""
     return [
         str(standing.rank or ""),
         str(job["id"]),
-        job_text.coloured(job["status"]),
+        job_text.coloured(job_text.state(job)),
         job["soc"],
         job["backend"],
         standing.precision,
         job_text.median(job),
         "" if standing.max_abs is None else f"{standing.max_abs:.3g}",
         "" if standing.snr_db is None else f"{standing.snr_db:.0f} dB",
-        standing.why_not or ("Pareto front" if standing.on_front else ""),
+        standing.why_not or "; ".join(filter(None, ["Pareto front" if standing.on_front else "", ties])),
     ]

@@ -10,6 +10,7 @@ from django.views.decorators.http import require_POST
 
 from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.core.findings import Finding, Problem
+from edgeweb.core.gates import OUTPUTS_NOT_COMPARED
 from edgeweb.core.units import format_size
 from edgeweb.jobs import baselines, deletion, history, submit, traceable
 from edgeweb.library import versions
@@ -136,6 +137,7 @@ def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequenc
         "job": job,
         "device": job.device,
         "baseline": baselines.find(job.version, job.request),
+        "not_compared": OUTPUTS_NOT_COMPARED,
         "downloads": [(artifact, _PURPOSES.get(name, "")) for name, artifact in artifacts.items()],
         "samples": artifacts.get("latency.json"),
         "readable": [name for name in artifacts if name.endswith(_READABLE)],

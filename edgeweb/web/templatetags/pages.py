@@ -43,9 +43,14 @@ register.filter("plural", units.plural)
 register.filter("format_name", formats.name_of)
 
 
+@register.filter
+def tone(state: str) -> str:
+    return _ICON_OF_STATE.get(state, state)
+
+
 @register.simple_tag
 def icon(name: str) -> SafeString:
-    name = _ICON_OF_STATE.get(name, name)
+    name = tone(name)
     return format_html(
         '<svg class="icon icon-{0}" aria-hidden="true"><use href="{1}#{0}"/></svg>', name, static("icons.svg")
     )
@@ -53,8 +58,7 @@ def icon(name: str) -> SafeString:
 
 @register.simple_tag
 def badge(state: str) -> SafeString:
-    tone = _ICON_OF_STATE.get(state, state)
-    return format_html('<span class="badge badge-{}">{}{}</span>', tone, icon(state), state.capitalize())
+    return format_html('<span class="badge badge-{}">{}{}</span>', tone(state), icon(state), state.capitalize())
 
 
 @register.simple_tag

@@ -1,0 +1,85 @@
+"""A gated job measures until it can tell, within a bound."""
+
+import random
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from edgeweb.core import gates, noise
+from edgeweb.core.deployments import DeployRequest
+from edgeweb.core.results import Result
+from workers.backends.protocol import Report
+from workers.host.context import Context
+from workers.pipeline import rounds
+from workers.pipeline.running import Ran, times_of
+
+BASELINE = gates.Baseline(job=1, p50_ms=10)
+
+
+class Bench:
+    """A device whose every start gives the next list of times."""
+
+    def __init__(self, starts, baseline=BASELINE, **request):
+        self.request = DeployRequest(soc="host", backend="b", model_version=1, **request)
+        self.attempt = SimpleNamespace(assignment=SimpleNamespace(target=SimpleNamespace(baseline=baseline)))
+        self.plan, self._starts, self.steps = SimpleNamespace(result=Result()), iter(starts), []
+
+    def install_over(self, payloads, files):
+        self.steps.append("install")
+
+    def run(self, context):
+        self.steps.append("run")
+        return Ran(Path(), Report(load_ms=1, first_run_ms=1, samples_ms=next(self._starts), peak_memory_bytes=1), [])
+
+    def measure(self, displaced=None):
+        return rounds.measure(self, self.run(None), displaced, Context())
+
+
+def steady(*medians):
+    return [[median] * 50 for median in medians]
+
+
+@pytest.mark.parametrize(
+    ("starts", "gate", "count"),
+    [
+        (steady(99), {}, 1),
+        (steady(10), {"max_regression_percent": 10}, 1),
+        (steady(10), {"max_latency_ms": 11}, 1),
+        (steady(20) * 99, {"max_regression_percent": 10}, 3),
+        (steady(20) * 99, {"max_latency_ms": 11}, 3),
+        (steady(11) * 99, {"max_regression_percent": 10}, rounds.MOST_ROUNDS),
+        (steady(10.9) * 99, {"max_latency_ms": 11}, rounds.MOST_ROUNDS),
+        (steady(11) * 99, {"max_regression_percent": 10, "max_seconds": 1e-12}, 1),
+        ([[10]] * 99, {"max_regression_percent": 10}, noise.FEWEST_RUNS),
+    ],
+)
+def test_it_measures_again_only_while_that_could_change_the_verdict(starts, gate, count):
+    assert len(Bench(starts, **gate).measure()) == count
+
+
+def test_one_slow_start_fails_no_gate():
+    made = Bench(steady(20) + steady(10) * 99, max_regression_percent=10).measure()
+    assert gates.on_regression(noise.timing(times_of(made), len(made)), BASELINE, 10).passed
+
+
+def test_the_build_that_tuning_displaced_is_the_one_that_is_measured_again():
+    bench = Bench(steady(20) * 3, max_latency_ms=11)
+    bench.measure(displaced=["the default build"])
+    assert bench.steps == ["run", "install", "run", "run"]
+
+
+@pytest.mark.parametrize(("slowdown", "percent", "verdict"), [(1, 5, "pass"), (1, 10, "pass"), (1.2, 10, "fail")])
+def test_a_steady_model_gets_the_same_verdict_every_time(slowdown, percent, verdict):
+    chance = random.Random(0)
+
+    def starts(median):
+        while True:
+            own = median * chance.uniform(0.985, 1.015)
+            yield [own * chance.lognormvariate(0, 0.02) * (3 if chance.random() < 0.02 else 1) for _ in range(50)]
+
+    for _ in range(200):
+        before = noise.timing(next(starts(10)))
+        baseline = gates.Baseline(job=1, p50_ms=before.median_ms, wobble_ms=before.wobble_ms)
+        made = Bench(starts(10 * slowdown), baseline, max_regression_percent=percent).measure()
+        assert gates.on_regression(noise.timing(times_of(made), len(made)), baseline, percent).verdict == verdict
