@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 from edgeweb.core import socs
 from edgeweb.core.files import PlainText
 from edgeweb.core.results import Verdict
+from edgeweb.jobs import search_words
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.models import Team
@@ -99,5 +100,5 @@ def _mentioning(team: Team, word: str) -> Q:
         return Q(id=int(number))
     versions = ModelVersion.objects.filter(Q(model__name__icontains=word) | Q(notes__icontains=word), model__team=team)
     people = User.objects.filter(username__icontains=word)
-    anywhere = Q(words__contains=word.casefold()) | Q(version__in=versions) | Q(created_by__in=people)
+    anywhere = search_words.containing(word) | Q(version__in=versions) | Q(created_by__in=people)
     return anywhere | Q(id=int(number)) if is_number else anywhere
