@@ -2,13 +2,16 @@
 
 import functools
 import os
+import tempfile
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
+from edgeweb.cli import earlier_downloads
 from edgeweb.cli.jobs import Job
 from edgeweb.cli.watcher import Watcher
 from edgeweb.core.client import Client
 from edgeweb.core.findings import Problem, problem
+from edgeweb.core.hashing import sha256_of
 
 
 def require_usable(folder: Path) -> None:
@@ -21,18 +24,41 @@ def require_usable(folder: Path) -> None:
 
 
 def save_artifacts(client: Client, job: Job, folder: Path, watcher: Watcher) -> list[Path]:
-    destinations = [folder / _plain(artifact["name"]) for artifact in job["artifacts"]]
+    """They take the place of an earlier download, and of nothing else. Until all have arrived, nothing changes."""
+    wanted = {_plain(artifact["name"]): artifact["sha256"] for artifact in job["artifacts"]}
+    again = f"run `edgeweb download {job['id']} DIR`."
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for artifact, destination in zip(job["artifacts"], destinations, strict=True):
-            # Not the artifact's own URL: behind a proxy it may name another host, which must not get the token.
-            route = f"/jobs/{job['id']}/artifacts/{quote(artifact['name'])}"
-            progress = functools.partial(watcher.transferring, "Downloading", artifact["name"])
-            client.download(route, destination, artifact["sha256"], progress)
+        earlier = earlier_downloads.find(client, folder)
+        theirs = [name for name in wanted if name not in earlier and _is_taken(folder / name)]
+        if in_the_way := [name for name in theirs if not _holds(folder / name, wanted[name])]:
+            reason = f"they would replace {', '.join(in_the_way)}, which may be your own work"
+            raise _cannot_save(folder, reason, f"Move that away, or choose another folder, and {again}")
+        new = {name: sha256 for name, sha256 in wanted.items() if name not in theirs}
+        with tempfile.TemporaryDirectory(".partial", ".", folder) as arrived:
+            for name, sha256 in new.items():
+                # Not the artifact's own URL: behind a proxy it may name another host, which must not get the token.
+                route = f"/jobs/{job['id']}/artifacts/{quote(name)}"
+                progress = functools.partial(watcher.transferring, "Downloading", name)
+                client.download(route, Path(arrived, name), sha256, progress)
+            earlier_downloads.remember(folder, earlier, new)
+            for name in earlier:
+                (folder / name).unlink()
+            for name in new:
+                Path(arrived, name).replace(folder / name)
+        earlier_downloads.remember(folder, new)
     except OSError as error:
-        fix = f"Mend that, or choose another folder, and run `edgeweb download {job['id']} DIR`."
-        raise _cannot_save(folder, str(error.strerror), fix) from error
-    return destinations
+        raise _cannot_save(folder, str(error.strerror), f"Mend that, or choose another folder, and {again}") from error
+    return [folder / name for name in wanted]
+
+
+def _is_taken(path: Path) -> bool:
+    """A link is replaced, which leaves what it leads to as it is."""
+    return path.exists() and not path.is_symlink()
+
+
+def _holds(path: Path, sha256: str) -> bool:
+    return path.is_file() and sha256_of(path) == sha256
 
 
 def _plain(name: str) -> str:
