@@ -9,7 +9,7 @@ from edgeweb.core.findings import Problem, problem
 from edgeweb.core.protobuf import BYTES, VARINT
 from edgeweb.core.readable import Readable
 
-_HEAD_BYTES = 1024
+HEAD_BYTES = 1024
 _MAX_FIELDS = 100_000
 # The wire type of each field of ONNX's ModelProto.
 _ONNX_FIELDS = {1: VARINT, 5: VARINT, **dict.fromkeys((2, 3, 4, 6, 7, 8, 14, 20, 25, 26), BYTES)}
@@ -24,6 +24,7 @@ _CONTAINERS = {
     "tar": rb".{257}ustar(\x0000|  \x00)",
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
+_LITTER = re.compile(r"(^|/)(__MACOSX(/|$)|\._[^/]*$|\.DS_Store$|Thumbs\.db$|\.git/|\.ipynb_checkpoints/)")
 _MODELS = {"tflite": rb".{4}TFL3", "pte": rb".{3}\x00ET\d\d", "keras": rb"\x89HDF\r\n\x1a\n"}
 _BOM = rb"(\xef\xbb\xbf)?\s*"
 
@@ -64,7 +65,16 @@ _NEAR_MISSES: dict[bytes, Callable[[str], Problem]] = {
 
 
 def container_of(path: Readable) -> str | None:
-    return _matching(_CONTAINERS, _head(path))
+    return container_in(_head(path))
+
+
+def container_in(head: bytes) -> str | None:
+    return _matching(_CONTAINERS, head)
+
+
+def is_litter(name: str) -> bool:
+    """What systems and tools leave in folders and archives."""
+    return bool(_LITTER.search(name))
 
 
 def sniff(path: Readable, name: str) -> str:
@@ -83,7 +93,7 @@ def sniff(path: Readable, name: str) -> str:
 
 def _head(path: Readable) -> bytes:
     with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+        return file.read(HEAD_BYTES)
 
 
 def _matching(patterns: dict[str, bytes], head: bytes) -> str | None:
@@ -115,7 +125,7 @@ def _sniff_protobuf(path: Readable, name: str) -> str:
         if found[-1].content.stop > size:
             raise formats.too_short(name, size, found[-1].content.stop)
         return "onnx"
-    if numbers == {_IR_VERSION, _META_GRAPH} and found[-1].content.stop == size > _HEAD_BYTES:
+    if numbers == {_IR_VERSION, _META_GRAPH} and found[-1].content.stop == size > HEAD_BYTES:
         cause = f"{name} is the graph of a SavedModel, without the folder that holds its variables."
         raise problem("savedmodel-incomplete", "model", cause, "Zip the whole folder, and upload that.")
     raise formats.not_a_model(name)

@@ -52,7 +52,7 @@ def test_a_flood_of_noise_hides_nothing():
 
 
 @pytest.mark.parametrize(
-    "log", ["", "\n", "0 errors, 0 failed\nmax error: 1e-6\nexit status 0\n", HARMLESS, "\0" * 9000]
+    "log", ["0 errors, 0 failed\nmax error: 1e-6\nexit status 0\n", HARMLESS, "\0" * 9000 + "Done"]
 )
 def test_a_healthy_log_gives_nothing(log):
     assert ids_of(log) == []

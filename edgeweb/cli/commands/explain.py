@@ -15,7 +15,7 @@ def run(options: Namespace) -> int:
     known = Known(facts_of_chip(socs.require(options.soc)) if options.soc else {})
     try:
         with contextlib.nullcontext(sys.stdin.buffer) if str(options.log) == "-" else options.log.open("rb") as log:
-            findings = outside.explain(log, known)
+            findings = outside.explain(log, known, "Standard input" if log is sys.stdin.buffer else str(options.log))
     except OSError as error:
         id = "file-not-found" if isinstance(error, FileNotFoundError) else "file-unreadable"
         raise problem(id, "request", f"{options.log} cannot be read: {error.strerror}.", "Check the path.") from error

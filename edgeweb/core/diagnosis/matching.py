@@ -10,6 +10,7 @@ from edgeweb.core.diagnosis.automaton import Automaton
 MOST_SHOWN = 1000
 # An error that repeats is as well known after a few lines.
 _MOST_KEPT = 8
+_START_BYTES = 200
 _INVISIBLE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\(B)?")
 # Terminals, compilers and web pages put these in place of the plain ones.
 _PLAINER = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u00a0": " ", "\0": ""}
@@ -19,6 +20,7 @@ _PLAINER = {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"', "\u00a0"
 class Line:
     number: int
     text: str
+    start: str  # With its stamp, which the excerpt of a long line lacks.
 
 
 def lines_by_pattern(blocks: Iterable[str]) -> dict[str, list[Line]]:
@@ -34,10 +36,10 @@ def lines_by_pattern(blocks: Iterable[str]) -> dict[str, list[Line]]:
             for number, line in enumerate(block.split(b"\n"), first):
                 if noise.ends_in(line):
                     continue
-                for index, end in errors.ends_in(line).items():
-                    if index not in settled:
+                for index, end in (ends := errors.ends_in(line)).items():
+                    if index not in settled and ends.keys().isdisjoint(book.exceptions.get(index, ())):
                         kept = found.setdefault(patterns[index], [])
-                        kept.append(Line(number, _excerpt(line, end)))
+                        kept.append(Line(number, _excerpt(line, end), line[:_START_BYTES].decode(errors="ignore")))
                         settled |= {index} if len(kept) == _MOST_KEPT else set()
         first += block.count(b"\n")
     return found

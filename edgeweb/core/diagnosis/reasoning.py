@@ -1,12 +1,13 @@
 """From the lines that rules matched to findings: the root cause first, with its follow-on errors under it."""
 
+import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 from edgeweb.core.diagnosis import rules
 from edgeweb.core.diagnosis.matching import Line, lines_by_pattern
-from edgeweb.core.diagnosis.rules import Cause, Error, Fact, Facts, Symptom
+from edgeweb.core.diagnosis.rules import Cause, Error, Fact, Facts, Success, Symptom
 from edgeweb.core.findings import Certainty, Changes, Finding
 from edgeweb.core.socs import Soc
 
@@ -36,8 +37,8 @@ def facts_of_chip(soc: Soc | None) -> dict[Fact, str]:
 def diagnose(log: Iterable[str], known: Known | None = None) -> list[Finding]:
     """Nothing for a healthy log, and a single unknown finding for a failure that no rule explains."""
     known, found, book = known or Known(), lines_by_pattern(log), rules.everything()
-    if any(found.keys() >= set(group) for rule in book.success for group in rule.groups):
-        return []
+    for success in book.success:
+        found = _not_overcome(found, success)
     causes = _seen([rule for rule in book.cause if rule.is_possible(known.facts)], found)
     symptoms = _seen(book.symptom, found)
     findings = _explanations(causes, symptoms, known)[:_MOST_FINDINGS] or _unknown(symptoms)
@@ -47,6 +48,18 @@ def diagnose(log: Iterable[str], known: Known | None = None) -> list[Finding]:
         others = {line for lines in errors for line in lines if line.number not in shown}
         findings[0].follow_on = [line.text for line in _distinct(sorted(others))][:_MOST_FOLLOW_ON]
     return findings
+
+
+def _not_overcome(found: dict[str, list[Line]], success: Success) -> dict[str, list[Line]]:
+    """A run that ended well excuses its own lines, and not those of other runs and programs in the same log."""
+    ends = [line.number for group in success.groups for sign in group for line in found.get(sign, ())]
+    stops = [line.number for line in found.get(success.not_past, ())]
+    runs = [range(max((stop for stop in stops if stop < end), default=0) + 1, end) for end in ends]
+
+    def stands(line: Line) -> bool:
+        return not (any(line.number in run for run in runs) and re.search(success.covers, line.start))
+
+    return {pattern: kept for pattern, lines in found.items() if (kept := list(filter(stands, lines)))}
 
 
 def _seen(candidates: Sequence[Kind], found: Mapping[str, list[Line]]) -> list[_Seen[Kind]]:

@@ -30,6 +30,7 @@ class Rule(BaseModel):
 class Error(Rule):
     unless: list[str] = []
     overcome_by: list[str] = []
+    except_lines: list[str] = []
 
 
 class Cause(Error):
@@ -59,13 +60,18 @@ class Noise(Rule):
     why: str
 
 
+class Success(Rule):
+    covers: str
+    not_past: str
+
+
 class Rules(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     cause: list[Cause] = []
     symptom: list[Symptom] = []
     noise: list[Noise] = []
-    success: list[Rule] = []
+    success: list[Success] = []
 
     @functools.cached_property
     def causes(self) -> dict[str, Cause]:
@@ -80,8 +86,20 @@ class Rules(BaseModel):
     def error_patterns(self) -> list[str]:
         """With those that switch an error off."""
         groups = [group for rule in (*self.cause, *self.symptom, *self.success) for group in rule.groups]
-        groups += [[*rule.unless, *rule.overcome_by] for rule in (*self.cause, *self.symptom)]
+        groups += [[*rule.unless, *rule.overcome_by, *rule.except_lines] for rule in (*self.cause, *self.symptom)]
+        groups += [[rule.not_past] for rule in self.success]
         return list(dict.fromkeys(pattern for group in groups for pattern in group))
+
+    @functools.cached_property
+    def exceptions(self) -> dict[int, set[int]]:
+        """By their places in `error_patterns`: for a sign, the patterns that excuse a line from it."""
+        place = {pattern: index for index, pattern in enumerate(self.error_patterns)}
+        return {
+            place[sign]: {place[pattern] for pattern in rule.except_lines}
+            for rule in (*self.cause, *self.symptom)
+            for group in rule.groups
+            for sign in group
+        }
 
 
 def family(path: Path) -> Rules:

@@ -10,6 +10,7 @@ from edgeweb.core import socs
 from edgeweb.core.diagnosis import outside
 from edgeweb.core.diagnosis.reasoning import Known, facts_of_chip
 from edgeweb.core.files import CHUNK_BYTES
+from edgeweb.core.findings import Problem
 from edgeweb.teams.access import MemberRequest, personal_page
 
 # The form's other fields share the request with it.
@@ -21,7 +22,7 @@ _MOST_BYTES = CHUNK_BYTES // 1_000_000 * 1_000_000
 def page(request: MemberRequest) -> HttpResponse:
     soc, pasted, file = socs.find(request.POST.get("soc", "")), request.POST.get("log", ""), request.FILES.get("file")
     content = file.read() if file else pasted.encode(errors="replace")
-    context = {
+    context: dict[str, object] = {
         "most_bytes": _MOST_BYTES,
         "socs": [each for each in socs.catalogue() if each.hexagon],
         "chosen": soc,
@@ -30,6 +31,19 @@ def page(request: MemberRequest) -> HttpResponse:
         "is_empty": request.method == "POST" and not content.strip(),
     }
     if content.strip():
-        context["findings"] = outside.explain(io.BytesIO(content), Known(facts_of_chip(soc)))
-        context["log"] = "".join(outside.blocks(io.BytesIO(content))).removesuffix("\n") + "\n"
+        name = file.name if file and file.name else "The log"
+        try:
+            context |= _explained(content, Known(facts_of_chip(soc)), name)
+        except Problem as refusal:
+            context["refusal"] = refusal.findings[0]
     return render(request, "explain/page.html", context)
+
+
+def _explained(content: bytes, known: Known, name: str) -> dict[str, object]:
+    """Of an archive's logs, the page shows the first that failed, and names the others that did."""
+    logs = outside.explain_each(io.BytesIO(content), known, name, _MOST_BYTES, with_text=True)
+    shown, *others = [log for log in logs if log.findings] or logs[:1]
+    found: dict[str, object] = {"findings": shown.findings, "log": shown.text.removesuffix("\n") + "\n"}
+    if len(logs) > 1:
+        found |= {"name": f"{name}: {shown.name}", "count": len(logs), "also_failed": [log.name for log in others]}
+    return found
