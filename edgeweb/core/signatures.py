@@ -45,6 +45,7 @@ class Body(BaseModel):
 
     operators: dict[str, int]
     precision: str
+    state_types: list[str] = []
 
 
 class Inspection(Signature):
@@ -59,6 +60,7 @@ class Inspection(Signature):
     operator_libraries: list[str] = []  # What its runtime needs beyond its own operators.
     compiled_for: str = ""  # The accelerator that it is tied to, if any.
     compiled_chip: str = ""  # The SoC, where its compiler recorded one.
+    state_types: list[str] = []  # Those of a compiled model's mutable buffers, which no reference run can find.
     bodies: dict[str, Body] = {}  # By method.
 
     def as_run_by(self, method: str | None) -> "Inspection":

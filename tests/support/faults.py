@@ -14,7 +14,7 @@ from workers.devices.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]
 ENVIRONMENT = {"PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("faulty_site")), str(ROOT)])}
-_FILE = "fault.json"
+_FILE, _DROP_STATE = "fault.json", "drop-state"
 
 
 @contextlib.contextmanager
@@ -28,9 +28,28 @@ def injected(stack, sound, damaged, *, only_untraced=False):
         path.unlink()
 
 
+@contextlib.contextmanager
+def state_dropped(stack):
+    """The runner is not told that any samples are steps, and so resets hidden state before each."""
+    (path := stack.home / _DROP_STATE).touch()
+    try:
+        yield
+    finally:
+        path.unlink()
+
+
 def install():
     honestly = Workspace.install
-    Workspace.install = lambda workspace, payloads: honestly(workspace, _damaged(list(payloads)))
+    Workspace.install = lambda workspace, payloads: honestly(workspace, _damaged(list(map(_without_steps, payloads))))
+
+
+def _without_steps(payload):
+    if payload.path != "manifest.txt" or not (environment.home() / _DROP_STATE).exists():
+        return payload
+    lines = payload.source.read_text().splitlines(keepends=True)
+    copy = environment.home() / f"stateless-{payload.sha256}"
+    copy.write_text("".join(line for line in lines if not line.startswith(("added_steps ", "sequence "))))
+    return dataclasses.replace(payload, source=copy, sha256=hashing.sha256_of(copy), size=copy.stat().st_size)
 
 
 def _damaged(payloads):

@@ -17,6 +17,8 @@ REPORT, PROFILE = "report.json", "profile"
 MEASURED = "measured"
 # Stands for the run's folder in the value of an environment variable.
 RUN_FOLDER = "{folder}"
+# The manifest's lines about state, each of which may be absent. runner/state.h says what they mean.
+STATE_KEYS = ("state", "carried", "sequence", "added_steps", "most_repeats")
 # Keeps a report small enough to pull and plot.
 MAX_RUNS = 1_000_000
 

@@ -28,9 +28,13 @@ class Malformed(ValueError):
     """The file is not whole samples of well-formed tensors."""
 
 
+def header_of(array: Array) -> bytes:
+    return " ".join(map(str, [array.dtype.name, array.ndim, *array.shape])).encode() + b"\n"
+
+
 def append(file: BinaryIO, sample: Sequence[Array]) -> None:
     for array in sample:
-        file.write(" ".join(map(str, [array.dtype.name, array.ndim, *array.shape])).encode() + b"\n")
+        file.write(header_of(array))
         file.write(array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes())
 
 

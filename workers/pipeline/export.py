@@ -1,6 +1,7 @@
 """The export stage: run the reference, convert the model along its route, and make the file that goes to the device."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,12 +9,23 @@ from edgeweb.core import formats, requests, shapes
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.findings import problem
 from edgeweb.core.results import Delegation, Result
-from edgeweb.core.signatures import ANY_DTYPE
+from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
 from edgeweb.core.units import plural
 from workers.backends.base import Backend, Destination
 from workers.formats import routes
-from workers.frameworks.messages import EXPORTED, READABLE, TWIN, ConvertOrder, Export, ExportOrder, Model
-from workers.pipeline import calibration, precision, precision_choice, tuning, upload
+from workers.frameworks.messages import (
+    EXPORTED,
+    READABLE,
+    STATE,
+    TWIN,
+    CarriedState,
+    ConvertOrder,
+    Export,
+    ExportOrder,
+    Model,
+    Reference,
+)
+from workers.pipeline import calibration, precision, precision_choice, state, tuning, upload
 from workers.pipeline.attempt import Attempt, Step
 from workers.pipeline.head_start import HeadStart
 from workers.pipeline.samples import Recorded, Samples
@@ -37,6 +49,8 @@ class Exported:
     result: Result  # As much of it as this stage knows.
     kernels: Path | None  # For the tuner.
     traced: TracedBuild | None = None
+    state: CarriedState | None = None  # What the exported model takes and returns beyond the upload's tensors.
+    image_inputs: Sequence[TensorSpec] = ()
 
 
 def export(attempt: Attempt, step: Step, backend: Backend, destination: Destination) -> Exported:
@@ -68,7 +82,7 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         keep_float=sorted(set(request.keep_float)),
     )
     with HeadStart(step, attempt.cache, "export", program, _foreseen(order, info)) as exporting:
-        run = samples.record(uploaded, declared, source)
+        run = state.of_compiled(samples.record(uploaded, declared, source), inspection)
         signature = run.reference.signature
         requests.check_outputs(request, signature.outputs)
         for spec in signature.inputs:
@@ -77,8 +91,10 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         fitted_to = calibration.choose(samples, uploaded, declared, source, run, held) if _calibrates(order) else None
         result = Result(precision=lower_to or inspection.precision, generated_inputs=bool(run.reference.generated))
         model = _convert(attempt, step, uploaded, backend, run, result)
-        learnt = {"model": model, "signature": signature, "largest_inputs": run.reference.largest_inputs}
-        order = order.model_copy(update={**learnt, "calibration": fitted_to.tensors if fitted_to else None})
+        order = _completed(order, model, run.reference, fitted_to.tensors if fitted_to else None)
+        if order.calibration and run.reference.hidden_state:
+            tensors, steps = state.for_calibration(samples, uploaded, model, declared, order.calibration)
+            order = order.model_copy(update={"calibration": tensors, "calibration_steps": steps})
         folder, made = exporting.run(order)
     kernels = folder / made.tunable if made.tunable else None
     if kernels and attempt.assignment.target and attempt.assignment.target.runs_on is None:
@@ -92,7 +108,7 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
     attempt.publish(*files.values(), *sorted(folder.glob(f"{TWIN}/*")), *sorted(folder.glob(f"{READABLE}/*")))
 
     if run.reference.generated:
-        count = plural(run.reference.samples, "sample")
+        count = plural(run.reference.samples - run.reference.added_steps, "sample")
         result.notes.append(f"No inputs were given, so edgeweb generated {count} of {run.reference.generated}.")
     lowered = None
     # An NPU's fp16 has no counterpart on the worker, so the device is held to the upload itself.
@@ -100,13 +116,28 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         lowered = Model(format=model.format, folder=folder / EXPORTED, main=made.main, method=made.method)
         if made.twin:
             lowered = Model(format=model.format, folder=folder / TWIN, main=made.twin, ports=made.twin_ports)
+        lowered.state = model.state
         if precision_choice.was_lowered(samples, made.lowered_share, result):
             run = precision.take_effect(samples, lowered, run, fitted_to, result)
-    result.notes += [*samples.notes, *exporter.notes, *made.notes]
+    result.notes += [*samples.notes, *state.notes(request, run.reference, model.state), *exporter.notes, *made.notes]
     traced = None
     if request.trace_layers:
-        traced = export_traced(attempt, step, program, order, folder, lowered, run.inputs, result)
-    return Exported(made, files, run, expected, result, kernels, traced)
+        inputs = run.inputs
+        if model.state:
+            inputs = state.with_values(samples, lowered or uploaded, model.state, signature, inputs)
+        traced = export_traced(attempt, step, program, order, folder, lowered, inputs, result)
+    return Exported(
+        made, files, run, expected, result, kernels, traced, model.state, list(samples.image_inputs.values())
+    )
+
+
+def _completed(order: ExportOrder, model: Model, reference: Reference, calibration: Path | None) -> ExportOrder:
+    """With what the reference run and the conversions have shown."""
+    signature = model.signature_for(reference.signature)
+    largest = [*reference.largest_inputs, *(spec.shape for spec in signature.inputs[len(reference.signature.inputs) :])]
+    learnt = {"model": model, "signature": signature, "largest_inputs": largest, "calibration": calibration}
+    hidden = reference.state_variables if model.format == "pt2" and not model.ports else []
+    return order.model_copy(update={**learnt, "state_variables": hidden})
 
 
 def _calibrates(order: ExportOrder) -> bool:
@@ -144,8 +175,21 @@ def _convert(attempt: Attempt, step: Step, model: Model, backend: Backend, run: 
     if route:
         step.context.log(f"The route is {' → '.join(map(formats.name_of, result.route))}")
     for conversion in route:
-        order = ConvertOrder(model=model, signature=run.reference.signature, examples=run.inputs)
+        order = ConvertOrder(
+            model=model,
+            signature=run.reference.signature,
+            examples=run.inputs,
+            hidden_state=run.reference.hidden_state,
+            state_matters=run.reference.state_matters,
+        )
         folder, converted = step.run(attempt.cache, "conversion", conversion.program, order)
-        model = Model(format=conversion.target, folder=folder / EXPORTED, main=converted.main, ports=converted.ports)
+        carried = CarriedState(tensors=converted.state, initial=folder / STATE) if converted.state else model.state
+        model = Model(
+            format=conversion.target,
+            folder=folder / EXPORTED,
+            main=converted.main,
+            ports=converted.ports,
+            state=carried,
+        )
         result.versions |= converted.versions
     return model

@@ -7,7 +7,7 @@ from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.units import format_size, plural
 from workers.backends import protocol, registry
 from workers.backends.base import Compiled, Destination
-from workers.frameworks.messages import EXPORTED, INPUTS
+from workers.frameworks.messages import EXPORTED, INPUTS, STATE, Reference, with_state
 from workers.pipeline import bundle, traced_build
 from workers.pipeline.attempt import Attempt, Step
 from workers.pipeline.build import Built
@@ -24,7 +24,7 @@ def hand_over(attempt: Attempt, step: Step, exported: Exported, built: Built, de
     assert target
     texts = {protocol.MANIFEST: _manifest(request, exported, built), **built.runtime.texts}
     shipment = describe(request, target, destination, exported, built)
-    files = {**built.files, INPUTS: exported.run.inputs}
+    files = {**built.files, INPUTS: exported.run.inputs, **({STATE: exported.state.initial} if exported.state else {})}
     files |= {f"{EXPORTED}/{name}": path for name, path in exported.files.items()}
 
     def pack(folder: Path) -> None:
@@ -105,23 +105,32 @@ def _send_traced(attempt: Attempt, exported: Exported, built: Built) -> TracePla
     assert attempt.assignment.request
     # Its samples need not follow each other, so each takes the state that the inputs hold.
     request = attempt.assignment.request.model_copy(update={"state": {}})
-    changes = {"signature": traced.exposed.signature, "samples": traced.exposed.samples}
-    run = dataclasses.replace(exported.run, reference=exported.run.reference.model_copy(update=changes))
-    manifest = _manifest(request, dataclasses.replace(exported, export=traced.export, run=run), built)
+    run = dataclasses.replace(
+        exported.run,
+        reference=Reference(runtime="", signature=traced.exposed.signature, samples=traced.exposed.samples),
+    )
+    manifest = _manifest(request, dataclasses.replace(exported, export=traced.export, run=run, state=None), built)
     return traced_build.send(attempt, traced, manifest)
 
 
 def _manifest(request: DeployRequest, exported: Exported, built: Built) -> str:
-    reference = exported.run.reference
-    inputs, outputs = (
-        [spec.name for spec in specs] for specs in (reference.signature.inputs, reference.signature.outputs)
-    )
+    reference, carried = exported.run.reference, exported.state.tensors if exported.state else []
+    signature = with_state(reference.signature, carried)
+    inputs, outputs = ([spec.name for spec in specs] for specs in (signature.inputs, signature.outputs))
+    about_state = {
+        "carried": len(carried),
+        "sequence": int(reference.sequence),
+        "added_steps": reference.added_steps,
+        # Timed runs all take the same state where it is an input.
+        "most_repeats": 0 if carried else reference.most_repeats,
+    }
     return protocol.manifest(
         [
             ("model", f"{EXPORTED}/{exported.export.main}"),
             *(("input", name) for name in inputs),
             *(("output", name) for name in outputs),
             *(("state", f"{outputs.index(output)} {inputs.index(fed)}") for output, fed in request.state.items()),
+            *((key, value) for key, value in about_state.items() if value),
             ("samples", reference.samples),
             *built.run_counts(request).items(),
             ("seconds", request.measuring_seconds),

@@ -11,7 +11,7 @@ from edgeweb.core.findings import problem
 from edgeweb.core.signatures import Signature, TensorSpec
 from edgeweb.core.units import plural
 from workers.formats.registry import FORMATS
-from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Model, Reference, ReferenceOrder
+from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Model, Reference, ReferenceOrder, Steps
 from workers.host.archives import Bounds
 from workers.host.programs import Program
 from workers.pipeline.attempt import Attempt, Step
@@ -43,6 +43,8 @@ class Samples:
     step: Step
     request: DeployRequest
     notes: list[str] = field(default_factory=list)
+    image_inputs: dict[str, TensorSpec] = field(default_factory=dict)  # As they were when images were read for them.
+    _recorded: dict[Path, Reference] = field(default_factory=dict)  # By the inputs that each run wrote.
 
     def source(self, files: Sequence[NamedFile], specs: list[TensorSpec]) -> Path | Generation:
         if files:
@@ -63,18 +65,38 @@ class Samples:
         )
         folder, read = self.step.run(self.attempt.cache, "samples", _READER, order)
         self.notes += [note for note in read.notes if note not in self.notes]
+        for spec in specs if role == "input" else ():
+            if any(f" for the input {spec.name!r}: " in note for note in read.notes):
+                self.image_inputs.setdefault(spec.name, spec)
         return folder / INPUTS, read
 
-    def record(self, model: Model, signature: Signature, inputs: Path | Generation) -> Recorded:
-        order = ReferenceOrder(model=model, signature=signature, inputs=inputs, state=self.request.state)
+    def record(
+        self, model: Model, signature: Signature, inputs: Path | Generation, shown_state: Sequence[str] = ()
+    ) -> Recorded:
+        """A model with hidden state gets steps added, unless the inputs are an earlier run's and so have them."""
+        earlier = self._recorded.get(inputs) if isinstance(inputs, Path) else None
+        order = ReferenceOrder(
+            model=model,
+            signature=signature,
+            inputs=inputs,
+            state=self.request.state,
+            sequence=self.request.sequence,
+            recorded=(earlier.samples, earlier.added_steps) if earlier else None,
+            shown_state=list(shown_state),
+        )
         folder, reference = self.step.run(self.attempt.cache, "reference", FORMATS[model.format].reference, order)
+        self._recorded[folder / INPUTS] = reference
         return Recorded(reference, folder / INPUTS, folder / OUTPUTS)
+
+    def steps_in(self, inputs: Path) -> Steps | None:
+        """None for inputs that no run wrote."""
+        return self._recorded[inputs].steps if inputs in self._recorded else None
 
     def expected(self, reference: Reference) -> Expected | None:
         if not self.request.expected:
             return None
         path, read = self.read(self.request.expected, reference.signature.outputs, "output")
-        if read.count != reference.samples:
-            cause = f"The inputs hold {plural(reference.samples, 'sample')}, and the expected outputs {read.count:,}."
+        if read.count != (count := reference.samples - reference.added_steps):
+            cause = f"The inputs hold {plural(count, 'sample')}, and the expected outputs {read.count:,}."
             raise problem("uneven-samples", "request", cause, "Give one set of outputs for each sample.")
         return Expected(names=read.names, tensors=path)

@@ -8,7 +8,7 @@ from edgeweb.core import environment
 from edgeweb.core.results import Result
 from workers.backends import protocol
 from workers.formats import tracers
-from workers.frameworks.messages import EXPORTED, Export, ExportOrder, Model
+from workers.frameworks.messages import EXPORTED, INPUTS, Export, ExportOrder, Model
 from workers.frameworks.tracing import Exposed, ExposeOrder
 from workers.host.programs import Program
 from workers.pipeline.attempt import Attempt, Step
@@ -28,6 +28,7 @@ class TracedBuild:
     reference_files: dict[str, Path]
     export: Export
     files: dict[str, Path]
+    inputs: Path  # With the values of any state that the model takes, so that each sample can be run alone.
 
 
 def export_traced(
@@ -74,13 +75,14 @@ def export_traced(
     }
     program = dataclasses.replace(program, failure_id="trace-failed", failure_cause=_NOT_BUILT, failure_fix=tracers.FIX)
     built_folder, made = step.run(attempt.cache, "export", program, order.model_copy(update=again))
-    return TracedBuild(order.model.format, exposed, _files_in(exposed_folder), made, _files_in(built_folder))
+    return TracedBuild(order.model.format, exposed, _files_in(exposed_folder), made, _files_in(built_folder), inputs)
 
 
 def send(attempt: Attempt, build: TracedBuild, manifest: str) -> TracePlan:
     path = attempt.scratch / f"traced-{protocol.MANIFEST}"
     path.write_text(manifest, encoding="utf-8")
-    files = {protocol.MANIFEST: path} | {f"{EXPORTED}/{name}": each for name, each in build.files.items()}
+    files = {protocol.MANIFEST: path, INPUTS: build.inputs}
+    files |= {f"{EXPORTED}/{name}": each for name, each in build.files.items()}
     return TracePlan(
         format=build.format,
         exposed=build.exposed,

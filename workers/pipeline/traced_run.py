@@ -41,17 +41,18 @@ class TracedRun:
 def run(bench: Bench, payloads: Sequence[Payload], ordinary_outputs: Path, context: Context) -> TracedRun:
     attempt, plan, fetch = bench.attempt, bench.plan, bench.attempt.files.fetch
     assert plan.tracing
+    files = {file.name: fetch(file) for file in plan.tracing.files}
+    signature = plan.reference.signature.model_copy(update={"inputs": plan.tracing.exposed.signature.inputs})
     order = ChooseOrder(
-        reference=plan.reference,
-        inputs=fetch(plan.inputs),
+        reference=plan.reference.model_copy(update={"signature": signature}),
+        inputs=files[INPUTS],
         reference_outputs=fetch(plan.reference_outputs),
         outputs=ordinary_outputs,
         count=plan.tracing.exposed.samples,
     )
     folder, chosen = _ask(attempt, _CHOOSER, order, context)
     context.log(f"Running the traced build on {plural(len(chosen.indices), 'sample')}")
-    files = {file.name: fetch(file) for file in plan.tracing.files} | {INPUTS: folder / INPUTS}
-    bench.install_over(payloads, files)
+    bench.install_over(payloads, files | {INPUTS: folder / INPUTS})
     return TracedRun(chosen.indices, folder / INPUTS, bench.run(context, trials=True).outputs, ordinary_outputs)
 
 
@@ -87,7 +88,7 @@ def locate(attempt: Attempt, plan: Plan, traced: TracedRun, context: Context) ->
     for layer in trace.layers:
         layer.target = compared.layers.get(layer.name)
     trace.samples = [index + 1 for index in traced.indices]
-    trace.notes += [*compared.notes, *([_FRESH_STATE] if request.state else [])]
+    trace.notes += [*compared.notes, *([_FRESH_STATE] if request.state or plan.reference.hidden_state else [])]
     _conclude(trace, agreeing, passed=all(output.verdict != "fail" for output in accuracy.outputs))
     context.log(trace.summary)
 

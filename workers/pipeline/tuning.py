@@ -28,7 +28,7 @@ _FIRST_BATCH, _BATCH = 8, 24
 _BATCH_SECONDS = 60
 _MOST_FAILED_BATCHES = 8  # In a row.
 _MOST_POINTS = 1000
-_OF_THE_MODEL = ("input", "output", "state", "samples", "warmup", "runs", "seconds")
+_OF_THE_MODEL = ("input", "output", "samples", "warmup", "runs", "seconds", *protocol.STATE_KEYS)
 
 
 def is_wanted(attempt: Attempt, exporter: Exporter) -> bool:

@@ -13,7 +13,7 @@ from workers.samples import images
 
 _MASK = re.compile(r"mask", re.IGNORECASE)
 _SEGMENTS = re.compile(r"token_type|segment", re.IGNORECASE)
-_POSITIONS = re.compile(r"position", re.IGNORECASE)
+POSITIONS = re.compile(r"position|(?<![a-z])pos(?![a-z])", re.IGNORECASE)
 _SAMPLE_RATE = re.compile(r"^sr$|rate$", re.IGNORECASE)
 _SHORTEST_SMOOTHED_AXIS = 16
 _IMAGE_SHAPE = [256, 256, 3]
@@ -44,6 +44,13 @@ def generate(inputs: Sequence[TensorSpec], shapes: Shapes, recipe: Recipe, seed:
     ]
 
 
+def is_setting(spec: TensorSpec) -> bool:
+    """Whether the input is one that other values would not suit, such as a mask or a sample rate."""
+    if spec.dtype.startswith("float"):
+        return bool(_MASK.search(spec.name))
+    return spec.encoded_image or any(pattern.search(spec.name) for pattern in (_MASK, _SEGMENTS, _SAMPLE_RATE))
+
+
 def _image_file(generator: np.random.Generator) -> Array:
     return images.encode((255 * _noise(_IMAGE_SHAPE, generator)).astype(np.uint8))
 
@@ -58,7 +65,7 @@ def _values(spec: TensorSpec, shape: list[int], recipe: Recipe, generator: np.ra
         return generator.integers(0, 2, shape)
     if _SEGMENTS.search(spec.name):
         return np.zeros(shape)
-    if _POSITIONS.search(spec.name) and shape:
+    if POSITIONS.search(spec.name) and shape:
         return np.broadcast_to(np.arange(shape[-1]), shape)
     if _SAMPLE_RATE.search(spec.name) and dtype.itemsize > 1:
         return np.full(shape, 16_000)

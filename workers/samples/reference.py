@@ -1,37 +1,41 @@
 """Runs samples through a model in its own framework. A format supplies the session; the rest is the same for all."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from edgeweb.core import formats, requests
+from edgeweb.core import requests
 from edgeweb.core.findings import problem
-from edgeweb.core.signatures import ANY_DTYPE, Signature, TensorSpec
+from edgeweb.core.signatures import Signature
 from edgeweb.core.units import plural
 from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Reference, ReferenceOrder
+from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Reference, ReferenceOrder, Steps
 from workers.frameworks.tensors import Array, Sample
-from workers.samples import generation
+from workers.samples import generation, steps
+from workers.samples.recorder import Recorder, lines_of
+from workers.samples.sessions import Carrying, Session
 
 # Outputs that move by less than this, relative to their size, would pass the float32 rule with any input.
 _NOTICEABLE = 1e-3
 
 
-class Session(Protocol):
-    runtime: str
-
-    def run(self, inputs: Sample) -> dict[str, Array]:
-        """The outputs in the model's order, from a model whose hidden state, if it has any, is fresh."""
-
-
 def run(session: Session, order: ReferenceOrder) -> Reference:
+    session = Carrying(session, order.model.state) if order.model.state else session
     if isinstance(order.inputs, Path):
-        return _record(session, order, tensors.read(order.inputs, len(order.signature.inputs)))
-    recipe, unmoved = _choose_recipe(session, order, order.inputs)
-    count = order.inputs.count if order.signature.inputs else 1
-    reference = _record(session, order, _generate(order, order.inputs, recipe, count))
+        given = tensors.read(order.inputs, len(order.signature.inputs))
+        if order.recorded and not order.signature.inputs:
+            given *= order.recorded[0]
+        return _record(session, order, given, given[: steps.MOST])
+    wanted = order.inputs
+    recipe, unmoved = _choose_recipe(session, order, wanted)
+    count = wanted.count if order.signature.inputs else 1
+    samples: Iterable[Sample] = _generate(order, wanted, recipe, count)
+    bases = list(_generate(order, wanted, recipe, steps.FEWEST)) if session.has_hidden_state else []
+    if bases and order.sequence and count > 1:
+        samples = steps.Prober(session, order.signature, order.state, {}).choose(list(samples), count).samples[:count]
+    reference = _record(session, order, samples, bases)
     generated = recipe.describe(reference.signature.inputs)
     return reference.model_copy(update={"generated": generated, "unmoved_outputs": unmoved})
 
@@ -47,7 +51,8 @@ def record_inputs(order: ReferenceOrder) -> Reference:
     Path(OUTPUTS).touch()
     requests.require_named(order.state, order.signature.outputs, "output")
     generated = "" if isinstance(given, Path) else recipe.describe(order.signature.inputs)
-    return Reference(runtime="", samples=len(samples), signature=order.signature, generated=generated)
+    signature, sequence = order.signature, order.sequence
+    return Reference(runtime="", samples=len(samples), sequence=sequence, signature=signature, generated=generated)
 
 
 def _generate(order: ReferenceOrder, wanted: Generation, recipe: generation.Recipe, count: int) -> Iterator[Sample]:
@@ -57,77 +62,59 @@ def _generate(order: ReferenceOrder, wanted: Generation, recipe: generation.Reci
         yield [np.zeros_like(array) if spec.name in order.state.values() else array for spec, array in pairs]
 
 
-def _record(session: Session, order: ReferenceOrder, samples: Iterable[Sample]) -> Reference:
-    inputs, outputs = _Observed(order.signature.inputs), _Observed(order.signature.outputs)
-    names = [spec.name for spec in order.signature.inputs]
-    state: dict[str, Array] = {}
-    count = 0
+def _record(session: Session, order: ReferenceOrder, samples: Iterable[Sample], bases: list[Sample]) -> Reference:
+    """Steps are made from `bases`, for a model that turns out to have hidden state."""
+    total, added = order.recorded or (sys.maxsize, 0)
+    layout, matters, repeats = Steps(sequence=order.sequence, added=added), False, 0
     with Path(INPUTS).open("wb") as inputs_file, Path(OUTPUTS).open("wb") as outputs_file:
-        for count, given in enumerate(samples, 1):
-            sample = {name: state.get(name, array) for name, array in zip(names, given, strict=True)}
-            answer = _answer(session, sample, count, fed_back=bool(state))
-            tensors.append(inputs_file, inputs.note(sample))
-            tensors.append(outputs_file, outputs.note(answer))
-            requests.require_named(order.state, outputs.specs, "output")
-            state = {fed: answer[output] for output, fed in order.state.items()}
-    print(f"Ran {plural(count, 'sample')} in {session.runtime}")
-    signature = Signature(method=order.signature.method, inputs=inputs.specs, outputs=outputs.specs)
-    return Reference(runtime=session.runtime, samples=count, signature=signature, largest_inputs=inputs.largest)
+        recorder = Recorder(session, order, inputs_file, outputs_file)
+        for index, sample in enumerate(samples):
+            recorder.run(sample, afresh=layout.starts_afresh(index, total))
+        if session.has_hidden_state and not order.recorded:
+            added, matters = _add_steps(session, order, recorder, bases or recorder.first)
+            repeats = steps.Prober(session, order.signature, {}, {}).repeats(recorder.last)
+    then = f", and {plural(added, 'consecutive step')} to check its hidden state," if added else ""
+    print(f"Ran {plural(recorder.count - added, 'sample')}{then} in {session.runtime}")
+    return Reference(
+        runtime=session.runtime,
+        samples=recorder.count,
+        added_steps=added,
+        sequence=order.sequence,
+        hidden_state=session.has_hidden_state,
+        state_matters=matters,
+        most_repeats=repeats,
+        signature=Signature(
+            method=order.signature.method, inputs=recorder.inputs.specs, outputs=recorder.outputs.specs
+        ),
+        largest_inputs=recorder.inputs.largest,
+    )
 
 
-def _answer(session: Session, sample: dict[str, Array], number: int, *, fed_back: bool) -> dict[str, Array]:
-    try:
-        return session.run([np.array(array) for array in sample.values()])
-    except Exception as error:
-        fix = "Check the inputs' shapes and the range of their values, such as token ids beyond the vocabulary."
-        raise problem(
-            "inputs-rejected",
-            "request",
-            f"The model itself fails on sample {number} of the inputs, in {session.runtime}.",
-            f"Check that each --state output fits the input that it feeds. {fix}" if fed_back else fix,
-            _lines(error),
-        ) from error
-
-
-class _Observed:
-    """The types and shapes that a model's inputs, or outputs, really had."""
-
-    def __init__(self, declared: Sequence[TensorSpec]) -> None:
-        self._declared = {spec.name: spec for spec in declared}
-        self.specs: list[TensorSpec] = []
-        self.largest: list[list[int]] = []
-
-    def note(self, arrays: dict[str, Array]) -> Sample:
-        for name, array in arrays.items():
-            if array.dtype.name not in tensors.DTYPES:
-                raise formats.unsupported_type(name, array.dtype.name)
-        self.specs = self.specs or [self._first(name, array) for name, array in arrays.items()]
-        if list(arrays) != [spec.name for spec in self.specs]:
-            cause = "The model gives another number of outputs for some inputs, and a compiled graph cannot."
-            raise problem("outputs-vary", "model", cause, "Join the list into one tensor, whose length may vary.")
-        for spec, array in zip(self.specs, arrays.values(), strict=True):
-            if spec.shape is None or len(spec.shape) != array.ndim:
-                spec.shape = None
-            else:
-                spec.shape = [
-                    axis if axis == size else None for axis, size in zip(spec.shape, array.shape, strict=True)
-                ]
-        shapes = [list(array.shape) for array in arrays.values()]
-        self.largest = [list(map(max, *pair)) for pair in zip(self.largest or shapes, shapes, strict=True)]
-        return list(arrays.values())
-
-    def _first(self, name: str, array: Array) -> TensorSpec:
-        declared = self._declared.get(name) or TensorSpec(name=name, dtype=ANY_DTYPE, shape=None)
-        return declared.model_copy(update={"dtype": array.dtype.name, "shape": list(array.shape)})
+def _add_steps(session: Session, order: ReferenceOrder, recorder: Recorder, bases: list[Sample]) -> tuple[int, bool]:
+    """Returns how many it added, and whether state matters. The user's own steps do, if it matters in them."""
+    if order.sequence and steps.Prober(session, order.signature, {}, {}).measure(recorder.first).changed:
+        return 0, True
+    prober = steps.Prober(session, order.signature, order.state, recorder.fed)
+    trial = prober.choose(bases, max(len(bases), steps.FEWEST))
+    if len(trial.samples) < 2:
+        return 0, False
+    for index, sample in enumerate(trial.samples):
+        recorder.run(sample, afresh=index == 0)
+    return len(trial.samples), trial.changed > 0
 
 
 def _choose_recipe(session: Session, order: ReferenceOrder, wanted: Generation) -> tuple[generation.Recipe, list[str]]:
     """The first whose outputs are finite and depend on the input, else the nearest to that."""
     tried, errors = [], []
+
+    def answer(sample: Sample) -> dict[str, Array]:
+        session.reset()
+        return session.run(sample)
+
     for recipe in generation.RECIPES:
         try:
             # Always the same seeds, so that calibration gets the recipe that the samples got.
-            first, second = map(session.run, _generate(order, wanted.model_copy(update={"first_seed": 0}), recipe, 2))
+            first, second = map(answer, _generate(order, wanted.model_copy(update={"first_seed": 0}), recipe, 2))
         except Exception as error:
             errors.append(error)
             continue
@@ -142,7 +129,7 @@ def _choose_recipe(session: Session, order: ReferenceOrder, wanted: Generation) 
             "request",
             f"The model fails in {session.runtime} on every kind of input that edgeweb generated.",
             "Supply real inputs with --inputs, or give its free axes other sizes with --shape.",
-            _lines(errors[0]),
+            lines_of(errors[0]),
         )
     return min(tried, key=lambda entry: entry[0])[1:]
 
@@ -154,9 +141,3 @@ def _differ(one: Array, other: Array) -> bool:
         change = np.abs(one.astype(np.float64) - other)
     size = np.abs(one[np.isfinite(one)].astype(np.float64)).max(initial=1)
     return bool((change > _NOTICEABLE * size).any())
-
-
-def _lines(error: Exception) -> list[str]:
-    lines = (str(error) or repr(error)).strip().splitlines()
-    # TorchScript puts a traceback before the reason.
-    return [line[:1000] for line in (lines if len(lines) <= 8 else lines[:3] + lines[-5:])]

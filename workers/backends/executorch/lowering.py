@@ -20,7 +20,7 @@ from edgeweb.core.results import Delegation
 from workers.backends.executorch.ready_made import MAIN, is_counted
 from workers.frameworks import tensors
 from workers.frameworks.messages import EXPORTED, TWIN, Export, ExportOrder, Ports
-from workers.frameworks.pytorch import flat, loading
+from workers.frameworks.pytorch import flat, loading, state
 
 _TWIN_FILE = "quantized.pt2"
 
@@ -57,6 +57,7 @@ def capture(order: ExportOrder) -> Captured:
     bounds = tuple({axis: torch.export.Dim.AUTO(max=shape[axis]) for axis in axes} for axes, shape in pairs)
     captured = Captured(order, inputs, (bounds,) if any(bounds) else None)
     model = loading.load(order.model)
+    state.make_buffers(model.network, order.state_variables)
     # Delegates choose a layout themselves, and take weights only in the usual one.
     for tensor in (*model.parameters(), *model.buffers()):
         tensor.data = tensor.data.contiguous()
@@ -69,14 +70,19 @@ def capture(order: ExportOrder) -> Captured:
 def quantize(captured: Captured, quantizer: Any, *, fold_weights: bool = True) -> None:
     """Also saves the quantized program, which the device's outputs are then held against."""
     assert captured.order.calibration
+    if captured.order.state_variables:
+        # A write through a view would otherwise go to the rounded copy of that view, and be lost.
+        captured.program = captured.program.run_decompositions({})
     module = captured.module()
     states = {name: buffer.clone() for name, buffer in module.named_buffers()}
     observed = prepare_pt2e(module, quantizer)
     changing = [(buffer, states[name]) for name, buffer in observed.named_buffers() if name in states]
-    for sample in tensors.read(captured.order.calibration, len(captured.inputs)):
+    samples = tensors.read(captured.order.calibration, len(captured.inputs))
+    for done, sample in enumerate(samples, 1):
         observed(*(torch.tensor(array) for array in sample))
-        for buffer, first in changing:
-            buffer.copy_(first)
+        if done == len(samples) or captured.order.calibration_steps.starts_afresh(done, len(samples)):
+            for buffer, first in changing:
+                buffer.copy_(first)
     quantized = convert_pt2e(observed, fold_quantize=fold_weights)
     _drop_unused_weights(quantized)
     captured.lowered_share = _lowered_share(quantized)

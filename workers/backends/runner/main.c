@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "engine.h"
+#include "state.h"
 #include "support.h"
 
 static const char INPUTS[] = "inputs.tensors";
@@ -20,6 +21,8 @@ typedef struct {
   Engine *engine;
   size_t input_count;
   Tensor *inputs;
+  State state;
+  size_t repeats; /* The runs since hidden state was fresh. */
   double budget_ms;
   double first_run_ms;
   double news_due_ms;
@@ -42,26 +45,24 @@ static void free_inputs(Run *run) {
   free(run->inputs);
 }
 
-/* Each `state OUTPUT INPUT` line puts that output of the last step in place of that input of the next. */
-static void feed_state(const Run *run, Tensor *inputs) {
-  for (size_t line = 0; line < manifest_count(run->manifest, "state"); line++) {
-    const char *pair = manifest_text(run->manifest, "state", line);
-    size_t from, to;
-    if (sscanf(pair, "%zu %zu", &from, &to) != 2 || from >= manifest_count(run->manifest, "output") ||
-        to >= run->input_count) {
-      fail(FAILED_FILE, "the manifest's state is not an output and an input: %s", pair);
-    }
-    Tensor state = engine_output(run->engine, from);
-    free(inputs[to].data);
-    inputs[to] = tensor_copy(&state);
+/* One more run of the last sample. Hidden state that has run on for long enough is reset first, which is not timed. */
+static double repeated_run(Run *run) {
+  size_t most = run->state.most_repeats;
+  if (most && run->repeats >= most) {
+    engine_reset(run->engine);
+    engine_set_inputs(run->engine, run->inputs);
+    /* A reset loads the model again, and the first run after that is slower. */
+    run->repeats = most > 1;
+    if (most > 1) engine_run(run->engine);
   }
+  run->repeats++;
+  return timed_run(run);
 }
 
-static void load_sample(Run *run, FILE *file) {
+static void load_sample(Run *run, FILE *file, size_t sample) {
   Tensor *inputs = allocate(run->input_count, sizeof *inputs);
-  for (size_t index = 0; index < run->input_count; index++) inputs[index] = tensor_read(file);
-  if (run->inputs) feed_state(run, inputs);
-  engine_reset(run->engine);
+  for (size_t index = 0; index < run->state.own_inputs; index++) inputs[index] = tensor_read(file);
+  state_supply(&run->state, run->engine, sample, inputs);
   engine_set_inputs(run->engine, inputs);
   free_inputs(run);
   run->inputs = inputs;
@@ -69,30 +70,30 @@ static void load_sample(Run *run, FILE *file) {
 
 /* These come first, so that no warm-up run can have touched the model's state. */
 static void run_samples(Run *run) {
-  size_t count = (size_t)manifest_number(run->manifest, "samples");
-  size_t output_count = manifest_count(run->manifest, "output");
+  size_t count = run->state.samples;
   FILE *inputs = open_file(INPUTS, "rb");
   FILE *outputs = open_file(OUTPUTS, "wb");
   for (size_t sample = 1; sample <= count; sample++) {
-    load_sample(run, inputs);
+    load_sample(run, inputs, sample - 1);
     double elapsed_ms = timed_run(run);
     if (sample == 1) run->first_run_ms = elapsed_ms;
-    for (size_t index = 0; index < output_count; index++) {
+    for (size_t index = 0; index < run->state.own_outputs; index++) {
       Tensor output = engine_output(run->engine, index);
       tensor_write(outputs, &output);
     }
     if (sample < count && news_is_due(run)) printf("Ran sample %zu of %zu\n", sample, count);
   }
+  run->repeats = run->state.most_repeats;
   close_file(inputs, INPUTS);
   close_file(outputs, OUTPUTS);
   printf("Ran %zu sample%s; the first run took %.3f ms\n", count, count == 1 ? "" : "s", run->first_run_ms);
 }
 
 /* Makes up to `count` runs, as many as the side share has time for. */
-static void run_aside(const Run *run, double count) {
+static void run_aside(Run *run, double count) {
   double deadline = now_ms() + run->budget_ms * SIDE_SHARE;
   for (double last_ms = run->first_run_ms; count > 0 && now_ms() + last_ms <= deadline; count--) {
-    last_ms = timed_run(run);
+    last_ms = repeated_run(run);
   }
 }
 
@@ -103,7 +104,7 @@ static void measure(Run *run, FILE *report) {
   double deadline = now_ms() + run->budget_ms;
   fputs("\"samples_ms\": [", report);
   while (made < wanted && (made == 0 || now_ms() < deadline)) {
-    fprintf(report, "%s%.6f", made ? "," : "", timed_run(run));
+    fprintf(report, "%s%.6f", made ? "," : "", repeated_run(run));
     made++;
     if (news_is_due(run)) printf("Measured %zu so far\n", made);
   }
@@ -116,7 +117,10 @@ static void profile(Run *run) {
   run->engine = engine_open(run->manifest, PROFILE);
   engine_set_inputs(run->engine, run->inputs);
   engine_run(run->engine);
-  run_aside(run, PROFILED_RUNS - 1);
+  /* A reset would lose the profile. */
+  size_t most = run->state.most_repeats;
+  run->repeats = 1;
+  run_aside(run, (double)(most && most < PROFILED_RUNS ? most : PROFILED_RUNS) - 1);
   engine_close(run->engine);
 }
 
@@ -127,6 +131,7 @@ int main(int argc, char **argv) {
   Run run = {
       .manifest = manifest,
       .input_count = manifest_count(manifest, "input"),
+      .state = state_described(manifest),
       .budget_ms = manifest_number(manifest, "seconds") * 1e3,
       .news_due_ms = now_ms() + NEWS_EVERY_MS,
   };

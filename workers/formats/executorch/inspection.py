@@ -61,6 +61,7 @@ def inspect(upload: Model) -> Inspection:
         operators=dict(collections.Counter(operators).most_common()),
         parameters=sum(math.prod(tensor.sizes) for tensor in _weights(methods[0])),
         precision=bodies[default.method].precision,
+        state_types=bodies[default.method].state_types,
         bodies=bodies,
         compiled_chip=next((each.chip.upper() for parts in compiled.values() for each in parts if each.chip), ""),
         compiled_for=" and ".join(sorted(filter(None, accelerators))),
@@ -77,7 +78,25 @@ def _body(plan: Any, compiled: list[delegates.Compiled]) -> Body:
     precisions |= {"int8" for name in operators if "quantize" in name}
     precisions |= {"fp16" for tensor in _weights(plan) if tensor.scalar_type.name == "HALF"}
     coarsest = next((each for each in ("int8", "fp16") if each in precisions), "fp32")
-    return Body(operators=dict(collections.Counter(operators).most_common()), precision=coarsest)
+    return Body(
+        operators=dict(collections.Counter(operators).most_common()), precision=coarsest, state_types=_state_types(plan)
+    )
+
+
+def _state_types(plan: Any) -> list[str]:
+    """Of the tensors that are changed in place before anything has computed them, which is how a buffer is kept."""
+    seen, state = set(plan.inputs), set()
+    for call in (instruction.instr_args for chain in plan.chains for instruction in chain.instructions):
+        if isinstance(call, schema.KernelCall):
+            name = plan.operators[call.op_index].name
+            if name.endswith("_"):
+                state |= set(call.args[:1]) - seen
+            elif "cache" in name:  # The operators for language models, which take the cache among their arguments.
+                state |= set(call.args[:-2]) - seen
+            seen.update(call.args[-1:])
+    held = [plan.values[index].val for index in state]
+    kinds = {each.scalar_type.name for each in held if isinstance(each, schema.Tensor) and each.allocation_info}
+    return sorted(_DTYPES.get(kind, kind.lower()) for kind in kinds)
 
 
 def _calls(plan: Any) -> list[str]:

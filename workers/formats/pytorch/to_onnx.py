@@ -7,9 +7,9 @@ from typing import Any
 
 import torch
 
-from workers.formats.pytorch import to_pt2
+from workers.formats.pytorch import explicit_state, to_pt2
 from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
-from workers.frameworks.pytorch import flat, loading
+from workers.frameworks.pytorch import flat
 
 _MAIN = "model.onnx"
 _OPSET = 18
@@ -18,23 +18,32 @@ _OPSET = 18
 def convert(order: ConvertOrder) -> Converted:
     warnings.simplefilter("ignore")  # Deprecations, and tracing's advice to a model's author.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # That torchvision is absent.
-    module, ports = loading.load(order.model), Ports.numbered(order.signature)
-    inputs = flat.example_inputs(order.examples, order.signature)
+    model = explicit_state.load(order, "onnx")
+    inputs, ports = model.inputs, Ports.numbered(model.signature)
     Path(EXPORTED).mkdir()
 
     def export(what: Any, **options: Any) -> None:
         names = {"input_names": ports.inputs, "output_names": ports.outputs}
         torch.onnx.export(what, inputs, f"{EXPORTED}/{_MAIN}", opset_version=_OPSET, verbose=False, **names, **options)
 
+    def by_torchscript() -> None:
+        """The older exporter reads TorchScript itself, branches and loops included."""
+        free = dict(zip(ports.inputs, flat.free_axes(model.signature), strict=True))
+        export(model.traced(), dynamo=False, dynamic_axes=free)
+
+    def by_torch_export() -> None:
+        export(to_pt2.as_program(model), dynamo=True, external_data=False)
+
     # Without external_data, it still moves the weights to a file of their own if they need one.
     if order.model.format == "pt2":
-        export(module, dynamo=True, external_data=False, dynamic_shapes=flat.dynamic_shapes(order.signature))
+        export(model.module, dynamo=True, external_data=False, dynamic_shapes=flat.dynamic_shapes(model.signature))
     else:
-        free = dict(zip(ports.inputs, flat.free_axes(order.signature), strict=True))
+        # The older one loses writes through a view, which is how state is often kept. The newer fixes every axis.
+        newer_first = model.state and not any(flat.free_axes(model.signature))
+        first, second = (by_torch_export, by_torchscript) if newer_first else (by_torchscript, by_torch_export)
         try:
-            # The older exporter reads TorchScript itself, branches and loops included.
-            export(torch.jit.trace(module, inputs, check_trace=False), dynamo=False, dynamic_axes=free)
-        except RuntimeError as error:
-            print(f"Trying torch.export, since the TorchScript exporter failed: {str(error).splitlines()[0]}")
-            export(to_pt2.as_program(module, inputs), dynamo=True, external_data=False)
-    return Converted(main=_MAIN, ports=ports, versions={"torch": torch.__version__})
+            first()
+        except Exception as error:  # Their errors have no common class.
+            print(f"Trying PyTorch's other exporter, since the first gave up: {str(error).strip().splitlines()[0]}")
+            second()
+    return Converted(main=_MAIN, ports=ports, state=model.state, versions={"torch": torch.__version__})

@@ -6,23 +6,24 @@ from pathlib import Path
 
 import litert_torch
 
+from workers.formats.pytorch import explicit_state
 from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
-from workers.frameworks.pytorch import flat, loading
+from workers.frameworks.pytorch import flat
 
 _MAIN = "model.tflite"
 
 
 def convert(order: ConvertOrder) -> Converted:
     warnings.simplefilter("ignore")
-    signature = order.signature
-    inputs = flat.example_inputs(order.examples, signature)
+    model = explicit_state.load(order, "tflite")
+    signature = model.signature
     Path(EXPORTED).mkdir()
-    module, free = loading.load(order.model), flat.dynamic_shapes(signature)
+    free = flat.dynamic_shapes(signature)
     # Without enable_x64, the user's int64 inputs and outputs would turn into int32.
-    converted = litert_torch.convert(module, inputs, dynamic_shapes=free, enable_x64=True)
+    converted = litert_torch.convert(model.module, model.inputs, dynamic_shapes=free, enable_x64=True)
     converted.export(f"{EXPORTED}/{_MAIN}")
     ports = Ports(
         inputs=[f"args_{index}" for index in range(len(signature.inputs))],
         outputs=[f"output_{index}" for index in range(len(signature.outputs))],
     )
-    return Converted(main=_MAIN, ports=ports, versions={"litert-torch": version("litert-torch")})
+    return Converted(main=_MAIN, ports=ports, state=model.state, versions={"litert-torch": version("litert-torch")})

@@ -1,15 +1,27 @@
 """A sandboxed program that converts a Keras model or a SavedModel to ONNX, keeping its layout."""
 
+import numpy as np
 import tf2onnx
 
-from workers.formats.tensorflow import loading
-from workers.frameworks.messages import Converted, ConvertOrder, Ports
+from workers.formats.tensorflow import loading, variables
+from workers.frameworks import carried_state
+from workers.frameworks.messages import Converted, ConvertOrder, Ports, with_state
 from workers.frameworks.tensorflow import onnx_export
 
 
 def convert(order: ConvertOrder) -> Converted:
     loaded = loading.load(order.model)
     function, specs = loaded.method(order.model.method).traced(order.signature)
+    ports, declared = Ports.numbered(order.signature), []
+    if state := variables.assigned(concrete := function.get_concrete_function()):
+        if growing := [name for name, variable in state.items() if not variable.shape.is_fully_defined()]:
+            reason = f"the variable {growing[0]} has no fixed shape"
+            raise carried_state.refusal("onnx", reason, f"Use litert-cpu, or {carried_state.AS_OUTPUTS}.")
+        declared = carried_state.declare(
+            {name: np.array(each.numpy()) for name, each in state.items()}, order.signature
+        )
+        own, ports = ports, Ports.numbered(with_state(order.signature, declared))
+        function, specs = variables.as_ports(concrete, list(state.values()), own, ports)
     with onnx_export.destination() as path:
         tf2onnx.convert.from_function(function, specs, opset=onnx_export.OPSET, output_path=path)
-    return onnx_export.converted(Ports.numbered(order.signature))
+    return onnx_export.converted(ports).model_copy(update={"state": declared})

@@ -7,12 +7,14 @@ import tf2onnx
 from tensorflow.lite.tools import flatbuffer_utils
 
 from edgeweb.core.signatures import TensorSpec
+from workers.frameworks import carried_state
 from workers.frameworks.messages import Converted, ConvertOrder, Ports
 from workers.frameworks.tensorflow import onnx_export
 
 
 def convert(order: ConvertOrder) -> Converted:
     model = flatbuffer_utils.read_model(str(order.model.path))
+    _refuse_hidden_state(model)
     definitions = [each for each in model.signatureDefs or () if each.signatureKey.decode() == order.signature.method]
     _make_main(model, definitions[0].subgraphIndex if definitions else 0)
     model.signatureDefs = None
@@ -35,6 +37,19 @@ def convert(order: ConvertOrder) -> Converted:
         flatbuffer_utils.write_model(model, edited.name)
         tf2onnx.convert.from_tflite(edited.name, opset=onnx_export.OPSET, output_path=path)
     return onnx_export.converted(ports)
+
+
+def _refuse_hidden_state(model: Any) -> None:
+    """tf2onnx has no counterpart for a resource variable, and would take a variable tensor for a constant."""
+    holders = set()
+    for graph in model.subgraphs:
+        for operator in graph.operators or ():
+            name = flatbuffer_utils.opcode_to_name(model, operator.opcodeIndex)
+            if name == "VAR_HANDLE" or any(graph.tensors[index].isVariable for index in operator.inputs if index >= 0):
+                holders.add(name)
+    if holders:
+        reason = f"tf2onnx has no counterpart for the variables of {', '.join(sorted(holders))}"
+        raise carried_state.refusal("onnx", reason, "Use litert-cpu, which keeps them.")
 
 
 def _make_main(model: Any, index: int) -> None:

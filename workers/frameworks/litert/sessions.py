@@ -22,12 +22,11 @@ class Session:
         model = flatbuffer.read(path)
         self._path = path
         self._method = flatbuffer.method(model, method)
-        self._has_hidden_state = flatbuffer.has_hidden_state(model)
-        self._interpreter = self._open()
+        self.has_hidden_state = flatbuffer.has_hidden_state(model)
+        self._interpreter, self._has_run = self._open(), False
 
     def run(self, inputs: Sample) -> dict[str, Array]:
-        interpreter = self._open() if self._has_hidden_state else self._interpreter
-        method = self._method
+        interpreter, method, self._has_run = self._interpreter, self._method, True
         if method.key:
             runner = interpreter.get_signature_runner(method.key)
             try:
@@ -43,6 +42,11 @@ class Session:
                 interpreter.set_tensor(index, array)
             interpreter.invoke()
         return {name: _read(interpreter, index, method.subgraph_index) for name, index in method.outputs.items()}
+
+    def reset(self) -> None:
+        """reset_all_variables would leave resource variables as they are."""
+        if self.has_hidden_state and self._has_run:
+            self._interpreter, self._has_run = self._open(), False
 
     def _open(self) -> Interpreter:
         return Interpreter(model_path=str(self._path))

@@ -16,6 +16,7 @@ _LARGEST_SINGLE_FILE = 1 << 30
 
 class Session:
     runtime = f"ONNX Runtime {onnxruntime.__version__}"
+    has_hidden_state = False
 
     def __init__(self, model: onnx.ModelProto, data_folder: Path) -> None:
         options = _options(model, data_folder)
@@ -31,6 +32,9 @@ class Session:
     def run(self, inputs: Sample) -> dict[str, Array]:
         outputs = self._session.run(None, dict(zip(self._names, inputs, strict=True)))
         return {value.name: array for value, array in zip(self._session.get_outputs(), outputs, strict=True)}
+
+    def reset(self) -> None:
+        """An ONNX graph has no hidden state."""
 
 
 def exact_integer_entries(model: onnx.ModelProto) -> list[str]:

@@ -12,7 +12,7 @@ from edgeweb.core import formats
 from edgeweb.core.findings import problem
 from edgeweb.core.signatures import ANY_DTYPE, Signature, TensorSpec
 from workers.frameworks import naming
-from workers.frameworks.pytorch import traced_inputs
+from workers.frameworks.pytorch import state, traced_inputs
 from workers.frameworks.pytorch.flat import Flat, spec_of, tensors_in
 
 _UNKNOWN_OPERATOR = re.compile(r"Unknown builtin op: ([\w:]+)")
@@ -52,10 +52,13 @@ class Scripted(Flat):
         ]
         self.signature = Signature(method=self._method, inputs=inputs, outputs=[])
         if traced:
+            watch = state.Watch(network, self._method)
             # An example that does not run here, such as one traced on a GPU, still tells the inputs.
             with contextlib.suppress(RuntimeError, IndexError), torch.no_grad():
                 outputs = self.named_outputs(*named.values())
                 self.signature.outputs = list(map(spec_of, outputs, outputs.values()))
+            if watch.changed():
+                self.network = _load(path)
 
     def call(self, *inputs: Any) -> Any:
         remaining = iter(inputs)

@@ -8,11 +8,11 @@ from edgeweb.core.deployments import DeployRequest, Target
 from workers.backends import registry
 from workers.backends.app_notes import Shipped
 from workers.backends.base import Destination
-from workers.frameworks.messages import EXPORTED
+from workers.frameworks.messages import EXPORTED, with_state
 from workers.host.toolkits.python import Outside
 from workers.pipeline.build import Built
 from workers.pipeline.export import Exported
-from workers.pipeline.shipping import replay
+from workers.pipeline.shipping import hidden_state, image_steps, replay
 from workers.pipeline.shipping.manifest import Manifest, Shipment
 from workers.pipeline.shipping.readme import readme
 from workers.preflight import elf
@@ -21,7 +21,9 @@ from workers.preflight import elf
 def describe(
     request: DeployRequest, target: Target, destination: Destination, exported: Exported, built: Built
 ) -> Shipment:
-    backend, result, signature = registry.require(request.backend), exported.result, exported.run.reference.signature
+    backend, result, reference = registry.require(request.backend), exported.result, exported.run.reference
+    carried = exported.state.tensors if exported.state else []
+    signature = with_state(reference.signature, carried)
     job = Shipped(
         system=target.platform.os,
         model=f"{EXPORTED}/{exported.export.main}",
@@ -31,6 +33,7 @@ def describe(
         settings=[*exported.export.settings, *built.runtime.settings],
         runtime=built.runtime,
     )
+    steps = {"sequence": int(reference.sequence), "added_steps": reference.added_steps}
     manifest = Manifest(
         backend=backend.describe().id,
         soc=destination.soc.id,
@@ -42,7 +45,8 @@ def describe(
         tuned=bool(result.tuning and result.tuning.kept == "tuned"),
         options=dict(sorted(destination.options.items())),
         run={
-            "samples": exported.run.reference.samples,
+            "samples": reference.samples - reference.added_steps,
+            **{name: count for name, count in steps.items() if count},
             "threads": request.threads,
             **built.run_counts(request),
             "max_seconds": request.measuring_seconds,
@@ -51,7 +55,9 @@ def describe(
         model=job.model,
         inputs=signature.inputs,
         outputs=signature.outputs,
-        state=dict(sorted(request.state.items())),
+        state=dict(sorted(request.state.items())) | {each.output: each.input.name for each in carried},
+        hidden_state=hidden_state.described(reference, exported.state),
+        preprocessing={spec.name: image_steps.applied_to(spec, request.preprocess) for spec in exported.image_inputs},
         command=built.command,
         environment=built.variables,
         commands=replay.by_hand(built.command, built.variables),

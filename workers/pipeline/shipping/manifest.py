@@ -7,6 +7,8 @@ from pydantic import BaseModel
 from edgeweb.core.backends import OptionValue
 from edgeweb.core.devices import Platform
 from edgeweb.core.signatures import TensorSpec
+from workers.pipeline.shipping.hidden_state import HiddenState
+from workers.pipeline.shipping.image_steps import ImageSteps
 
 MANIFEST, SUMS, README, READER = "manifest.json", "SHA256SUMS", "README.md", "read_outputs.py"
 # An artifact beside the bundle, which is packed before the run and so cannot hold it.
@@ -42,7 +44,9 @@ class Manifest(BaseModel):
     model: str
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]
-    state: dict[str, str]
+    state: dict[str, str]  # For each output that an app must feed back, its input.
+    hidden_state: HiddenState | None = None
+    preprocessing: dict[str, ImageSteps] = {}  # By input, for those that the job made from images.
     command: list[str]
     environment: dict[str, str]
     commands: Commands

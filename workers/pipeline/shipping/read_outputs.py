@@ -1,7 +1,8 @@
 """Reads out/outputs.tensors, which replay.sh leaves. It is copied into each bundle, and needs only Python 3.7.
 
 The file holds each output of the first sample in the model's order, then those of the next. A tensor is a line such
-as `float32 2 1 10` (type, rank, axes), and then its little-endian bytes in row-major order.
+as `float32 2 1 10` (type, rank, axes), and then its little-endian bytes in row-major order. Outputs
+that only carry hidden state are not in it, and the steps that edgeweb added to check that state come last.
 """
 
 from __future__ import annotations
@@ -115,8 +116,12 @@ def main() -> int:
     parser.add_argument("--npz", type=Path, help="also write them to this file, for numpy.load")
     parser.add_argument("--compare", type=Path, metavar="NPZ", help="such as the job's outputs.npz; 1 if they differ")
     options, bundle = parser.parse_args(), Path(__file__).parent
-    names = [output["name"] for output in json.loads((bundle / "manifest.json").read_bytes())["outputs"]]
-    found = by_name(read_tensors(bundle / "out/outputs.tensors"), names)
+    manifest = json.loads((bundle / "manifest.json").read_bytes())
+    carried = {each["output"] for each in (manifest.get("hidden_state") or {}).get("tensors", [])}
+    names = [output["name"] for output in manifest["outputs"] if output["name"] not in carried]
+    tensors = read_tensors(bundle / "out/outputs.tensors")
+    added = manifest.get("run", {}).get("added_steps", 0) * len(names)
+    found = by_name(tensors[: max(len(tensors) - added, 0)], names)
     if options.npz:
         write_npz(options.npz, found)
     if not options.compare:

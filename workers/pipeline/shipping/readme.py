@@ -7,6 +7,7 @@ from edgeweb.core.signatures import TensorSpec
 from edgeweb.core.units import plural
 from workers.backends.app_notes import AndroidNote, AppNote, Shipped
 from workers.host.toolkits.python import Outside
+from workers.pipeline.shipping import hidden_state, image_steps
 from workers.pipeline.shipping.manifest import JOB_OUTPUTS, MANIFEST, READER, Manifest
 from workers.toolchains.ndk import ABIS
 
@@ -17,6 +18,15 @@ _UNTRIED = (
 _NOT_FOR_AN_APP = (
     "The bundle's `runner`, `glibc/` and `lib/` are Linux builds that run in adb's shell. An app cannot load them, "
     "and its own runtime is another build, whose speed may differ."
+)
+_STATE_IN_RUNTIME = (
+    "**State.** The loaded model keeps hidden state from one run to the next. Load it once for each sequence, give it "
+    "the steps in order, and load it again to start afresh."
+)
+_STATE_IN_APP = (
+    "**State.** The upload kept hidden state, which this model takes and returns instead. Start each sequence from the "
+    "initial values, and then feed these outputs back at every step, or the model forgets all earlier steps. The job's "
+    "`.npz` files leave these tensors out. Their bytes are little-endian, in row-major order."
 )
 _PLACES = {"device": "a device", "host": "the worker's own machine", "simulator": "a simulator"}
 
@@ -34,6 +44,8 @@ def readme(manifest: Manifest, job: Shipped, note: AppNote, simulator: Outside) 
         f"## In {'an Android' if job.system == 'android' else 'a Linux'} app",
         _UNTRIED,
         *_tensors(manifest),
+        *_state(manifest),
+        *_preprocessing(manifest),
         *(_android(note, manifest, job) if isinstance(note, AndroidNote) else _linux(note, job)),
         _fenced(note.language, note.code),
         "\n".join(f"- {remark}" for remark in note.remarks),
@@ -71,9 +83,30 @@ def _tensors(manifest: Manifest) -> Iterator[str]:
 
     rows = [*(row("Input", spec) for spec in manifest.inputs), *(row("Output", spec) for spec in manifest.outputs)]
     yield _table(["In order", "Name", "Type", "Shape"], rows)
-    if manifest.state:
-        pairs = ", ".join(f"`{output}` as `{fed}`" for output, fed in manifest.state.items())
+
+
+def _state(manifest: Manifest) -> Iterator[str]:
+    hidden = manifest.hidden_state
+    carried = {each.output for each in hidden.tensors} if hidden else set()
+    if pairs := ", ".join(f"`{out}` as `{fed}`" for out, fed in manifest.state.items() if out not in carried):
         yield f"The model has state. Give each step's outputs to the next: {pairs}."
+    if hidden and hidden.kept_by == "runtime":
+        yield _STATE_IN_RUNTIME
+    elif hidden:
+        yield _STATE_IN_APP
+        yield _table(["Input", "Takes the last step's", "Initial value"], hidden_state.initial_values(hidden))
+
+
+def _preprocessing(manifest: Manifest) -> Iterator[str]:
+    if not manifest.preprocessing:
+        yield "**Preprocessing.** The job was given no images, so edgeweb applied none to its tensors."
+    for name, steps in manifest.preprocessing.items():
+        if steps.encoded:
+            yield f"**Preprocessing.** `{name}` takes the bytes of an image file, which the model decodes."
+            continue
+        guess = "" if steps.stated else " The job stated none, so this is edgeweb's guess at what the model wants."
+        yield f"**Preprocessing.** The job made `{name}` from each image as follows, and so must an app.{guess}"
+        yield "\n".join(f"{number}. {step}" for number, step in enumerate(image_steps.in_words(steps), 1))
 
 
 def _linux(note: AppNote, job: Shipped) -> Iterator[str]:
