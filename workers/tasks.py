@@ -17,6 +17,7 @@ from edgeweb.core.logs import JOB_LABEL
 from edgeweb.core.tasks import Assignment, Outcome
 from edgeweb.core.units import format_size
 from workers.devices.inventory import Inventory
+from workers.host import hashes
 from workers.host.cache import Cache, remove_tree
 from workers.host.context import Context, Stopped
 from workers.host.eviction import Evictor
@@ -75,6 +76,9 @@ class Tasks:
                 _PIPELINES[assignment.kind](self._attempt(assignment, reporter, scratch, outcome, hold))
         except Exception as error:
             _record_failure(outcome, error, reporter)
+            if outcome.status == "failed":
+                # In case a damaged file was the cause, the next attempt reads what it takes from the caches.
+                hashes.forget()
         finally:
             reporter.finish(outcome)
             self._reporters.discard(reporter)

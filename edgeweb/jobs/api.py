@@ -9,8 +9,9 @@ from edgeweb.jobs.schemas import JobOut
 from edgeweb.jobs.submit import cancel, resubmit, submit
 from edgeweb.library import versions
 from edgeweb.library.api import router as library
+from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest
-from edgeweb.web.streams import download_route, file_response
+from edgeweb.web.streams import download_route
 
 router = Router(tags=["jobs"])
 
@@ -95,4 +96,4 @@ def delete_version(request: MemberRequest, version_id: int) -> Deleted:
 @download_route(router, "/jobs/{int:job_id}/artifacts/{name}")
 def download_artifact(request: MemberRequest, job_id: int, name: str) -> HttpResponseBase:
     artifact = get_object_or_404(history.get(request.auth.team, job_id).artifacts, name=name.replace("\0", ""))
-    return file_response(request, artifact.file.path, artifact.name, etag=artifact.file.sha256)
+    return downloads.response(request, artifact.file, artifact.name)

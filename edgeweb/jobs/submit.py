@@ -24,7 +24,7 @@ def submit(member: Member, request: DeployRequest) -> Job:
     target = placement.place(member.team, request, backend)
     _check_model(version, backend, request)
     traceable.check(version, backend, request, target)
-    store.require(member.team, request.files)
+    store.require(member.team, [*version.named_files, *request.files])
     options = placement.settle_options(backend, request.options)
     request = request.model_copy(update={"soc": target.soc, "backend": backend.id, "options": options})
     if request.max_regression_percent is not None:

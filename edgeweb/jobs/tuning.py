@@ -4,6 +4,7 @@ from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.core.deployments import Target
 from edgeweb.core.files import NamedFile
 from edgeweb.jobs.models import Artifact
+from edgeweb.storage import integrity
 from edgeweb.teams.models import Team
 
 # Each file holds all that its job loaded, so more than one matters only for jobs that ran side by side.
@@ -19,4 +20,6 @@ def records_for(team: Team, backend: str, target: Target) -> list[NamedFile]:
         "job__ran_on": target.runs_on or "hardware",
     }
     latest = Artifact.objects.filter(name=TUNING_RECORDS, **like_jobs).select_related("file").order_by("-id")[:_LATEST]
-    return [NamedFile(name=f"records-{each.job_id}.json", sha256=each.file.sha256) for each in reversed(latest)]
+    # Nobody could upload these again, so a damaged one would fail every later job.
+    intact = [each for each in reversed(latest) if integrity.condition(each.file) == "intact"]
+    return [NamedFile(name=f"records-{each.job_id}.json", sha256=each.file.sha256) for each in intact]

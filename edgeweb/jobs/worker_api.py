@@ -16,9 +16,8 @@ from edgeweb.fleet.access import WorkerRequest, WorkerToken
 from edgeweb.fleet.models import Worker
 from edgeweb.jobs import dispatch, lifecycle
 from edgeweb.jobs.models import Task
-from edgeweb.storage import store, uploads
+from edgeweb.storage import downloads, store, uploads
 from edgeweb.storage.api import RAW_BODY
-from edgeweb.web.streams import file_response
 
 router = Router(tags=["workers"], auth=WorkerToken())
 
@@ -61,11 +60,12 @@ def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> Received:
 
 
 @router.get("/tasks/{int:task_id}/files/{sha256}")
-def fetch_file(request: WorkerRequest, task_id: int, sha256: str) -> HttpResponseBase:
+def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = "") -> HttpResponseBase:
+    """`name` is what a refusal calls the file."""
     task = _held(request, task_id)
     if sha256 not in task.readable_files:
         raise Http404
-    return file_response(request, get_object_or_404(task.team.files, sha256=sha256).path, sha256, etag=sha256)
+    return downloads.response(request, get_object_or_404(task.team.files, sha256=sha256), name or sha256)
 
 
 @router.post("/tasks/{int:task_id}/lacking", response=Hashes)

@@ -9,8 +9,9 @@ from edgeweb.core.findings import Finding
 from edgeweb.core.signatures import Inspection
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
+from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest
-from edgeweb.web.streams import download_route, file_response
+from edgeweb.web.streams import download_route
 
 router = Router(tags=["models"])
 
@@ -96,4 +97,4 @@ def download_version_file(request: MemberRequest, version_id: int, index: int) -
     parts = versions.get(request.auth.team, version_id).ordered_parts
     if index >= len(parts):
         raise Http404
-    return file_response(request, parts[index].file.path, parts[index].name, etag=parts[index].file.sha256)
+    return downloads.response(request, parts[index].file, parts[index].name)

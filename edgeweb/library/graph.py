@@ -14,8 +14,8 @@ from edgeweb.core import formats
 from edgeweb.core.sniffing import container_of
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion, VersionFile
+from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest, member_page
-from edgeweb.web.streams import file_response
 
 # Netron styles inline, and makes its workers and pictures itself. It may connect only to us.
 _POLICY = (
@@ -66,7 +66,7 @@ def program_file(request: MemberRequest, version_id: int, name: str) -> HttpResp
 def model_file(request: MemberRequest, version_id: int, name: str) -> HttpResponseBase:
     if (part := _files(versions.get(request.auth.team, version_id)).get(name)) is None:
         raise Http404
-    return file_response(request, part.file.path, name, etag=part.file.sha256)
+    return downloads.response(request, part.file, name)
 
 
 @functools.cache

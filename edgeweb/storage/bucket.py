@@ -48,6 +48,17 @@ class BucketFile:
             return False
         return True
 
+    def stamp(self) -> str:
+        with _reaching() as storage:
+            client = storage.bucket.meta.client
+            try:
+                head = client.head_object(Bucket=storage.bucket_name, Key=self.key)
+            except client.exceptions.ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
+                    raise FileNotFoundError(self.key) from None
+                raise
+        return " ".join(str(head.get(name)) for name in ("ContentLength", "ETag", "LastModified"))
+
     def open(self, mode: Literal["rb"], /) -> BinaryIO:
         return io.BufferedReader(_Reader(self.key), _BUFFER_BYTES)
 

@@ -18,6 +18,9 @@ class StoredFile(models.Model):
     # What a browser knows it by; see UploadRequest.
     chunks_sha256 = models.CharField(max_length=64, blank=True, db_index=True)
     size = models.BigIntegerField()
+    # The file's stamp when it was last hashed, and what that found. See integrity.py.
+    hashed_stamp = models.TextField(blank=True)
+    is_damaged = models.BooleanField(default=False)
     # When it was last sent or offered, by someone who may be about to name it in a job.
     used_at = models.DateTimeField(default=timezone.now)
     created_at = models.DateTimeField(auto_now_add=True)

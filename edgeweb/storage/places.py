@@ -4,6 +4,7 @@ Files from before a bucket was set stay in the home, and are read from there.
 """
 
 import os
+import time
 from pathlib import Path
 
 from django.conf import settings
@@ -20,17 +21,29 @@ def locate(key: str) -> Path | bucket.BucketFile:
     return bucket.BucketFile(key) if bucket.is_set() and not on_disk.exists() else on_disk
 
 
+def stamp_of(path: Path | bucket.BucketFile) -> str:
+    """Changes whenever anything writes to the file or replaces it."""
+    if isinstance(path, bucket.BucketFile):
+        return path.stamp()
+    status = path.stat()
+    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
 def move_in(source: Path, key: str) -> None:
     """The source is a file of the home, and stays where it is if this fails."""
+    destination = Path(settings.HOME, key)
     if bucket.is_set():
         bucket.BucketFile(key).fill_from(source)
         source.unlink()
+        # A copy from before the bucket would be read in its place, and may be the damaged one that this replaces.
+        destination.unlink(missing_ok=True)
         return
-    destination = Path(settings.HOME, key)
     destination.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with source.open("rb") as content:
         # The row must never outlive a power cut that the bytes did not survive.
         os.fsync(content.fileno())
+    # File times are coarse, so a write that came at once would otherwise leave the stamp as it is.
+    os.utime(source, (earlier := time.time() - 2, earlier))
     source.replace(destination)
 
 

@@ -14,16 +14,18 @@ from django.utils import timezone
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import problem
 from edgeweb.core.hashing import sha256_of
-from edgeweb.storage import places, trash
+from edgeweb.storage import integrity, places, trash
 from edgeweb.storage.models import StoredFile, Upload
 from edgeweb.teams.models import Team
 
 
 def adopt(team: Team, source: Path, sha256: str, chunks_sha256: str = "") -> StoredFile:
-    """Moves a file of the home folder into the store."""
-    facts = {"size": source.stat().st_size, "chunks_sha256": chunks_sha256}
-    places.move_in(source, places.key_of(team.id, sha256))
-    note_use(team, sha256=sha256)
+    """Moves a file of the home folder into the store, in place of any copy that is there."""
+    key, size = places.key_of(team.id, sha256), source.stat().st_size
+    places.move_in(source, key)
+    fresh = {"hashed_stamp": places.stamp_of(places.locate(key)), "is_damaged": False, "used_at": timezone.now()}
+    team.files.filter(sha256=sha256).update(**fresh)
+    facts = {"size": size, "chunks_sha256": chunks_sha256, **fresh}
     return StoredFile.objects.get_or_create(team=team, sha256=sha256, defaults=facts)[0]
 
 
@@ -52,19 +54,19 @@ def note_use(team: Team, **hashes: str) -> None:
 
 
 def find(team: Team, **hashes: str) -> StoredFile | None:
-    """A file that the storage has lost counts as absent, so that sending it again mends the store."""
+    """A file that is lost or damaged counts as absent, so that sending it again repairs the store."""
     file = team.files.filter(**hashes).first()
-    return file if file and file.path.exists() else None
+    return file if file and integrity.condition(file) == "intact" else None
 
 
 def lacking(team: Team, hashes: Collection[str]) -> list[str]:
     team.files.filter(sha256__in=hashes).update(used_at=timezone.now())
-    present = _present(team, hashes)
+    present = {file.sha256 for file in team.files.filter(sha256__in=hashes) if integrity.condition(file) == "intact"}
     return [sha256 for sha256 in hashes if sha256 not in present]
 
 
 def require(team: Team, wanted: Collection[NamedFile]) -> list[StoredFile]:
-    present = _present(team, [named.sha256 for named in wanted])
+    present = {file.sha256: file for file in team.files.filter(sha256__in=[named.sha256 for named in wanted])}
     for named in wanted:
         if named.sha256 not in present:
             raise problem(
@@ -73,8 +75,5 @@ def require(team: Team, wanted: Collection[NamedFile]) -> list[StoredFile]:
                 f"Your team has not uploaded a file with the hash given for {named.name}.",
                 "Upload it through /api/v1/uploads first.",
             )
+        integrity.require_intact(present[named.sha256], named.name)
     return [present[named.sha256] for named in wanted]
-
-
-def _present(team: Team, hashes: Collection[str]) -> dict[str, StoredFile]:
-    return {file.sha256: file for file in team.files.filter(sha256__in=hashes) if file.path.exists()}

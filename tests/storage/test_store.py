@@ -2,42 +2,17 @@
 
 import io
 import random
-import runpy
 
 import pytest
 from django.db.models import RestrictedError
 
 from edgeweb.storage import places, store, trash, uploads
 from edgeweb.storage.bucket import BucketError, BucketFile
-from tests.support import production, samples
+from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
-from tests.support.stack import ROOT
 
 # Large enough to be sent to a bucket in parts.
 CONTENT = random.Random(0).randbytes(9_000_000)
-
-
-@pytest.fixture(scope="module")
-def bucket_variables():
-    with production.s3_server() as new_bucket:
-        yield new_bucket("store")
-
-
-@pytest.fixture
-def use_bucket(bucket_variables, settings, monkeypatch):
-    def use():
-        for name, value in bucket_variables.items():
-            monkeypatch.setenv(name, value)
-        settings.STORAGES = runpy.run_path(str(ROOT / "edgeweb/settings.py"))["STORAGES"]
-
-    return use
-
-
-@pytest.fixture(params=["home", "bucket"])
-def place(request, use_bucket):
-    if request.param == "bucket":
-        use_bucket()
-    return request.param
 
 
 @pytest.fixture

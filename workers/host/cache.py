@@ -13,8 +13,12 @@ import pydantic_core
 
 import workers
 from edgeweb import core
+from workers.host import hashes
 from workers.host.context import Context
 from workers.host.locks import locked
+
+# The suffixes of the files that lie beside an entry.
+LOCK, HASHES = ".lock", ".hashes"
 
 
 @dataclass(frozen=True)
@@ -34,23 +38,45 @@ class Cache:
 
     def get(self, kind: str, ingredients: object, make: Callable[[Path], None], context: Context) -> Entry:
         """`make` fills an empty folder, which takes its place in the cache only if it returns."""
-        key = digest([ingredients, _source_digest()])
-        folder = self.root / kind / key
-        self._hold(folder)
-        if folder.is_dir():
-            return Entry(folder, key, cached=True)
-        with locked(folder.with_suffix(".lock"), context, f"another job that needs the same {kind}"):
-            if folder.is_dir():
+        key, met_damage = digest([ingredients, _source_digest()]), False
+        while True:
+            folder = self.root / kind / key
+            self._hold(folder)
+            if not folder.is_dir():
+                with locked(folder.with_suffix(LOCK), context, f"another job that needs the same {kind}"):
+                    if not folder.is_dir():
+                        if met_damage:
+                            context.log(f"The cached {kind} is damaged on the worker's disk, so it is made again")
+                        _make(folder, make)
+                        return Entry(folder, key, cached=False)
+            if _is_intact(folder):
                 return Entry(folder, key, cached=True)
-            partial = folder.with_suffix(".partial")
-            remove_tree(partial)
-            partial.mkdir()
-            try:
-                make(partial)
-                partial.rename(folder)
-            finally:
-                remove_tree(partial)
-        return Entry(folder, key, cached=False)
+            # Later entries are keyed by this one's path, so a new one, whose bytes may differ, needs another.
+            key, met_damage = digest(key), True
+
+
+def _make(folder: Path, make: Callable[[Path], None]) -> None:
+    partial = folder.with_suffix(".partial")
+    remove_tree(partial)
+    partial.mkdir()
+    try:
+        make(partial)
+        made = {str(path.relative_to(partial)): hashes.readable(path) for path in partial.rglob("*") if path.is_file()}
+        folder.with_suffix(HASHES).write_text(json.dumps(made))
+        partial.rename(folder)
+    finally:
+        remove_tree(partial)
+    for name, sha256 in made.items():
+        if sha256:
+            hashes.remember(folder / name, sha256)
+
+
+def _is_intact(folder: Path) -> bool:
+    try:
+        made = json.loads(folder.with_suffix(HASHES).read_bytes())
+    except (OSError, ValueError):
+        return False
+    return all(hashes.readable(folder / name) == sha256 for name, sha256 in made.items())
 
 
 def digest(ingredients: object) -> str:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.host.cache import remove_tree
+from workers.host.cache import HASHES, LOCK, remove_tree
 
 Inode = tuple[int, int]
 
@@ -84,7 +84,7 @@ class Evictor:
 
     def _items(self) -> Iterator[_Item]:
         for path in self._listed("*"):
-            # Locks, and what is still being made, have a suffix.
+            # Locks, lists of hashes and what is still being made, have a suffix.
             if not path.suffix:
                 with contextlib.suppress(OSError):
                     yield _Item(path, _last_use(path), _sizes(path))
@@ -97,7 +97,8 @@ class Evictor:
                 if self._held[item.path] or _last_use(item.path) != item.last_use:
                     return False
                 item.path.rename(doomed)
-                item.path.with_suffix(".lock").unlink(missing_ok=True)
+                for suffix in (LOCK, HASHES):
+                    item.path.with_suffix(suffix).unlink(missing_ok=True)
         except OSError:
             return False
         _remove(doomed)

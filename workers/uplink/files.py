@@ -6,10 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlencode
 
 from edgeweb.core.client import Client, Unreachable
 from edgeweb.core.files import Hashes, NamedFile
-from edgeweb.core.hashing import sha256_of
+from workers.host import hashes
 from workers.host.context import Context
 
 Value = TypeVar("Value")
@@ -28,9 +29,12 @@ class TaskFiles:
     def fetch(self, file: NamedFile) -> Path:
         path = self._store / file.sha256
         self._hold(path)
-        if not path.exists():
-            route = f"{self._route}/files/{file.sha256}"
+        if (found := hashes.readable(path)) != file.sha256:
+            if found:
+                self._context.log(f"The worker's copy of {file.name} is damaged, so it is fetched again")
+            route = f"{self._route}/files/{file.sha256}?{urlencode({'name': file.name})}"
             self._patiently(lambda: self._client.download(route, path, file.sha256, self._check))
+            hashes.remember(path, file.sha256)
         return path
 
     def send(self, name: str, path: Path) -> NamedFile:
@@ -38,7 +42,7 @@ class TaskFiles:
 
     def send_all(self, paths: Mapping[str, Path]) -> dict[str, NamedFile]:
         """The server usually has most of them, and says which in one reply."""
-        files = {name: NamedFile(name=name, sha256=_hash_of(path)) for name, path in paths.items()}
+        files = {name: NamedFile(name=name, sha256=hashes.of(path)) for name, path in paths.items()}
         by_hash = {files[name].sha256: path for name, path in paths.items()}
         lacking = list(by_hash)
         if len(lacking) > 1:
@@ -68,13 +72,3 @@ class TaskFiles:
                     self._context.log(f"Waiting to move a file. {absence}")
                     said = True
                 self._context.sleep(1)
-
-
-def _hash_of(path: Path) -> str:
-    status = path.stat()
-    return _remembered_hash(path, status.st_ino, status.st_size, status.st_mtime_ns)
-
-
-@functools.lru_cache(maxsize=4096)
-def _remembered_hash(path: Path, *identity: int) -> str:
-    return sha256_of(path)

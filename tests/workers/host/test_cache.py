@@ -1,12 +1,14 @@
+import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import pytest
 
 from tests.support.waiting import wait_until
 from tests.workers.support import fails_with
-from workers.host import locks
+from workers.host import hashes, locks
 from workers.host.cache import Cache
 from workers.host.context import Context
 from workers.host.toolkits.base import Toolkit
@@ -86,3 +88,31 @@ def test_a_timed_run_waits_for_compiles_and_holds_new_ones_back():
         wait_until(lambda: len(log) == 2, "the later compile to wait")
         assert order == []
     assert order == ["run", "later compile"]
+
+
+@pytest.mark.parametrize("damage", [lambda path: path.write_text("bad!"), Path.unlink], ids=["changed", "removed"])
+def test_a_damaged_entry_is_made_again_under_another_path(tmp_path, damage):
+    def make(folder):
+        (folder / "inner").mkdir()
+        (folder / "inner/model").write_text("good")
+        os.utime(folder / "inner/model", (1, 1))
+
+    log = []
+    first = Cache(tmp_path).get("export", 1, make, Context())
+    damage(first.folder / "inner/model")
+    second, third = (Cache(tmp_path).get("export", 1, make, Context(log.append)) for _ in range(2))
+    assert (second.cached, third.cached, (third.folder / "inner/model").read_text()) == (False, True, "good")
+    assert first.folder != second.folder == third.folder
+    assert log == ["The cached export is damaged on the worker's disk, so it is made again"]
+
+
+def test_damage_that_leaves_no_trace_is_found_once_the_hashes_are_forgotten(tmp_path):
+    def get():
+        return Cache(tmp_path).get("export", 1, lambda folder: (folder / "model").write_text("good"), Context())
+
+    path = get().folder / "model"
+    status = path.stat()
+    path.write_text("bad!")
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    hashes.forget()
+    assert (get().folder / "model").read_text() == "good"

@@ -32,7 +32,7 @@ def test_the_least_recently_used_leave_until_the_rest_fit(tmp_path, evictor, use
     assert [use(name) for name in "abcda"] == [False, False, False, False, True]
     assert evictor.trim() == 200
     assert entries(tmp_path) == "ad"
-    assert len(list(tmp_path.glob("teams/one/export/*.*"))) == 2, "only the locks of those that stay"
+    assert len(list(tmp_path.glob("teams/one/export/*.*"))) == 4, "only the locks and hashes of those that stay"
     assert evictor.trim() == 0
     assert not use("b")
 

@@ -1,0 +1,33 @@
+"""Serving a stored file, which is never sent whole with the wrong bytes."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator
+from typing import cast
+
+from asgiref.sync import sync_to_async
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+
+from edgeweb.storage import integrity
+from edgeweb.storage.models import StoredFile
+from edgeweb.web.streams import file_response
+
+
+def response(request: HttpRequest, file: StoredFile, name: str) -> HttpResponseBase:
+    integrity.require_intact(file, name)
+    reply = file_response(request, file.path, name, etag=file.sha256)
+    if isinstance(reply, StreamingHttpResponse) and reply.status_code == 200:
+        reply.streaming_content = _checked(file, cast(AsyncIterator[bytes], reply.streaming_content))
+    return reply
+
+
+async def _checked(file: StoredFile, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """A damaged file ends a block short, so the client sees a broken download, and is told why when it asks again."""
+    hasher, size = hashlib.sha256(), 0
+    async for block in blocks:
+        await asyncio.to_thread(hasher.update, block)
+        size += len(block)
+        if size >= file.size and hasher.hexdigest() != file.sha256:
+            await sync_to_async(integrity.doubt)(file)
+            return
+        yield block
