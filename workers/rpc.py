@@ -16,7 +16,7 @@ from edgeweb.core.hashing import sha256_of
 from workers.backends.runtime import LIBRARIES
 from workers.backends.tvm import installs
 from workers.backends.tvm.own import OWN, TAG
-from workers.devices import identity, visiting
+from workers.devices import identity, purge, visiting
 from workers.devices.adb import ports
 from workers.devices.adb.link import AdbLink
 from workers.devices.base import Device, Link, LinkLost, Payload, device_lost
@@ -95,6 +95,7 @@ def _serve_attached(device: Device, team: str, port: int, key: str, context: Con
     payloads, server_port = _payloads(device), _free_port()
     with (
         _tracker(port, key, context, own_server=False) as (tracker_port, tracker),
+        purge.in_use(environment.home() / "worker", device.report.hardware_id, context),
         Workspace(device, team, context) as workspace,
         _joined(device.link, tracker_port, server_port, context) as (host, way_back),
     ):

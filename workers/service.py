@@ -24,6 +24,7 @@ from workers.formats import routes, tracers
 from workers.health import Examiner
 from workers.host.context import Context
 from workers.host.locks import own_folder
+from workers.purging import Purger
 from workers.tasks import Tasks
 
 # The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
@@ -83,7 +84,9 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
     app.set_default()
     tasks.register(app)
     stopping = threading.Event()
-    advertiser = threading.Thread(target=_advertise, args=[client, inventory, stopping], name="advert", daemon=True)
+    advertiser = threading.Thread(
+        target=_advertise, args=[client, inventory, tasks.purger, stopping], name="advert", daemon=True
+    )
 
     def shut_down(**_: object) -> None:
         stopping.set()
@@ -112,7 +115,7 @@ def _backends() -> list[BackendInfo]:
     return [routes.with_conversions(tracers.with_tracing(readiness.advert(backend))) for backend in BACKENDS.values()]
 
 
-def _advertise(client: Client, inventory: Inventory, stopping: threading.Event) -> None:
+def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
     backends, looked = _backends(), time.monotonic()
     slots = 0 if environment.flag("EDGEWEB_DEVICES_ONLY") else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
     last_refusal, examiner = "", Examiner(inventory)
@@ -124,7 +127,9 @@ def _advertise(client: Client, inventory: Inventory, stopping: threading.Event) 
             advert = Advert(
                 prepare_slots=slots, backends=backends, devices=inventory.reports(), health_checks=examiner.results
             )
-            examiner.begin(Wishes.model_validate(client.post("/worker/advert", advert, timeout=10)).health_checks)
+            wishes = Wishes.model_validate(client.post("/worker/advert", advert, timeout=10))
+            examiner.begin(wishes.health_checks)
+            purger.catch_up(wishes)
         except Unreachable:
             logger.debug("The server did not take the advert")
         except Refused as refusal:

@@ -1,10 +1,11 @@
 """The Celery tasks. Each claims its task from the server, runs the pipeline and reports how it ended."""
 
+import contextlib
 import errno
 import logging
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from celery import Celery
@@ -16,13 +17,16 @@ from edgeweb.core.findings import Problem, problem
 from edgeweb.core.logs import JOB_LABEL
 from edgeweb.core.tasks import Assignment, Outcome
 from edgeweb.core.units import format_size
+from workers.devices import purge
 from workers.devices.inventory import Inventory
 from workers.host import hashes
 from workers.host.cache import Cache, remove_tree
 from workers.host.context import Context, Stopped
 from workers.host.eviction import Evictor
+from workers.host.usage import Usage
 from workers.pipeline import execute, prepare, upload
 from workers.pipeline.attempt import Attempt
+from workers.purging import Purger
 from workers.uplink.files import TaskFiles
 from workers.uplink.reporter import Reporter
 
@@ -45,6 +49,8 @@ class Tasks:
         self._closing = threading.Event()
         self._evictor = Evictor(home, ("teams/*/*", "shared/*"), environment.size("EDGEWEB_CACHE_SIZE", "20GB"))
         self._evictor.clear_leftovers()
+        self._usage = Usage(home)
+        self.purger = Purger(client, inventory, home, self._evictor, self._usage)
         remove_tree(self._scratch)
         self._scratch.mkdir(parents=True, exist_ok=True)
 
@@ -72,7 +78,7 @@ class Tasks:
         outcome = Outcome()
         try:
             scratch.mkdir(mode=0o700)
-            with self._evictor.holding() as hold:
+            with self._holding(assignment) as hold, self._using_device(assignment, reporter):
                 _PIPELINES[assignment.kind](self._attempt(assignment, reporter, scratch, outcome, hold))
         except Exception as error:
             _record_failure(outcome, error, reporter)
@@ -88,17 +94,38 @@ class Tasks:
 
     def abandon_all(self) -> None:
         self._closing.set()
+        self.purger.stop()
         for reporter in list(self._reporters):
             reporter.abandon()
+
+    @contextlib.contextmanager
+    def _holding(self, assignment: Assignment) -> Iterator[Callable[[Path], None]]:
+        """Gives a function that keeps an item of the caches while the task runs, and notes whom it serves."""
+        name = f"job-{assignment.job}" if assignment.job else f"version-{assignment.version}"
+        with self._evictor.holding() as hold, self._usage.recording(assignment.team, name) as note:
+
+            def hold_and_note(item: Path) -> None:
+                hold(item)
+                note(item)
+
+            yield hold_and_note
+
+    def _using_device(self, assignment: Assignment, reporter: Reporter) -> contextlib.AbstractContextManager[None]:
+        if assignment.kind != "execute":
+            return contextlib.nullcontext()
+        return purge.in_use(self._home, assignment.device or purge.SIMULATOR, _context(reporter))
 
     def _attempt(
         self, assignment: Assignment, reporter: Reporter, scratch: Path, outcome: Outcome, hold: Callable[[Path], None]
     ) -> Attempt:
         team = self._home / "teams" / assignment.team
-        context = Context(lambda line: reporter.log(JOB_LABEL, line), reporter.stop)
-        files = TaskFiles(self._client, assignment.task, team / "files", hold, context)
+        files = TaskFiles(self._client, assignment.task, team / "files", hold, _context(reporter))
         caches = Cache(team, hold), Cache(self._home / "shared", hold)
         return Attempt(assignment, reporter, files, self._inventory, *caches, scratch, outcome)
+
+
+def _context(reporter: Reporter) -> Context:
+    return Context(lambda line: reporter.log(JOB_LABEL, line), reporter.stop)
 
 
 def _record_failure(outcome: Outcome, error: Exception, reporter: Reporter) -> None:

@@ -1,6 +1,6 @@
 """The messages between a worker and the server."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 from uuid import UUID
 
 from pydantic import BaseModel, Field, field_validator
@@ -16,6 +16,8 @@ from edgeweb.core.signatures import Inspection
 # Raised whenever a request, or what prepare hands to execute, changes in a way that an older worker cannot read.
 PROTOCOL = 3
 TaskKind = Literal["inspect", "prepare", "execute"]
+_Id = Annotated[int, Field(ge=0, lt=2**63)]
+_MOST_IDS = 10_000
 
 
 class Hello(BaseModel):
@@ -38,6 +40,17 @@ class Wishes(BaseModel):
     """The reply to an advert."""
 
     health_checks: dict[str, UUID] = {}  # By device.
+    # Every team, by its key, with a count that rises whenever it deletes a job or a model.
+    deletions: dict[str, int] = {}
+    devices: list[str] = []  # Those whose jobs go to this worker, and not to another that sees them too.
+
+
+class TeamIds(BaseModel):
+    """Some of a team's jobs and model versions."""
+
+    team: str
+    jobs: list[_Id] = Field(max_length=_MOST_IDS)
+    versions: list[_Id] = Field(max_length=_MOST_IDS)
 
 
 class Advert(BaseModel):
@@ -57,7 +70,9 @@ class Assignment(BaseModel):
     team: str
     lease_seconds: float
     model: list[NamedFile]
+    version: int = 0
     # The rest is absent from an inspection.
+    job: int | None = None
     inspection: Inspection | None = None
     request: DeployRequest | None = None
     target: Target | None = None

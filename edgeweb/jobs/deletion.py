@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
-from django.db.models import Min, QuerySet, RestrictedError
+from django.db.models import F, Min, QuerySet, RestrictedError
 from django.utils import timezone
 
 from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.core.deployments import SAMPLE_ROLES
 from edgeweb.core.findings import problem
+from edgeweb.core.tasks import TeamIds
 from edgeweb.core.units import plural
 from edgeweb.jobs.models import Artifact, Job, Task
 from edgeweb.library.models import Model, ModelVersion, VersionFile
@@ -31,7 +32,7 @@ def delete_job(member: Member, job: Job) -> int:
     if job.is_active:
         raise problem("job-not-finished", "request", f"Job {job.id} has not finished.", "Cancel it first.")
     with transaction.atomic():
-        files = _remove(Job.objects.filter(id=job.id))
+        files = _remove(member.team, Job.objects.filter(id=job.id))
         record.note(member, f"deleted job {job.id}")
     return _free(member.team, timezone.now(), files)
 
@@ -50,7 +51,8 @@ def delete_version(member: Member, version: ModelVersion) -> int:
         raise in_use
     try:
         with transaction.atomic():
-            files = {file.sha256 for file in version.named_files} | _remove(version.jobs.exclude(status__in=Job.ACTIVE))
+            files = {file.sha256 for file in version.named_files}
+            files |= _remove(member.team, version.jobs.exclude(status__in=Job.ACTIVE))
             ModelVersion.objects.filter(id=version.id).delete()
             Model.objects.filter(id=version.model_id, versions=None).delete()
             record.note(member, f"deleted {version} and its jobs")
@@ -68,13 +70,24 @@ def apply_retention() -> None:
             old = old.exclude(artifacts__name=TUNING_RECORDS).exclude(is_baseline=True)
             while batch := list(old.values_list("id", flat=True)[:_BATCH]):
                 with transaction.atomic():
-                    _remove(Job.objects.filter(id__in=batch))
+                    _remove(team, Job.objects.filter(id__in=batch))
                     Event.objects.create(team=team, person="Retention", action=f"deleted {plural(len(batch), 'job')}")
         _free(team, timezone.now() - min(_UNUSED_FOR, timedelta(days=team.keep_days or _UNUSED_FOR.days)))
 
 
-def _remove(jobs: QuerySet[Job]) -> set[str]:
-    """Returns the hashes of the files that they used."""
+def gone(asked: TeamIds) -> TeamIds:
+    """Those that the team no longer has, which is all if the team itself has gone."""
+    teams = [id for id, key in Team.objects.values_list("id", "key") if key.hex == asked.team]
+    jobs = Job.objects.filter(team__in=teams, id__in=asked.jobs).values_list("id", flat=True)
+    versions = ModelVersion.objects.filter(model__team__in=teams, id__in=asked.versions).values_list("id", flat=True)
+    return TeamIds(
+        team=asked.team, jobs=sorted({*asked.jobs} - {*jobs}), versions=sorted({*asked.versions} - {*versions})
+    )
+
+
+def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
+    """Also counts a deletion for the workers to see. Returns the hashes of the files that the jobs used."""
+    Team.objects.filter(id=team.id).update(deletions=F("deletions") + 1)
     hashes = set(Artifact.objects.filter(job__in=jobs).values_list("file__sha256", flat=True))
     hashes |= _readable_by(Task.objects.filter(job__in=jobs))
     for job in jobs.only("id"):

@@ -10,14 +10,15 @@ from pydantic import BaseModel
 
 from edgeweb.core.files import Hashes, UploadRequest, UploadState
 from edgeweb.core.findings import problem
-from edgeweb.core.tasks import PROTOCOL, Advert, Assignment, Finish, Hello, Orders, Progress, Welcome, Wishes
+from edgeweb.core.tasks import PROTOCOL, Advert, Assignment, Finish, Hello, Orders, Progress, TeamIds, Welcome, Wishes
 from edgeweb.fleet import health, registry
 from edgeweb.fleet.access import WorkerRequest, WorkerToken
 from edgeweb.fleet.models import Worker
-from edgeweb.jobs import dispatch, lifecycle
+from edgeweb.jobs import deletion, dispatch, lifecycle
 from edgeweb.jobs.models import Task
 from edgeweb.storage import downloads, store, uploads
 from edgeweb.storage.api import RAW_BODY
+from edgeweb.teams.models import Team
 
 router = Router(tags=["workers"], auth=WorkerToken())
 
@@ -37,14 +38,25 @@ def advertise(request: WorkerRequest, body: Advert) -> Wishes:
     # A worker may have run on through an upgrade of the server. One of the first protocol names none here.
     _require_protocol(request.auth, body.protocol if "protocol" in body.model_fields_set else 1)
     registry.record_advert(request.auth, body)
-    wishes = Wishes(health_checks=health.record(request.auth, body.health_checks))
+    wishes = Wishes(
+        health_checks=health.record(request.auth, body.health_checks),
+        deletions={key.hex: count for key, count in Team.objects.values_list("key", "deletions")},
+        devices=list(request.auth.devices.values_list("hardware_id", flat=True)),
+    )
     dispatch.soon()
     return wishes
 
 
+@router.post("/deleted", response=TeamIds)
+def find_deleted(request: WorkerRequest, body: TeamIds) -> TeamIds:
+    """Those of these that no longer exist, so that the worker can remove what it made from them."""
+    return deletion.gone(body)
+
+
 @router.post("/tasks/{int:task_id}/claim", response=Assignment)
 def claim_task(request: WorkerRequest, task_id: int) -> Assignment:
-    return lifecycle.claim(_held(request, task_id, state=Task.State.OFFERED))
+    task = _held(request, task_id, state=Task.State.OFFERED)
+    return lifecycle.claim(task).model_copy(update={"version": task.version_id, "job": task.job_id})
 
 
 @router.post("/tasks/{int:task_id}/progress", response=Orders)

@@ -10,6 +10,8 @@ class Team(models.Model):
     key = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
     # For how long a finished job is kept. None keeps it for good.
     keep_days = models.PositiveSmallIntegerField(null=True, blank=True)
+    # Rises whenever jobs or models are deleted, which tells workers to look through their caches and devices.
+    deletions = models.PositiveBigIntegerField(default=0)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -2,12 +2,14 @@ from datetime import timedelta
 
 import pytest
 from django.db.models import F
+from django.urls import reverse
 
 from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import Model
 from edgeweb.storage.models import StoredFile
+from edgeweb.teams.models import Team
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
@@ -91,3 +93,26 @@ def test_retention_deletes_only_its_own_teams_old_jobs_and_keeps_tuning_records(
 def test_a_job_that_waits_for_its_device_keeps_no_other_jobs_files(owner, make_job, delete):
     make_job("prepared", soc="SM8650")
     assert ok(delete(owner, f"/jobs/{make_job().id}"))["freed_bytes"] > 0
+
+
+WAYS = {
+    "the job's route": lambda person, job: person.api.send("DELETE", f"/jobs/{job.id}"),
+    "the job's page": lambda person, job: person.pages.post(reverse("delete-job", args=[job.id])),
+    "retention": lambda person, job: (Team.objects.update(keep_days=1), age(2), deletion.apply_retention()),
+    "the model's route": lambda person, job: person.api.send("DELETE", f"/model-versions/{job.version_id}"),
+    "the model's page": lambda person, job: person.pages.post(reverse("delete-model-version", args=[job.version_id])),
+    "the team's row, with its model": lambda person, job: person.team.delete(),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_worker_learns_of_every_way_of_deleting(owner, stand_in, make_job, way):
+    job = make_job()
+    task = stand_in.held(job).assignment
+    asked = {"team": task.team, "jobs": [task.job], "versions": [task.version]}
+    before = ok(stand_in.api.post("/advert", stand_in.advert))["deletions"]
+    assert ok(stand_in.api.post("/deleted", asked)) == asked | {"jobs": [], "versions": []}
+    WAYS[way](owner, job)
+    assert ok(stand_in.api.post("/advert", stand_in.advert))["deletions"] != before
+    versions = [job.version_id] if "model" in way else []
+    assert ok(stand_in.api.post("/deleted", asked)) == asked | {"jobs": [job.id], "versions": versions}

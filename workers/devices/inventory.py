@@ -15,6 +15,7 @@ from workers.devices.adb.watcher import REFRESH_SECONDS, Watcher
 from workers.devices.background import Task
 from workers.devices.base import Device, Sighting, device_lost
 from workers.devices.host import host_device
+from workers.devices.purge import SIMULATOR
 from workers.devices.ssh import settings as ssh_settings
 from workers.devices.ssh.board import SshBoard, boards_of
 from workers.devices.virtual import board, emulation
@@ -80,6 +81,12 @@ class Inventory:
     def simulator(self) -> Device:
         """This machine once more, with a work folder of its own: a simulator holds no lease on `host`."""
         return host_device(self._home / "simulator", self._context)
+
+    def unlisted_folders(self) -> dict[str, Path]:
+        """The work folders on this disk that belong to no listed device: the simulator's, and stopped boards'."""
+        boards = {each.parent.name: each / "local/tmp/edgeweb" for each in self._home.glob("boards/*/data")}
+        stopped = {device: folder for device, folder in boards.items() if device not in self._devices}
+        return {SIMULATOR: self._home / "simulator/host", **stopped}
 
     def _start_ssh(self) -> list[SshBoard]:
         settings = ssh_settings.read()

@@ -52,6 +52,20 @@ def remove(*paths: str) -> str:
     return f"{_REMOVE}\nremove {' '.join(map(quote, paths))}"
 
 
+def list_teams_files(root: str) -> str:
+    """Relative to the work folder, which need not exist."""
+    return f"""
+    [ -d {quote(root)} ] || exit 0
+    cd {quote(root)} || exit
+    for path in team-*/*/*; do echo "$path"; done
+    """
+
+
+def remove_each(root: str, paths: Iterable[str]) -> str:
+    """One at a time, since there may be more than a command takes."""
+    return "\n".join([_REMOVE, f"cd {quote(root)} || exit", *(f"remove {quote(path)} || exit" for path in paths)])
+
+
 def list_store(store: str) -> str:
     """Its files with their sizes, and then the record of their use."""
     return f"cd {quote(store)} && ls -ln && cat ../{_USED} 2>/dev/null"

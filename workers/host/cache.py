@@ -84,6 +84,13 @@ def digest(ingredients: object) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()[:32]
 
 
+def remove(path: Path) -> None:
+    """A file or a folder."""
+    remove_tree(path)
+    with contextlib.suppress(OSError):
+        path.unlink()
+
+
 def remove_tree(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     if folder.is_dir() and not folder.is_symlink():

@@ -8,11 +8,11 @@ import stat
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.host.cache import HASHES, LOCK, remove_tree
+from workers.host.cache import HASHES, LOCK, remove
 
 Inode = tuple[int, int]
 
@@ -63,12 +63,12 @@ class Evictor:
     def clear_leftovers(self) -> None:
         """What a worker that was killed had half made or half removed. For when no task runs."""
         for path in self._listed("*.partial"):
-            _remove(path)
+            remove(path)
 
     def trim(self) -> int:
         """Returns the bytes that it freed."""
         with self._trimming:
-            items = sorted(self._items(), key=lambda item: item.last_use)
+            items = sorted(self._items(self._home), key=lambda item: item.last_use)
             # A fetched file and an entry are often links to one file, which takes its space until both have gone.
             links = collections.Counter(inode for item in items for inode in item.sizes)
             total = sum({inode: size for item in items for inode, size in item.sizes.items()}.values())
@@ -79,13 +79,22 @@ class Evictor:
                     freed += sum(size for inode, size in item.sizes.items() if not links[inode])
             return freed
 
+    def keep_only(self, folder: Path, used: Callable[[], Container[Path]]) -> bool:
+        """Evicts the other items in `folder`. False if a task held one of them."""
+        with self._trimming:
+            # Listed first, so that an item which a task takes after `used` has answered has a newer last use.
+            items = list(self._items(folder))
+            kept = used()
+            evicted = [self._evict(item) for item in items if item.path not in kept]
+        return all(evicted)
+
     def _listed(self, pattern: str) -> list[Path]:
         return [path for shelf in self._shelves for path in self._home.glob(f"{shelf}/{pattern}")]
 
-    def _items(self) -> Iterator[_Item]:
+    def _items(self, folder: Path) -> Iterator[_Item]:
         for path in self._listed("*"):
             # Locks, lists of hashes and what is still being made, have a suffix.
-            if not path.suffix:
+            if not path.suffix and path.is_relative_to(folder):
                 with contextlib.suppress(OSError):
                     yield _Item(path, _last_use(path), _sizes(path))
 
@@ -101,7 +110,7 @@ class Evictor:
                     item.path.with_suffix(suffix).unlink(missing_ok=True)
         except OSError:
             return False
-        _remove(doomed)
+        remove(doomed)
         return True
 
 
@@ -120,9 +129,3 @@ def _last_use(path: Path) -> int:
 def _sizes(path: Path) -> dict[Inode, int]:
     statuses = (each.lstat() for each in (path, *path.rglob("*")))
     return {(each.st_dev, each.st_ino): each.st_size for each in statuses if stat.S_ISREG(each.st_mode)}
-
-
-def _remove(path: Path) -> None:
-    remove_tree(path)
-    with contextlib.suppress(OSError):
-        path.unlink()
