@@ -77,6 +77,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "edgeweb.web.admission.few_submissions_at_once",
     "edgeweb.web.middleware.ApiErrorsAsFindings",
     "servestatic.middleware.ServeStaticMiddleware",
     "edgeweb.web.middleware.ContentSecurityPolicy",

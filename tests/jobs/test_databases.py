@@ -7,10 +7,12 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from httpx_sse import connect_sse
 
+from edgeweb.core.client import Client
 from tests.support import models, postgresql, remote, samples
 from tests.support.stack import ROOT, Stack
 from tests.support.waiting import wait_until
@@ -115,6 +117,19 @@ def test_open_streams_leave_the_database_to_others(running):
             return list(events)[-1].json()["status"]
 
     assert set(together(follow, range(STREAMS))) == {"cancelled"}
+
+
+def test_two_hundred_submissions_at_once_are_all_taken(running):
+    remote.RemoteStandIn(running).http.close()
+    start = threading.Barrier(200, timeout=120)
+
+    def submit(_):
+        client = Client(running.url, running.token)
+        with client.http:
+            start.wait()
+            return remote.submit(SimpleNamespace(client=client), running.version, run_on="none")
+
+    assert len(set(together(submit, range(200)))) == 200
 
 
 def run_server_tests(database_url, *selection):
