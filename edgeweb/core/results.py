@@ -116,6 +116,20 @@ class Tuning(BaseModel):
         return f"{work}, {plural(self.tuned_kernels, 'kernel')} improved{race}; kept the {self.kept} build"
 
 
+class Decisions(BaseModel):
+    """What an output decides, over all samples: top classes, labels or confident cells."""
+
+    noun: str  # In the plural.
+    total: int
+    changed: int
+    near_ties: int = 0  # Those that flipped where the reference hardly decides. They are not among `changed`.
+
+    @property
+    def summary(self) -> str:
+        ties = f"; {plural(self.near_ties, 'near tie')} flipped" if self.near_ties else ""
+        return f"{self.total - self.changed:,} of {self.total:,} {self.noun} kept{ties}"
+
+
 class OutputAgreement(BaseModel):
     name: str
     dtype: str
@@ -125,7 +139,8 @@ class OutputAgreement(BaseModel):
     max_abs: Difference = None
     snr_db: Difference = None
     rule: str = ""  # The limit that was applied, in words.
-    detail: str = ""  # Why it failed.
+    detail: str = ""  # Why it did not pass.
+    decisions: Decisions | None = None
     same_top_class: FiniteFloat | None = None  # For scores, the share of samples whose largest is in the same place.
 
 

@@ -57,6 +57,7 @@ class Inspection(Signature):
     operators: dict[str, int]
     parameters: int
     precision: str  # The coarsest arithmetic in it: fp32, fp16 or int8.
+    fp16_weights_only: bool = False  # Whether its fp16 is only storage, which is widened before anything computes.
     operator_libraries: list[str] = []  # What its runtime needs beyond its own operators.
     compiled_for: str = ""  # The accelerator that it is tied to, if any.
     compiled_chip: str = ""  # The SoC, where its compiler recorded one.

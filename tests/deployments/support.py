@@ -22,7 +22,21 @@ def arrays(stack, job, name):
 
 def passed(job):
     assert (job["status"], job["findings"]) == ("succeeded", []), job["findings"]
-    assert job["result"]["accuracy"]["verdict"] == "pass"
+    assert job["result"]["verdict"] == "pass", job["result"]["why"]
+    return job
+
+
+def unverified(job):
+    assert (job["status"], job["findings"]) == ("succeeded", []), job["findings"]
+    assert job["result"]["verdict"] == "unverified", job["result"]["why"]
+    return job
+
+
+def agreed(job):
+    """For a lower precision on generated inputs: the device agrees, and only the loss is not verified."""
+    result = unverified(job)["result"]
+    assert "only on generated inputs" in result["why"]
+    assert result["accuracy"]["verdict"] == "pass" or not result["quantization"]
     return job
 
 

@@ -25,7 +25,7 @@ from workers.frameworks.messages import (
     Model,
     Reference,
 )
-from workers.pipeline import calibration, precision, precision_choice, state, tuning, upload
+from workers.pipeline import calibration, input_check, precision, precision_choice, state, tuning, upload
 from workers.pipeline.attempt import Attempt, Step
 from workers.pipeline.head_start import HeadStart
 from workers.pipeline.samples import Recorded, Samples
@@ -90,6 +90,7 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         expected = samples.expected(run.reference)
         fitted_to = calibration.choose(samples, uploaded, declared, source, run, held) if _calibrates(order) else None
         result = Result(precision=lower_to or inspection.precision, generated_inputs=bool(run.reference.generated))
+        result.input_warning = input_check.warning(samples, uploaded, run)
         model = _convert(attempt, step, uploaded, backend, run, result)
         order = _completed(order, model, run.reference, fitted_to.tensors if fitted_to else None)
         if order.calibration and run.reference.hidden_state:

@@ -60,7 +60,7 @@ def _send_plan(
     shipment: Shipment,
 ) -> None:
     assert attempt.assignment.target
-    sent = attempt.files.send_all(files)
+    sent, original = attempt.files.send_all(files), exported.run.original_outputs
     records, tuning = attempt.assignment.target.tuning_records, None
     if exported.kernels:
         tuning = TuningPlan(
@@ -88,13 +88,15 @@ def _send_plan(
         operator_types=exported.export.operator_types,
         inputs=sent[INPUTS],
         reference_outputs=attempt.files.send("reference", exported.run.outputs),
+        original_outputs=attempt.files.send("original", original) if original else None,
         expected=attempt.files.send("expected", exported.expected.tensors) if exported.expected else None,
         expected_names=exported.expected.names if exported.expected else [],
         reference=exported.run.reference,
         result=exported.result,
     )
     attempt.outcome.handover = plan.model_dump(mode="json")
-    attempt.outcome.handover_files = [*plan.files, plan.reference_outputs, *filter(None, [plan.expected])]
+    attempt.outcome.handover_files = [*plan.files, plan.reference_outputs]
+    attempt.outcome.handover_files += filter(None, [plan.original_outputs, plan.expected])
     attempt.outcome.handover_files += [tuning.kernels, *records] if tuning else []
     attempt.outcome.handover_files += [*plan.tracing.files, *plan.tracing.reference_files] if plan.tracing else []
 

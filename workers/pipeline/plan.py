@@ -37,6 +37,7 @@ class Plan(BaseModel):
     operator_types: dict[str, str]
     inputs: NamedFile
     reference_outputs: NamedFile
+    original_outputs: NamedFile | None  # The upload's, where the reference is the lowered model.
     expected: NamedFile | None
     expected_names: list[str]
     reference: Reference

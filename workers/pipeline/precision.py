@@ -1,9 +1,10 @@
 """Lowering a model's precision: whether to, on which samples, and what it lost."""
 
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.results import Accuracy, Loss, Result
+from edgeweb.core.results import Accuracy, Loss, OutputAgreement, Result
 from workers.frameworks.messages import Model
 from workers.host.programs import Program
+from workers.pipeline import verdict
 from workers.pipeline.calibration import Calibration
 from workers.pipeline.samples import Recorded, Samples
 from workers.verification.loss import ARCHIVE, LossOrder
@@ -29,7 +30,9 @@ def take_effect(
     lowered = samples.record(model, original.reference.signature, original.inputs)
     result.quantization = _measure_loss(samples, original, lowered, result.precision, calibration)
     runtime = f"the {result.precision} model in {lowered.reference.runtime}"
-    return Recorded(original.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs)
+    return Recorded(
+        original.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs, original.outputs
+    )
 
 
 def _measure_loss(
@@ -40,7 +43,8 @@ def _measure_loss(
         reference=original.reference,
         original=original.outputs,
         lowered=lowered.outputs,
-        limits=samples.request.loss_limits,
+        loss_limits=samples.request.loss_limits,
+        limits=samples.request.limits,
     )
     folder, measured = step.run(attempt.cache, "loss", _MEASURER, order)
     attempt.publish(folder / ARCHIVE)
@@ -56,15 +60,19 @@ def _measure_loss(
     return loss
 
 
-def excess(loss: Loss | None, about_layers: str = "") -> Problem | None:
-    if loss is None or loss.verdict != "fail":
+def excess(result: Result, about_layers: str) -> Problem | None:
+    outputs = result.quantization.outputs if result.quantization else []
+    return too_lossy(result, outputs, f"At {result.precision}, the output {{}}", about_layers)
+
+
+def too_lossy(result: Result, outputs: list[OutputAgreement], subject: str, about_layers: str) -> Problem | None:
+    if not (failed := verdict.failed(outputs)):
         return None
-    failed = [output for output in loss.outputs if output.verdict == "fail"]
-    remedy = "Calibrate on more real samples with --calibration, use" if loss.calibration else "Use"
+    is_calibrated = result.quantization and result.quantization.calibration
+    remedy = "Calibrate on more real samples with --calibration, use" if is_calibrated else "Use"
+    way_out = "widen the limit" if failed[0].rule.endswith("as requested") else "accept more loss with --loss-limit"
+    fix = f"{result.input_warning} {about_layers}{remedy} a higher precision, or {way_out}."
+    # The upload ran well in its own framework, so the fault lies with the precision that was chosen.
     return problem(
-        "quantization-loss",
-        "model",
-        f"At {loss.precision}, {', '.join(output.name for output in failed)} lost too much against the upload.",
-        f"{about_layers}{remedy} a higher precision, or accept more loss with --loss-limit.",
-        [f"{output.name}: {output.detail}" for output in failed],
+        "quantization-loss", "request", verdict.explain(subject, failed[0]), fix.lstrip(), verdict.evidence(failed)
     )

@@ -18,7 +18,7 @@ def lower_to(samples: Samples, inspection: Inspection, backend: BackendInfo) -> 
     if not (wanted or compiled) and inspection.precision == "fp32" and "fp32" not in backend.precisions:
         samples.notes.append("The NPU has no fp32, so the model runs in fp16. It is fastest with --precision int8.")
         wanted = "fp16"
-    if request.calibration and wanted in (None, "fp16"):
+    if request.calibration and request.inputs and wanted in (None, "fp16"):
         samples.notes.append("The calibration samples were not used, because nothing was quantized to integers.")
     return wanted
 

@@ -10,7 +10,7 @@ from workers.backends import readiness, registry
 from workers.backends.base import Backend, Destination
 from workers.host.context import Context
 from workers.host.supplies import NotReady
-from workers.pipeline import precision, trace_advice
+from workers.pipeline import precision, trace_advice, verdict
 from workers.pipeline.attempt import Attempt
 from workers.pipeline.build import Built, build
 from workers.pipeline.export import export
@@ -37,9 +37,10 @@ def prepare(attempt: Attempt) -> None:
                 else:
                     hand_over(attempt, step, exported, built, destination)
                 # A job that runs fails later, so that the device's own agreement is known too.
-                excess = precision.excess(exported.result.quantization, trace_advice.on_loss(attempt))
-                if target.runs_on is None and excess:
-                    raise excess
+                if target.runs_on is None:
+                    exported.result.why = verdict.NOTHING_RAN
+                    if excess := precision.excess(exported.result, trace_advice.on_loss(attempt)):
+                        raise excess
         finally:
             building.stop.set()
 

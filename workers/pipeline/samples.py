@@ -35,6 +35,7 @@ class Recorded:
     reference: Reference
     inputs: Path
     outputs: Path
+    original_outputs: Path | None = None  # The upload's, where `outputs` are the lowered model's.
 
 
 @dataclass

@@ -76,7 +76,7 @@ def locate(attempt: Attempt, plan: Plan, traced: TracedRun, context: Context) ->
         reference=plan.reference,
         reference_outputs=fetch(plan.reference_outputs),
         indices=traced.indices,
-        precision=plan.result.precision,
+        arithmetic=verify.arithmetic(attempt, plan.result),
         limits=request.limits,
         per_sample=len(exposed.signature.outputs),
         on_target=traced.outputs,
@@ -84,7 +84,7 @@ def locate(attempt: Attempt, plan: Plan, traced: TracedRun, context: Context) ->
         outputs=traced.ordinary_outputs,
     )
     agreeing = _ask(attempt, _WITNESS, outputs, context)[1]
-    accuracy = verify.compare(attempt, plan, traced.ordinary_outputs, context)[0]
+    accuracy = verify.compare(attempt, plan, traced.ordinary_outputs, context)[0].accuracy
     for layer in trace.layers:
         layer.target = compared.layers.get(layer.name)
     trace.samples = [index + 1 for index in traced.indices]

@@ -143,7 +143,7 @@ class Tuner:
         if ran is None or _median(ran) >= _median(default):
             return default
         plan = self._bench.plan
-        if compare(self._attempt, plan, ran.outputs, self._step.context)[0].verdict != "pass":
+        if compare(self._attempt, plan, ran.outputs, self._step.context)[0].is_wrong:
             # Any of them may be the cause, so no later job takes one.
             self._records.add(Record(**dict(trial), ratio=None) for trial in tuned.trials.values())
             plan.result.notes.append("The tuned build was faster, but its outputs were wrong, so the default was kept.")

@@ -30,3 +30,18 @@ def _write(archive: zipfile.ZipFile, name: str, shape: tuple[int, ...], parts: S
         np.lib.format.write_array_header_1_0(member, header)
         for part in parts:
             member.write(part.tobytes())
+
+
+def read_npz(path: Path, count: int) -> dict[str, list[Array]]:
+    """Each tensor's array in every sample, from a file that `write_npz` made of `count` samples."""
+    found: dict[str, list[Array]] = {}
+    with np.load(path, allow_pickle=False) as arrays:
+        names = set(arrays.files)
+        for key in arrays.files:
+            name = key.rpartition("/")[0]
+            if count > 1 and {f"{name}/0", f"{name}/{count - 1}"} <= names:
+                found.setdefault(name, []).append(arrays[key])
+            else:
+                array = arrays[key]
+                found[key] = [array[at, ...] for at in range(len(array))] if count > 1 and array.ndim else [array]
+    return found

@@ -1,17 +1,42 @@
-"""Holds all of a run's outputs against another run's."""
+"""Compares all of a run's outputs with another run's."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgeweb.core.results import Accuracy
+from edgeweb.core.results import Accuracy, OutputAgreement
 from edgeweb.core.signatures import TensorSpec
 from edgeweb.core.tolerances import Limit, limit_for
 from workers.frameworks.tensors import Array, Sample
 from workers.samples import images
 from workers.verification import rules
+from workers.verification.rules import Arithmetic, Judgement, Rule
+from workers.verification.rulings import worst_verdict
 
 Columns = dict[str, Sample]  # For each output, its array in every sample.
+
+_CONSTANT = (
+    "It is the same for every sample, so any model that ignores its inputs would agree; supply inputs that change it."
+)
+_BLANK = "All its values are the same, in the reference too; supply inputs for which the model has an answer."
+
+
+@dataclass(frozen=True)
+class Standard:
+    """What two runs of one model are held to."""
+
+    specs: Sequence[TensorSpec]
+    arithmetic: Arithmetic
+    limits: Mapping[str, Limit] = field(default_factory=dict)
+    least_db: Mapping[str, float] = field(default_factory=dict)
+    added_steps: int = 0  # The last so many samples are consecutive steps, which are judged apart.
+    unmoved: Sequence[str] = ()  # Outputs that are known not to change with the inputs.
+
+    def rule_for(self, name: str) -> Rule:
+        scaling = next((spec.quantization for spec in self.specs if spec.name == name), None)
+        return Rule(self.arithmetic, limit_for(name, self.limits), self.least_db.get(name), scaling)
 
 
 def columns(specs: Sequence[TensorSpec], samples: Sequence[Sample]) -> Columns:
@@ -34,12 +59,44 @@ def _counted_rows(rows: Array, count: Array) -> Array:
     return kept
 
 
-def compare(outputs: Columns, references: Columns, precision: str, limits: Mapping[str, Limit]) -> Accuracy:
-    accuracy = Accuracy(samples=len(next(iter(references.values()))))
-    for name, wanted in references.items():
-        agreement, warning = rules.judge(name, outputs[name], wanted, precision, limit_for(name, limits))
-        accuracy.outputs.append(agreement)
-        accuracy.warnings += filter(None, [warning])
+def compare(outputs: Columns, references: Columns, standard: Standard) -> Accuracy:
+    count = len(next(iter(references.values()))) - standard.added_steps
+    judged = [_judge(name, outputs[name], wanted, count, standard) for name, wanted in references.items()]
+    accuracy = Accuracy(samples=count, outputs=[each.agreement for each in judged])
+    nothing_varies = all(each.is_constant for each in judged)
+    for each in judged:
+        if each.agreement.verdict != "pass" or not each.is_constant:
+            continue
+        # One constant output among others is common, such as a detector's anchors. A blank one may be its empty mask.
+        if nothing_varies or (each.is_blank and standard.arithmetic == "lossy" and np.prod(each.agreement.shape) > 1):
+            each.agreement.verdict, each.agreement.detail = "unverified", _BLANK if each.is_blank else _CONSTANT
+        else:
+            accuracy.warnings.append(f"The output {each.agreement.name} never changes, so its agreement proves little.")
+    return summed_up(accuracy)
+
+
+def summed_up(accuracy: Accuracy) -> Accuracy:
     accuracy.max_abs = max((each.max_abs for each in accuracy.outputs if each.max_abs is not None), default=None)
-    accuracy.verdict = "pass" if all(each.verdict == "pass" for each in accuracy.outputs) else "fail"
+    accuracy.verdict = worst_verdict(each.verdict for each in (*accuracy.outputs, *accuracy.expected))
     return accuracy
+
+
+def _judge(
+    name: str, outputs: Sequence[Array], references: Sequence[Array], count: int, standard: Standard
+) -> Judgement:
+    rule = standard.rule_for(name)
+    judgement = rules.judge(name, outputs[:count], references[:count], rule)
+    if count == 1 and name in standard.unmoved:
+        judgement = dataclasses.replace(judgement, is_constant=True)
+    if not standard.added_steps or judgement.agreement.verdict == "fail":
+        return judgement
+    steps = rules.judge(name, outputs[count:], references[count:], rule)
+    if steps.agreement.verdict == "fail":
+        return Judgement(_over_steps(steps.agreement, standard.added_steps))
+    # A model with state may answer nothing until it has seen a few steps.
+    return steps if judgement.is_constant and not steps.is_constant else judgement
+
+
+def _over_steps(agreement: OutputAgreement, steps: int) -> OutputAgreement:
+    reason = agreement.detail[0].lower() + agreement.detail[1:]
+    return agreement.model_copy(update={"detail": f"Over {steps} consecutive steps, with its state kept, {reason}"})

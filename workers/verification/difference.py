@@ -25,18 +25,14 @@ class Difference:
     magnitude: float = 0  # The reference's largest.
     error: float = 0
     energy: float = 0
-    spread: float = 0  # About each sample's own mean.
-    variation: float | None = None  # About each element's mean over the samples; None unless those are alike in shape.
 
-    @property
-    def centred(self) -> float:
-        return self.spread if self.variation is None else self.variation
 
-    def snr_db(self, signal: float) -> float:
-        if self.error == 0:
-            return PERFECT_DB
-        ratio = signal / self.error
-        return max(min(10 * math.log10(ratio), PERFECT_DB), -PERFECT_DB) if ratio > 0 else -PERFECT_DB
+def snr_db(signal: float, error: float) -> float:
+    """Of two sums of squares."""
+    if error == 0:
+        return PERFECT_DB
+    ratio = signal / error
+    return max(min(10 * math.log10(ratio), PERFECT_DB), -PERFECT_DB) if ratio > 0 else -PERFECT_DB
 
 
 def measure(outputs: Sequence[Array], references: Sequence[Array]) -> Difference:
@@ -53,17 +49,9 @@ def measure(outputs: Sequence[Array], references: Sequence[Array]) -> Difference
             difference.magnitude = max(difference.magnitude, float(np.abs(wanted).max(initial=0)))
             difference.error += float(error @ error)
             difference.energy += float(wanted @ wanted)
-            difference.spread += float(wanted.var() * wanted.size) if wanted.size else 0
-        if len(references) > 1 and len({reference.shape for reference in references}) == 1:
-            mean = sum(map(_finite, references)) / len(references)
-            difference.variation = sum(float(np.square(_finite(each) - mean).sum()) for each in references)
     if not math.isfinite(difference.max_abs):
         raise Incomparable("Its values differ by more than a number can hold.")
     return difference
-
-
-def _finite(array: Array) -> Array:
-    return np.nan_to_num(array.astype(np.float64), nan=0, posinf=0, neginf=0)
 
 
 def _require_comparable(output: Array, reference: Array, where: str) -> None:

@@ -58,7 +58,7 @@ def _excess(probe: Probe, found: Sequence[Array], alone: Sequence[Array], off: D
     # An NPU computes in fp16 whatever a quantized model leaves in float.
     exact = precision == "fp32" and found[0].dtype.name != "float16"
     if found[0].dtype.kind != "f":
-        return rules.judge(probe.layer, found, alone, "fp32" if exact else "fp16")[0].detail
+        return rules.judge(probe.layer, found, alone, rules.Rule("fp32" if exact else "fp16")).agreement.detail
     relative, absolute = _FP32_LIMITS if exact else _FP16_LIMITS
     limit = (relative * off.magnitude + absolute) * slack
     return "" if off.max_abs <= limit else f"It is off by up to {off.max_abs:.3g}, and rounding explains {limit:.2g}."

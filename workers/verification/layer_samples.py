@@ -9,8 +9,9 @@ from edgeweb.core.tolerances import Limit
 from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS, Reference
 from workers.frameworks.tensors import Sample
-from workers.verification.comparison import columns, compare
+from workers.verification.comparison import Standard, columns, compare
 from workers.verification.layer_rules import relative_error
+from workers.verification.rules import Arithmetic
 from workers.verification.verify import read_outputs
 
 
@@ -32,7 +33,7 @@ class WitnessOrder(BaseModel):
     reference: Reference
     reference_outputs: Path
     indices: list[int]
-    precision: str
+    arithmetic: Arithmetic
     limits: dict[str, Limit]
     # Each of these has the chosen samples, with the probes after the model's outputs.
     per_sample: int
@@ -69,7 +70,7 @@ def witness(order: WitnessOrder) -> Witnessed:
 
     def agrees(samples: list[Sample]) -> bool:
         found = columns(specs, [sample[: len(specs)] for sample in samples])
-        return compare(found, wanted, order.precision, order.limits).verdict == "pass"
+        return compare(found, wanted, Standard(specs, order.arithmetic, order.limits)).verdict != "fail"
 
     wanted = columns(specs, chosen(order.reference_outputs))
     return Witnessed(

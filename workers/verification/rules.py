@@ -1,127 +1,191 @@
-"""The rule by which each output agrees with its reference, or does not. docs/verification.md gives the reasons."""
+"""The rule by which one output agrees with its reference, or does not. docs/verification.md gives the reasons."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from edgeweb.core.results import OutputAgreement
 from edgeweb.core.tolerances import Limit
 from workers.frameworks.tensors import Array
-from workers.verification.difference import Difference, Incomparable, measure
+from workers.verification import closeness, decisions, scales
+from workers.verification.difference import Difference, Incomparable, measure, snr_db
+from workers.verification.moments import Moments
+from workers.verification.pairs import Pairs
+from workers.verification.rulings import Ruling, ruling, worst
+from workers.verification.scales import Group
+from workers.verification.tallies import Tally
 
-_RELATIVE_LIMITS = {"fp32": 1e-4, "fp16": 1e-2}
-PASS_DB, FAIL_DB = 12, 6
-# In place of a precision, for what lowering one has lost. Only a model that is hardly better than a constant fails.
-LOSS, _LOSS_FAIL_DB = "loss", 3
-# A signal that includes what all inputs share flatters the ratio, so it must clear a higher bar.
-_FALLBACK_DB = 20
-# In squares: an output hardly varies when it moves by less than a tenth of what it is measured against.
-_HARDLY = 0.01
-_NEGLIGIBLE_STEPS = 4
+# How two sound runs may differ: by the rounding of a float type, or by the noise of quantization.
+Arithmetic = Literal["fp32", "fp16", "lossy"]
+
 _MOST_LABELS = 32
 # In a map of many labels, a few lie on a tie that rounding decides.
-_LEAST_EQUAL_IN_FP32, _LEAST_EQUAL = 0.9999, 0.75
+_MOST_UNEQUAL_LABELS_IN_FP32, _MOST_UNEQUAL_STEPS_IN_FP32 = 1e-4, 0.25
+_NOTHING_FOUND = "nothing stands out in these samples, so a loss could not show; supply samples with what it looks for"
 
 
 @dataclass(frozen=True)
-class Ruling:
-    passed: bool
-    rule: str
-    snr_db: float | None = None
-    warning: str = ""
+class Rule:
+    arithmetic: Arithmetic
+    limit: Limit | None = None  # The user's, which takes the place of the usual checks.
+    least_db: float | None = None  # Raises the usual SNR.
+    scaling: tuple[float, int] | None = None  # Of a quantized output.
 
 
-def judge(
-    name: str, outputs: Sequence[Array], references: Sequence[Array], precision: str, limit: Limit | None = None
-) -> tuple[OutputAgreement, str]:
-    """Also returns a warning, or an empty string, about a pass on weak evidence. A limit replaces the usual rule."""
+@dataclass(frozen=True)
+class Judgement:
+    agreement: OutputAgreement
+    is_constant: bool = False  # Whether the reference gives all samples one answer.
+    is_blank: bool = False  # Whether all its values are also the same.
+
+
+@dataclass(frozen=True)
+class _Part:
+    pairs: Pairs
+    moments: Moments
+    group: Group
+
+
+def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule: Rule) -> Judgement:
     agreement = OutputAgreement(name=name, dtype=outputs[0].dtype.name, shape=list(outputs[0].shape), verdict="fail")
     try:
         difference = measure(outputs, references)
     except Incomparable as reason:
         agreement.detail = str(reason)
-        return agreement, ""
-    ruling = _by_limit(difference, limit) if limit else _apply(difference, references[0].dtype, precision)
+        return Judgement(agreement)
+    agreement.max_abs = difference.max_abs
+    if not difference.values:
+        return _without_values(agreement, references)
+
+    with np.errstate(all="ignore"):
+        are_labels = _are_labels(references, difference, rule)
+        parts = _parts(Pairs(outputs, references, rule.scaling), difference, rule, whole=are_labels)
+        # Recorded whatever the rule, since a sweep can be ranked under a limit in dB afterwards.
+        agreement.snr_db = _least_snr_db(parts)
+        tallies = [(part, tally) for part in parts for tally in _tallies(part, are_labels=are_labels)]
+        if rule.limit:
+            found, agreement.rule = within_limit(agreement, rule.limit), f"{rule.limit}, as requested"
+        elif are_labels:
+            found, agreement.rule = _of_labels(tallies[0][1], difference, rule)
+        else:
+            found, agreement.rule = _of_quantities(parts, tallies, difference, rule)
+    agreement.verdict, agreement.detail = found.verdict, found.reason
+    agreement.decisions = next((tally.summary for _, tally in tallies if tally.summary.total), None)
     agreement.same_top_class = _same_top_class(outputs, references)
-    agreement.max_abs, agreement.rule = difference.max_abs, ruling.rule
-    # Recorded whatever the rule, since a sweep can be ranked under a limit in dB afterwards.
-    agreement.snr_db = _plain_snr(difference) if ruling.snr_db is None else ruling.snr_db
-    if not ruling.passed:
-        found = f"is off by up to {difference.max_abs:.3g}"
-        snr = "" if ruling.snr_db is None else f", an SNR of {ruling.snr_db:.1f} dB"
-        agreement.detail = f"It {found}{snr}; the rule is {ruling.rule}."
-        return agreement, ""
-    agreement.verdict = "pass"
-    warning = ruling.warning if difference.values else "has no finite values to compare"
-    return agreement, warning and f"The output {name} {warning}."
+    sums = [part.group.sums for part in parts]
+    is_blank = not any(each.spread for each in sums) and (difference.values > 1 or not difference.magnitude)
+    is_constant = is_blank or (len(references) > 1 and not any(each.signal for each in sums))
+    return Judgement(agreement, is_constant, is_blank)
 
 
-def _apply(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
-    quantized = precision not in _RELATIVE_LIMITS
-    least = _LOSS_FAIL_DB if precision == LOSS else FAIL_DB
-    if dtype.kind == "f":
-        return _by_snr(difference, least, steps=False) if quantized else _by_distance(difference, dtype, precision)
-    # Small integers that fill their range are rounded quantities, such as pixels. Others are labels, masks and indices.
-    if dtype.kind != "b" and dtype.itemsize <= 2 and difference.magnitude >= _MOST_LABELS:
-        return _by_snr(difference, least, steps=True) if quantized else _by_steps(difference, precision)
-    return _by_equality(difference, _LEAST_EQUAL_IN_FP32 if precision == "fp32" else _LEAST_EQUAL)
+def centred_snr_db(outputs: Sequence[Array], references: Sequence[Array]) -> float:
+    """That of the output's worst scale. Raises Incomparable."""
+    if not (difference := measure(outputs, references)).error:
+        return snr_db(1, 0)
+    with np.errstate(all="ignore"):
+        return _least_snr_db(_parts(Pairs(outputs, references), difference, Rule("lossy"), whole=False))
 
 
-def _plain_snr(difference: Difference) -> float:
-    return difference.snr_db(difference.centred or difference.energy)
+def within_limit(agreement: OutputAgreement, limit: Limit) -> Ruling:
+    largest, snr = agreement.max_abs or 0, agreement.snr_db or 0
+    if (limit.max_abs is None or largest <= limit.max_abs) and (
+        limit.min_snr_db is None or not largest or snr >= limit.min_snr_db
+    ):
+        return Ruling()
+    return ruling("fail", "", f"it is off by up to {largest:.3g}, an SNR of {snr:.1f} dB, and the limit is {limit}")
 
 
-def _by_limit(difference: Difference, limit: Limit) -> Ruling:
-    snr = _plain_snr(difference)
-    near = limit.max_abs is None or difference.max_abs <= limit.max_abs
-    clear = limit.min_snr_db is None or snr >= limit.min_snr_db
-    return Ruling(near and clear, f"{limit}, as requested", snr)
+def _without_values(agreement: OutputAgreement, references: Sequence[Array]) -> Judgement:
+    if not any(each.size for each in references):
+        agreement.verdict, agreement.rule = "pass", "the same shape"
+        return Judgement(agreement, is_constant=True, is_blank=True)
+    agreement.verdict = "unverified"
+    agreement.detail = "Every value is NaN or infinite, in the reference too; supply inputs that the model can answer."
+    return Judgement(agreement)
+
+
+def _are_labels(references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
+    """Small integers that fill their range are rounded quantities, such as pixels. Others name or count things."""
+    dtype = references[0].dtype
+    if dtype.kind == "f" or rule.scaling:
+        return False
+    if dtype.itemsize > 2 or difference.magnitude < _MOST_LABELS:
+        return True
+    distinct = len(set[int]().union(*(np.unique(each).tolist() for each in references)))
+    return distinct <= _MOST_LABELS and difference.values > _MOST_LABELS * distinct and references[0].ndim > 2
+
+
+def _parts(pairs: Pairs, difference: Difference, rule: Rule, *, whole: bool) -> list[_Part]:
+    if whole:
+        moments = Moments(pairs)
+        return [_Part(pairs, moments, scales.undivided(moments))]
+    bands = pairs.apart_from_masks(difference.magnitude, may_clamp=rule.arithmetic != "fp32")
+    summed = [(band, Moments(band)) for band in bands]
+    return [
+        _Part(band, moments, group)
+        for band, moments in summed
+        for group in scales.groups(moments, band.magnitudes_text)
+    ]
+
+
+def _least_snr_db(parts: Sequence[_Part]) -> float:
+    return min(closeness.centred_snr_db(part.group) for part in parts)
+
+
+def _tallies(part: _Part, *, are_labels: bool) -> Iterator[Tally]:
+    if are_labels:
+        yield decisions.of_labels(part.pairs)
+    elif part.group.sums.spread and not part.pairs.magnitudes[0]:
+        yield from decisions.of_scores(part.pairs, part.group)
+
+
+def _of_labels(tally: Tally, difference: Difference, rule: Rule) -> tuple[Ruling, str]:
+    if rule.arithmetic != "fp32":
+        return tally.judge(), "the same labels, but for near ties"
+    allowed = int(difference.values * _MOST_UNEQUAL_LABELS_IN_FP32)
+    differing = ruling("fail", "", f"it differs in {difference.unequal:,} of {difference.values:,} values")
+    found = differing if difference.unequal > allowed else tally.judge()
+    return found, f"at least {1 - _MOST_UNEQUAL_LABELS_IN_FP32:.2%} equal" if allowed else "equal"
+
+
+def _of_quantities(
+    parts: Sequence[_Part], tallies: Sequence[tuple[_Part, Tally]], difference: Difference, rule: Rule
+) -> tuple[Ruling, str]:
+    dtype = parts[0].pairs.references[0].dtype
+    rulings = [tally.judge(part.group.place) for part, tally in tallies if not tally.is_guess]
+    if rule.arithmetic == "lossy":
+        least = max(min(closeness.least_snr_db(it.moments, it.group) for it in parts), rule.least_db or 0)
+        words = f"centred SNR ≥ {least:.0f} dB in each part"
+        rulings += [ruling("unverified", part.group.place, _NOTHING_FOUND) for part, it in tallies if it.found_nothing]
+    elif dtype.kind == "f":
+        arithmetic = "fp16" if dtype == np.float16 else rule.arithmetic
+        checked = [closeness.within_rounding(part.pairs, part.group, arithmetic) for part in parts]
+        words = f"{arithmetic} rounding, about {min(usual for _, usual in checked):.1g}"
+        rulings = [*(found for found, _ in checked), *rulings]
+    else:
+        words = "max abs ≤ 1 step"
+        rulings = [_by_steps(difference, rule), *rulings]
+    # An integer that is at most a step off is as close as its type allows, however little it varies.
+    noisy = [] if dtype.kind != "f" and difference.max_abs <= 1 else parts
+    rulings += [worst(closeness.within_noise(it.pairs, it.moments, it.group, rule.least_db)) for it in noisy]
+    # These come last, since their words would mislead about values that are no scores.
+    rulings += [tally.judge(part.group.place) for part, tally in tallies if tally.is_guess]
+    return worst(rulings), words + (", and the same decisions" if tallies else "")
+
+
+def _by_steps(difference: Difference, rule: Rule) -> Ruling:
+    """Float32 rounds few values the other way. All of them a step off is an error in counting."""
+    if difference.max_abs > 1:
+        return ruling("fail", "", f"it is off by up to {difference.max_abs:.0f} steps, and rounding explains 1")
+    if rule.arithmetic == "fp32" and difference.unequal > difference.values * _MOST_UNEQUAL_STEPS_IN_FP32:
+        return ruling("fail", "", f"it is a step off in {difference.unequal:,} of {difference.values:,} values")
+    return Ruling()
 
 
 def _same_top_class(outputs: Sequence[Array], references: Sequence[Array]) -> float | None:
-    """Reported for what looks like a classifier's scores. It decides nothing."""
+    """Near ties included, for what looks like a classifier's scores."""
     if not all(each.ndim == 2 and 1 < each.shape[1] == each.size for each in references):
         return None
     return float(np.mean([one.argmax() == other.argmax() for one, other in zip(outputs, references, strict=True)]))
-
-
-def _by_distance(difference: Difference, dtype: np.dtype[np.generic], precision: str) -> Ruling:
-    limit = _RELATIVE_LIMITS["fp16" if dtype == np.float16 else precision] * max(1, difference.magnitude)
-    signal = difference.centred
-    if difference.variation is None and not signal:
-        signal = difference.energy
-    weak = signal <= limit * limit
-    warning = "hardly varies beyond the limit, so its agreement proves little" if weak else ""
-    return Ruling(difference.max_abs <= limit, f"max abs ≤ {limit:.2g}", warning=warning)
-
-
-def _by_steps(difference: Difference, precision: str) -> Ruling:
-    """Float32 rounds few values the other way. All of them a step off is an error in counting."""
-    share = _by_equality(difference, _LEAST_EQUAL if precision == "fp32" else 0)
-    rule = "max abs ≤ 1 step" + (f" and {share.rule}" if precision == "fp32" else "")
-    return Ruling(share.passed and difference.max_abs <= 1, rule)
-
-
-def _by_equality(difference: Difference, least_share: float) -> Ruling:
-    allowed = int(round(difference.values * (1 - least_share), 6))
-    warning = f"differs in {difference.unequal:,} of {difference.values:,} values" if difference.unequal else ""
-    return Ruling(
-        difference.unequal <= allowed, f"at least {least_share * 100:g}% equal" if allowed else "equal", warning=warning
-    )
-
-
-def _by_snr(difference: Difference, least: int, *, steps: bool) -> Ruling:
-    centred = difference.centred
-    wider = difference.energy if difference.variation is None else difference.spread or difference.energy
-    snr = difference.snr_db(centred)
-    rule = f"centred SNR ≥ {least} dB"
-    flat = centred <= _HARDLY * wider
-    inconclusive = "hardly varies, so its agreement proves little"
-    if snr >= PASS_DB:
-        return Ruling(True, rule, snr, inconclusive if flat and not difference.error else "")
-    if flat and difference.snr_db(wider) >= _FALLBACK_DB:
-        return Ruling(True, f"SNR ≥ {_FALLBACK_DB} dB", difference.snr_db(wider), inconclusive)
-    if steps and difference.max_abs <= _NEGLIGIBLE_STEPS:
-        return Ruling(True, f"max abs ≤ {_NEGLIGIBLE_STEPS} steps", snr, inconclusive)
-    return Ruling(snr >= least, rule, snr, f"agrees only to {snr:.1f} dB, where {PASS_DB} dB is usual")

@@ -1,22 +1,33 @@
-"""Holds a device's outputs against the reference, and packs both sides for download."""
+"""Compares a device's outputs with the reference, the upload and the user's own, and packs them for download."""
 
+import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from edgeweb.core.findings import problem
-from edgeweb.core.results import Accuracy, OutputAgreement
-from edgeweb.core.tolerances import Limit
+from edgeweb.core.results import Accuracy, Movement, OutputAgreement
+from edgeweb.core.tolerances import Limit, limit_for
 from workers.frameworks import tensors
 from workers.frameworks.messages import Reference
 from workers.frameworks.tensors import Sample
 from workers.samples import archive
-from workers.verification.comparison import Columns, columns, compare
+from workers.verification import movement
+from workers.verification.comparison import Columns, Standard, columns, compare, summed_up
 from workers.verification.difference import Incomparable, measure
+from workers.verification.loss import discount_noise
+from workers.verification.movement import BaselineFiles
+from workers.verification.rules import Arithmetic
 
 ARCHIVES = ("inputs.npz", "outputs.npz", "reference.npz")
 # The reference of a model that has no other.
 EXPECTED = "the expected outputs that were supplied"
+_NO_REFERENCE = "A compiled model has no reference to compare with; supply its right answers with --expected."
+# Two sound builds differ by about as much as either loses, so one may be this much worse than the loss, up to a cap.
+_BEYOND_LOSS_DB, _MOST_DB_ASKED, _LIKE_LOSS_DB = 10, 25, 3
+# Below this, an output has next to nothing of its reference.
+_RUINED_DB = 6
 
 
 class Expected(BaseModel):
@@ -26,80 +37,159 @@ class Expected(BaseModel):
     tensors: Path
 
 
+class Original(BaseModel):
+    """The upload's own outputs, in a job whose reference is the lowered model."""
+
+    tensors: Path
+    loss: list[OutputAgreement]
+    loss_limits: dict[str, Limit]
+
+
 class VerifyOrder(BaseModel):
     reference: Reference
-    precision: str
+    arithmetic: Arithmetic
     limits: dict[str, Limit]
     state: dict[str, str]
     inputs: Path
     reference_outputs: Path
-    expected: Expected | None
+    original: Original | None = None
+    expected: Expected | None = None
+    baseline: BaselineFiles | None = None
     outputs: Path
     folder: Path | None = None  # For the archives. A sandboxed program writes where it starts.
 
     def archive(self, name: str) -> Path:
         return Path(self.folder or "", name)
 
+    @property
+    def paths(self) -> list[Path]:
+        others = [each.tensors for each in (self.original, self.expected) if each]
+        earlier = [self.baseline.inputs, self.baseline.outputs] if self.baseline else []
+        return [self.inputs, self.reference_outputs, self.outputs, *others, *earlier]
 
-def verify(order: VerifyOrder) -> Accuracy:
+    @property
+    def given(self) -> int:
+        """How many samples come before the steps that were added."""
+        return self.reference.samples - self.reference.added_steps
+
+
+class Verified(BaseModel):
+    accuracy: Accuracy
+    end_to_end: list[OutputAgreement] = []
+    against_baseline: Movement | None = None
+
+    @property
+    def is_wrong(self) -> bool:
+        return self.accuracy.verdict == "fail"
+
+
+def verify(order: VerifyOrder) -> Verified:
     specs = order.reference.signature.outputs
     names = [spec.name for spec in specs]
     outputs = read_outputs(order.outputs, len(names), order.reference.samples)
-    _write_inputs(order, [dict(zip(names, sample, strict=True)) for sample in outputs])
-    archive.write_npz(order.archive("outputs.npz"), names, outputs)
+    inputs = _inputs_on_device(order, [dict(zip(names, sample, strict=True)) for sample in outputs])
+    input_names = [spec.name for spec in order.reference.signature.inputs]
+    archive.write_npz(order.archive("inputs.npz"), input_names, inputs)
+    archive.write_npz(order.archive("outputs.npz"), names, outputs[: order.given])
 
-    found = columns(specs, outputs)
-    accuracy = _against_reference(order, found) if order.reference.runtime else _against_nothing(found)
+    found, standard = columns(specs, outputs), _standard(order)
+    accuracy = _against_reference(order, found, standard) if order.reference.runtime else _against_nothing(order, found)
+    verified = Verified(accuracy=accuracy, end_to_end=_against_original(order, found, standard))
+    # Others' outputs may come from any precision, so a lowered model is not held to its rounding.
+    standard = dataclasses.replace(standard, arithmetic="lossy" if order.original else order.arithmetic, added_steps=0)
+    found = {name: column[: order.given] for name, column in found.items()}
     if order.expected:
-        given = [spec for spec in specs if spec.name in order.expected.names]
-        expected = columns(given, tensors.read(order.expected.tensors, len(given)))
-        second = compare(found, expected, order.precision, order.limits)
-        if order.reference.runtime:
-            accuracy.expected = second.outputs
-            accuracy.verdict = second.verdict if accuracy.verdict == "pass" else "fail"
-        else:
-            accuracy = _on_expected_alone(accuracy, second)
-    if accuracy.verdict != "unverified":
-        accuracy.warnings = _warnings(accuracy, order.reference) if accuracy.verdict == "pass" else []
-    return accuracy
+        _add_expected(accuracy, order, order.expected, found, standard)
+    if order.baseline:
+        fed = [name in order.state.values() for name in input_names]
+        verified.against_baseline = movement.measure(order.baseline, inputs, fed, found, standard)
+    summed_up(accuracy)
+    return verified
 
 
-def _against_reference(order: VerifyOrder, found: Columns) -> Accuracy:
+def _standard(order: VerifyOrder) -> Standard:
+    reference, loss = order.reference, order.original.loss if order.original else []
+    least_db = {each.name: min((each.snr_db or 0) - _BEYOND_LOSS_DB, _MOST_DB_ASKED) for each in loss}
+    specs = reference.signature.outputs
+    return Standard(specs, order.arithmetic, order.limits, least_db, reference.added_steps, reference.unmoved_outputs)
+
+
+def _against_reference(order: VerifyOrder, found: Columns, standard: Standard) -> Accuracy:
     references = tensors.read(order.reference_outputs, len(found))
-    archive.write_npz(order.archive("reference.npz"), list(found), references)
-    wanted = columns(order.reference.signature.outputs, references)
-    accuracy = compare(found, wanted, order.precision, order.limits)
+    archive.write_npz(order.archive("reference.npz"), list(found), references[: order.given])
+    wanted = columns(standard.specs, references)
+    accuracy = compare(found, wanted, standard)
+    for output in accuracy.outputs if order.arithmetic == "lossy" else ():
+        if output.verdict != "pass" and output.snr_db is not None and not limit_for(output.name, order.limits):
+            _excuse_drift(output, order)
     accuracy.reference = order.reference.runtime
-    accuracy.drift = [_drift(found, wanted, order.state, step) for step in range(len(references)) if order.state]
+    accuracy.drift = [_drift(found, wanted, order.state, step) for step in range(order.given) if order.state]
     return accuracy
 
 
-def _against_nothing(found: Columns) -> Accuracy:
+def _excuse_drift(output: OutputAgreement, order: VerifyOrder) -> None:
+    """Sound integer kernels drift apart by about as much as the model loses, which can be much."""
+    assert output.snr_db is not None
+    lost = next((each for each in order.original.loss if each.name == output.name), None) if order.original else None
+    is_lossy = order.original and lost and (lost.verdict != "pass" or limit_for(lost.name, order.original.loss_limits))
+    if lost and is_lossy and output.max_abs and output.snr_db >= (lost.snr_db or 0) - _LIKE_LOSS_DB:
+        # The comparison with the upload still judges what the two come to together.
+        output.verdict, output.detail, output.rule = "pass", "", "no further off than the loss itself"
+    elif order.reference.generated and output.verdict == "fail" and output.snr_db >= _RUINED_DB:
+        output.verdict = "unverified"
+        output.detail = f"{output.detail[:-1]}, but on generated inputs; supply real ones with --inputs."
+
+
+def _against_nothing(order: VerifyOrder, found: Columns) -> Accuracy:
     outputs = [
-        OutputAgreement(name=name, dtype=first.dtype.name, shape=list(first.shape), verdict="unverified")
-        for name, (first, *_) in found.items()
+        OutputAgreement(
+            name=name, dtype=it.dtype.name, shape=list(it.shape), verdict="unverified", detail=_NO_REFERENCE
+        )
+        for name, (it, *_) in found.items()
     ]
-    warning = "A compiled model has no reference, so nothing is verified. Give its right answers with --expected."
-    return Accuracy(samples=len(next(iter(found.values()))), outputs=outputs, warnings=[warning])
+    return Accuracy(samples=order.given, outputs=outputs)
 
 
-def _on_expected_alone(unjudged: Accuracy, accuracy: Accuracy) -> Accuracy:
-    judged = {output.name: output for output in accuracy.outputs}
-    accuracy.reference = EXPECTED
-    accuracy.outputs = [judged.get(output.name, output) for output in unjudged.outputs]
-    if others := [output.name for output in unjudged.outputs if output.name not in judged]:
-        accuracy.warnings.append(f"No expected values were given for {', '.join(others)}, which nothing verifies.")
-    return accuracy
+def _against_original(order: VerifyOrder, found: Columns, standard: Standard) -> list[OutputAgreement]:
+    """The loss and the device's error add up, so each can be within its rule while the whole is not."""
+    if not order.original:
+        return []
+    original = columns(standard.specs, tensors.read(order.original.tensors, len(found)))
+    limits = _either_limit(order, list(found))
+    outputs = compare(
+        found, original, dataclasses.replace(standard, arithmetic="lossy", limits=limits, least_db={})
+    ).outputs
+    for output in outputs if order.reference.generated else ():
+        discount_noise(output, limits.get(output.name))
+    return outputs
 
 
-def _write_inputs(order: VerifyOrder, outputs: list[dict[str, tensors.Array]]) -> None:
+def _add_expected(accuracy: Accuracy, order: VerifyOrder, given: Expected, found: Columns, standard: Standard) -> None:
+    specs = [spec for spec in standard.specs if spec.name in given.names]
+    expected = columns(specs, tensors.read(given.tensors, len(specs)))
+    second = compare(found, expected, dataclasses.replace(standard, limits=_either_limit(order, given.names)))
+    if order.reference.runtime:
+        accuracy.expected = second.outputs
+    else:
+        judged = {output.name: output for output in second.outputs}
+        accuracy.reference, accuracy.warnings = EXPECTED, second.warnings
+        accuracy.outputs = [judged.get(output.name, output) for output in accuracy.outputs]
+
+
+def _either_limit(order: VerifyOrder, names: Sequence[str]) -> dict[str, Limit]:
+    """A loss that the user accepts is in every comparison with the upload's answers."""
+    loss_limits = order.original.loss_limits if order.original else {}
+    return {name: limit for name in names if (limit := limit_for(name, order.limits) or limit_for(name, loss_limits))}
+
+
+def _inputs_on_device(order: VerifyOrder, outputs: list[dict[str, tensors.Array]]) -> list[Sample]:
     """The file has the reference's state, and the device fed itself its own."""
     names = [spec.name for spec in order.reference.signature.inputs]
-    samples: list[Sample] = tensors.read(order.inputs, len(names))
+    samples = tensors.read(order.inputs, len(names))[: order.given]
     for sample, before in zip(samples[1:], outputs, strict=False):
         for output, fed in order.state.items():
             sample[names.index(fed)] = before[output]
-    archive.write_npz(order.archive("inputs.npz"), names, samples)
+    return samples
 
 
 def _drift(found: Columns, wanted: Columns, state: dict[str, str], step: int) -> float | None:
@@ -107,18 +197,6 @@ def _drift(found: Columns, wanted: Columns, state: dict[str, str], step: int) ->
         return max(measure([found[name][step]], [wanted[name][step]]).max_abs for name in state)
     except Incomparable:
         return None
-
-
-def _warnings(accuracy: Accuracy, reference: Reference) -> list[str]:
-    warnings = list(accuracy.warnings)
-    for name in reference.unmoved_outputs:
-        if not any(warning.startswith(f"The output {name} ") for warning in warnings):
-            warnings.append(
-                f"The output {name} hardly changes with the generated inputs, so its agreement proves little."
-            )
-    if accuracy.samples == 1:
-        warnings.append("Only one sample was checked. Several real inputs are stronger evidence.")
-    return warnings
 
 
 def read_outputs(path: Path, per_sample: int, count: int) -> list[tensors.Sample]:

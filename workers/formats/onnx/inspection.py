@@ -38,6 +38,7 @@ def inspect(upload: Model) -> Inspection:
         operators=dict(operators.most_common()),
         parameters=sum(math.prod(tensor.dims) for tensor in graphs.constants(model).values()),
         precision=_precision(model, [*inputs, *outputs]),
+        fp16_weights_only=_has_only_fp16_weights(model, [*inputs, *outputs]),
         operator_libraries=[ONNX_EXTENSIONS] if graphs.needs_extensions(model) else [],
     )
 
@@ -123,3 +124,12 @@ def _precision(model: onnx.ModelProto, interface: list[TensorSpec]) -> str:
         return "int8"
     halves = any(tensor.data_type == onnx.TensorProto.FLOAT16 for tensor in graphs.constants(model).values())
     return "fp16" if halves or any(spec.dtype == "float16" for spec in interface) else "fp32"
+
+
+def _has_only_fp16_weights(model: onnx.ModelProto, interface: list[TensorSpec]) -> bool:
+    """Whether nothing but a cast ever reads or makes an fp16 value."""
+    halves = {name for name, tensor in graphs.constants(model).items() if tensor.data_type == onnx.TensorProto.FLOAT16}
+    nodes = list(graphs.nodes(model))
+    computes = any(node.op_type != "Cast" and halves.intersection(node.input) for node in nodes)
+    narrows = any(each.name == "to" and each.i == onnx.TensorProto.FLOAT16 for node in nodes for each in node.attribute)
+    return bool(halves) and not (computes or narrows or any(spec.dtype == "float16" for spec in interface))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import onnx
 
-from edgeweb.core.layers import Advice, LayerTrace
+from edgeweb.core.layers import PERFECT_DB, Advice, LayerTrace
 from edgeweb.core.units import plural
 from workers.frameworks.messages import FLOAT_GRAPH, LOWERED_GRAPH
 from workers.frameworks.onnx import sessions
@@ -15,7 +15,8 @@ from workers.frameworks.onnx.mixed_halves import MixedHalves
 from workers.frameworks.onnx.mixed_integers import MixedIntegers
 from workers.frameworks.tensors import Array, Sample
 from workers.frameworks.tracing import ExposeOrder
-from workers.verification.difference import Incomparable, measure
+from workers.verification.difference import Incomparable
+from workers.verification.rules import centred_snr_db
 
 MOST_SAMPLES = 16
 _WORST = 8
@@ -107,9 +108,7 @@ class _Judge:
 
 def _centred_error(found: Sequence[Array], wanted: Sequence[Array]) -> float:
     try:
-        difference = measure(found, wanted)
+        snr = centred_snr_db(found, wanted)
     except Incomparable:
         return _RUINED
-    if not difference.error:
-        return 0
-    return min(10 ** (-difference.snr_db(difference.centred or difference.energy) / 20), _RUINED)
+    return 0 if snr >= PERFECT_DB else min(10 ** (-snr / 20), _RUINED)

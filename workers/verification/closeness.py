@@ -1,0 +1,181 @@
+"""Whether a group of values is close enough to its reference. docs/verification.md gives the rules and the reasons."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from workers.frameworks.tensors import Array
+from workers.verification.difference import snr_db
+from workers.verification.moments import Moments
+from workers.verification.pairs import Pairs
+from workers.verification.rulings import Ruling, ruling
+from workers.verification.scales import Group, name_parts
+
+# For each arithmetic: the share of the spread, and the share of the value itself, that rounding may move a value by.
+ROUNDING = {"fp32": (5e-4, 2**-21), "fp16": (0.1, 2**-9)}
+# Only the odd value comes near its limit, so the root mean square must stay within this share of it.
+_USUAL_SHARE = 0.3
+LEAST_DB = 15
+# The decisions of these are checked as well, and a sigmoid or softmax magnifies the noise around a tie.
+_LEAST_DB_OF_SCORES, _LEAST_DB_OF_PROBABILITIES, _FEWEST_SCORES = 12, 10, 10
+# A grid such as a detector's boxes is mostly its anchors, and most of its cells are never read.
+_GRID_VALUES, _LEAST_DB_OF_GRID, _LEAST_DB_WITHIN_GRID = 1000, 25, 6
+# Samples are alike when what they have in common is this much stronger than what they do not.
+_ALIKE_DB = 6
+_CONSTANT_DB = 30
+_MOST_GAIN_ERROR = 0.07
+# A part fails if it is below this SNR, its squared error is so many times the others', and it matters at all.
+_LEAST_PART_DB, _STANDS_OUT, _NEGLIGIBLE = 12, 10, 0.01
+# A sound model clips the odd sample that lies beyond its calibration, so a sample fails only when it is lost.
+_LEAST_SAMPLE_DB = 3
+_FEW_VALUES, _MANY_PARTS = 8, 256
+_EXTREME_SHARE, _EXTREME_COUNTS, _LEAST_EXTREMES_KEPT = 0.005, (7, 1000), 0.8
+
+
+def within_rounding(pairs: Pairs, group: Group, arithmetic: str) -> tuple[Ruling, float]:
+    """Also returns the limit of a typical value. One far from the mean may be off by more."""
+    of_spread, of_value = ROUNDING[arithmetic]
+    mean, deviation = float(group.sums.mean), float(group.sums.deviation)
+    tiniest = float(np.finfo(np.float16 if arithmetic == "fp16" else np.float32).smallest_subnormal)
+    usual = of_spread * deviation + of_value * abs(mean) + tiniest
+    samples_before = 0
+    for output, reference in pairs:
+        # A lone value has no spread, so its size is all that shows its scale.
+        reach = deviation + np.abs(reference - mean) if deviation else np.abs(reference) / 5
+        limit, error = of_spread * reach + of_value * np.abs(reference) + tiniest, np.abs(output - reference)
+        if (beyond := (error > limit) & group.chosen).any():
+            at = np.unravel_index(np.where(beyond, error / limit, 0).argmax(), beyond.shape)
+            place = f"At {[int(index) for index in at[1:]]} in sample {samples_before + at[0] + 1}, "
+            clause = f"it is off by {error[at]:.3g}, and {arithmetic} rounding explains {limit[at]:.2g}"
+            return ruling("fail", place, clause), usual
+        samples_before += len(reference)
+    typical = math.sqrt(group.sums.error / max(float(group.sums.count), 1))
+    if deviation and typical > (most := _USUAL_SHARE * of_spread * deviation + of_value * abs(mean) + tiniest):
+        clause = f"it is off by {typical:.3g} on average, and {arithmetic} rounding explains {most:.2g}"
+        return ruling("fail", group.place, clause), usual
+    return Ruling(), usual
+
+
+def within_noise(pairs: Pairs, moments: Moments, group: Group, least_db: float | None) -> Iterator[Ruling]:
+    """Quantization adds noise, evenly. These checks find too much of it, and errors that are not noise."""
+    if not group.sums.error:
+        return
+    # Those that can name the fault come before the one that only measures it. The decisions of probabilities
+    # are counted by class, and one of them may change, so those need no check of their parts and samples.
+    varies = bool(group.sums.signal)
+    if varies and not group.is_probabilities:
+        yield from _by_parts(moments, group)
+    if varies:
+        yield _by_gain(group)
+    yield _by_snr(moments, group, least_db)
+    if varies and not group.is_probabilities:
+        yield _by_samples(pairs, moments, group)
+    if varies:
+        yield from _by_extremes(pairs, group)
+
+
+def least_snr_db(moments: Moments, group: Group) -> float:
+    if group.is_probabilities:
+        return _LEAST_DB_OF_PROBABILITIES
+    is_vector = group.axis is None and math.prod(moments.shape) == max(moments.shape, default=1) >= _FEWEST_SCORES
+    return _LEAST_DB_OF_SCORES if is_vector else LEAST_DB
+
+
+def centred_snr_db(group: Group) -> float:
+    """Against the variation or, where there is none, against the values themselves."""
+    sums = group.sums
+    return snr_db(float(sums.signal or sums.spread or sums.size**2 * sums.count), float(sums.error))
+
+
+def _by_snr(moments: Moments, group: Group, least_db: float | None) -> Ruling:
+    sums, centred = group.sums, centred_snr_db(group)
+    least = max(least_snr_db(moments, group) if sums.spread else _CONSTANT_DB, least_db or 0)
+    if centred >= least:
+        return Ruling()
+    whole = snr_db(float(sums.spread), float(sums.error))
+    is_grid = sums.count >= _GRID_VALUES * moments.samples and sum(size > 1 for size in moments.shape) > 1
+    if is_grid and whole >= _LEAST_DB_OF_GRID and centred >= max(_LEAST_DB_WITHIN_GRID, least_db or 0):
+        return Ruling()
+    are_alike = whole >= (max(least, centred + _ALIKE_DB) if centred > 0 else _LEAST_DB_OF_GRID)
+    if are_alike and centred < least_snr_db(moments, group):
+        clause = f"it varies too little between these samples to show through its noise, at {centred:z.1f} dB"
+        return ruling("unverified", group.place, f"{clause}; supply samples that differ more")
+    return ruling("fail", group.place, f"its SNR is {centred:z.1f} dB, and at least {least:.0f} dB is needed")
+
+
+def _by_gain(group: Group) -> Ruling:
+    """Noise is unrelated to the signal, so an error that follows the signal is a wrong scale or a lost input."""
+    sums = group.sums
+    excess = float(sums.along_signal / sums.signal)
+    explained = excess * float(sums.along_signal)
+    is_chance = sums.count < _FEW_VALUES or explained < sums.error / 2
+    if abs(excess) <= _MOST_GAIN_ERROR or is_chance:
+        return Ruling()
+    return ruling("fail", group.place, f"it moves {1 + excess:z.2f} times as far as the reference does")
+
+
+def _by_parts(moments: Moments, group: Group) -> Iterator[Ruling]:
+    for axis, size in enumerate(moments.shape):
+        if size < 2:
+            continue
+        parts = moments.sums(group.chosen, axis)
+        wrong = _outliers(parts.error, parts.signal, parts.count, _LEAST_PART_DB)
+        if size >= _MANY_PARTS:
+            # Among so many, such as anchors, some hardly vary. Their error must also show against the whole.
+            wrong = wrong[parts.error[wrong] / parts.count[wrong] > group.sums.deviation**2 / 10 ** (LEAST_DB / 10)]
+        if wrong.size:
+            snr = snr_db(float(parts.signal[wrong].sum()), float(parts.error[wrong].sum()))
+            measure = f", with an SNR of {snr:z.1f} dB" if parts.signal[wrong].all() else ""
+            yield ruling("fail", f"At {name_parts(wrong, axis)}, ", f"it is far further off than elsewhere{measure}")
+
+
+def _by_samples(pairs: Pairs, moments: Moments, group: Group) -> Ruling:
+    sums = []
+    for output, reference in pairs:
+        values = ((output - reference) ** 2, (reference - moments.mean) ** 2, ~np.isnan(reference))
+        sums.append([np.nansum(each, tuple(range(1, each.ndim)), where=group.chosen) for each in values])
+    error, signal, count = np.concatenate(sums, axis=1)
+    # A sample that happens to lie near the mean is not held to less than the others are.
+    wrong = _outliers(error, np.maximum(signal, count * group.sums.signal / group.sums.count), count, _LEAST_SAMPLE_DB)
+    if not wrong.size:
+        return Ruling()
+    return ruling("fail", group.place, f"it is far further off in sample {wrong[0] + 1} than in the others")
+
+
+def _outliers(error: Array, signal: Array, count: Array, least_db: float) -> Array:
+    """The indices of the parts that are below `least_db`, and far worse than the rest."""
+    if np.count_nonzero(count) < 2 or not signal.any():
+        return np.empty(0, int)
+    # The better half sets what is usual, so that many wrong parts cannot hide each other.
+    noise, share = error / np.maximum(count, 1), error / signal
+    usual_noise, usual_share = (
+        np.quantile(each, 0.5, method="lower") for each in (noise[count > 0], share[signal > 0])
+    )
+    # The noise of a few values is uneven by chance.
+    stands_out = noise > usual_noise * _STANDS_OUT * (1 + _FEW_VALUES / np.maximum(count, 1)) ** 2
+    is_poor = share > max(10 ** (-least_db / 10), min(usual_share * _STANDS_OUT, 1))
+    return np.flatnonzero(stands_out & is_poor & (noise > _NEGLIGIBLE * signal.sum() / count.sum()))
+
+
+def _by_extremes(pairs: Pairs, group: Group) -> Iterator[Ruling]:
+    """Rare peaks weigh little in a sum, and are often the answer. Clipping takes them first."""
+    count = int(np.clip(math.ceil(group.sums.count * _EXTREME_SHARE), *_EXTREME_COUNTS))
+    for sign, word in ((1, "highest"), (-1, "lowest")) if group.sums.count >= _FEW_VALUES * count else ():
+        found, right = np.median(_peaks(pairs, group, sign, count), 1)
+        if abs(reach := right - group.sums.mean) <= group.sums.deviation:
+            continue
+        if not _LEAST_EXTREMES_KEPT <= (found - group.sums.mean) / reach <= 1 / _LEAST_EXTREMES_KEPT:
+            yield ruling("fail", group.place, f"its {word} values are about {found:.3g}, and should be {right:.3g}")
+
+
+def _peaks(pairs: Pairs, group: Group, sign: int, count: int) -> Array:
+    """A row of outputs above a row of the references that reach furthest in one direction."""
+    peaks, lowest = np.empty((2, 0)), -np.inf
+    for output, reference in pairs:
+        chosen = group.chosen & (sign * reference > lowest)
+        peaks = np.concatenate([peaks, [output[chosen], reference[chosen]]], 1)
+        if peaks.shape[1] > count:
+            peaks = peaks[:, np.argpartition(sign * peaks[1], -count)[-count:]]
+            lowest = (sign * peaks[1]).min()
+    return peaks
