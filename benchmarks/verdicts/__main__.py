@@ -1,0 +1,43 @@
+"""Measures the two rates of docs/verification.md: `.venv/bin/python -m benchmarks.verdicts [WORD...]`."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.verdicts.corpus import CONTROLS, FAULTS, SOUND, Fault, Sound
+from benchmarks.verdicts.deploying import deploy_faulty, deploy_sound, was_judged
+from tests.support.stack import Stack
+
+_MOST_SOUND_NOT_GREEN = 0.05
+
+
+def _verdict(stack: Stack, case: Fault | Sound) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        job = deploy_sound(stack, case) if isinstance(case, Sound) else deploy_faulty(stack, case, Path(scratch))
+    verdict = job["result"]["verdict"] if was_judged(job) else "not judged"
+    why = job["result"]["why"] if was_judged(job) else job["findings"][0]["cause"]
+    print(f"| {case} | {verdict} | {why} |", flush=True)
+    return str(verdict)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.verdicts", description=__doc__)
+    parser.add_argument("words", metavar="WORD", nargs="*", help="run only the cases whose names have all of them")
+    words = parser.parse_args().words
+    print("| Case | Verdict | Why |\n|---|---|---|")
+    with Stack() as stack:
+        faults, controls, sound = (
+            [_verdict(stack, case) for case in cases if all(word in str(case) for word in words)]
+            for cases in (FAULTS, CONTROLS, SOUND)
+        )
+    print()
+    for name, verdicts in (("Planted faults", faults), ("Controls", controls), ("Sound deploys", sound)):
+        counts = ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts)))
+        print(f"{name}: {len(verdicts)}{counts and f' ({counts})'}")
+    is_met = set(faults) <= {"fail", "unverified"} and set(controls) <= {"pass"}
+    return int(not (is_met and len(sound) - sound.count("pass") <= _MOST_SOUND_NOT_GREEN * len(sound)))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,30 @@
+"""The corpus's trained models. They are made on first use, and kept beside the toolkits."""
+
+import functools
+import subprocess
+from pathlib import Path
+
+from edgeweb.core import environment
+from workers.frameworks import toolkits
+from workers.host.cache import digest, remove_tree
+from workers.host.context import Context
+from workers.host.locks import locked
+from workers.host.toolkits.python import PythonToolkit
+
+_MAKER = Path(__file__).with_name("maker")
+_TOOLKIT = PythonToolkit("verdict-corpus", (_MAKER / "pins.txt",), "import torch", toolkits.PYTORCH)
+
+
+@functools.cache
+def folder() -> Path:
+    """Has NAME.onnx, NAME.pt2, NAME.inputs.npz and NAME.calibration.npz."""
+    key = digest([_TOOLKIT.key, [path.read_text() for path in sorted(_MAKER.glob("*.py"))]])
+    made, context = environment.toolkits() / f"verdict-models-{key[:12]}", Context(print)
+    _TOOLKIT.ensure(context)
+    with locked(made.with_suffix(".lock"), context, "the corpus's models"):
+        if not made.is_dir():
+            remove_tree(partial := made.with_suffix(".partial"))
+            partial.mkdir()
+            subprocess.run([_TOOLKIT.python, "-B", _MAKER / "make.py"], cwd=partial, check=True)
+            partial.rename(made)
+    return made
