@@ -13,7 +13,7 @@ from edgeweb.core.units import format_milliseconds
 
 Side = Literal["under", "near", "over"]
 
-OUTPUTS_NOT_COMPARED = "The outputs were not compared with the baseline's, which takes the inputs that it had."
+OUTPUTS_NOT_COMPARED = "The outputs were not compared with the baseline's. That needs the same inputs in both."
 
 _AMOUNT = re.compile(r"\s*([0-9]{1,12}(?:\.[0-9]*)?|\.[0-9]+)\s*(\S*)\s*")
 _MILLISECONDS_IN = {"": 1.0, "ms": 1.0, "us": 0.001, "µs": 0.001, "μs": 0.001, "s": 1000.0}
