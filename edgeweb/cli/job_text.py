@@ -41,10 +41,10 @@ def listing(jobs: list[Job]) -> str:
         [
             str(job["id"]),
             job["status"],
-            coloured(job["result"]["verdict"]) if job["result"] else "",
             _model(job),
             job["soc"],
             job["backend"],
+            coloured(job["result"]["verdict"]) if job["result"] else "",
             median(job),
             job["created_by"] or "",
             datetime.fromisoformat(job["created_at"]).astimezone().strftime("%Y-%m-%d %H:%M"),
@@ -52,7 +52,7 @@ def listing(jobs: list[Job]) -> str:
         ]
         for job in jobs
     ]
-    return table(rows, headings=["ID", "STATUS", "VERDICT", "MODEL", "SOC", "BACKEND", "P50", "BY", "CREATED", "NOTES"])
+    return table(rows, headings=["ID", "STATUS", "MODEL", "SOC", "BACKEND", "VERDICT", "P50", "BY", "CREATED", "NOTES"])
 
 
 def has_passed(job: Job) -> bool:

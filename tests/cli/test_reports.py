@@ -18,7 +18,7 @@ def cases(path):
     faults = {
         case.get("name"): [each.tag for each in case if each.tag != "system-out"] for case in root.iter("testcase")
     }
-    assert int(root.get("failures")) + int(root.get("errors")) == sum(map(len, faults.values()))
+    assert sum(int(root.get(count)) for count in ("failures", "errors", "skipped")) == sum(map(len, faults.values()))
     return faults
 
 
