@@ -174,9 +174,7 @@ def _beside_agreement(result: Result) -> list[Row]:
 def _movement(result: Result) -> list[Row]:
     if (movement := result.against_baseline) is None:
         return [("Baseline", OUTPUTS_NOT_COMPARED)]
-    summary = (
-        f"{styled('moved', 'yellow') if movement.moved else 'agrees'}, against job {movement.job}. {movement.summary}"
-    )
+    summary = styled(movement.summary, "yellow") if movement.moved else movement.summary
     # Without each output's verdict, since a move fails nothing.
     lines = table([[name, figures] for name, _, figures in map(_output, movement.outputs)]).splitlines()
     return [("Baseline", summary), *(("", line) for line in lines)]

@@ -78,5 +78,5 @@ def _cautions(first: Job, job: Job) -> list[str]:
 def _other_version(first: Job, job: Job) -> str:
     for own, other in ((job, first), (first, job)):
         if own.result and (movement := own.result.against_baseline) and movement.job == other.id:
-            return f"Job {own.id} against its baseline: {movement.summary}"
+            return movement.summary
     return "They ran different versions, whose outputs were not compared with each other."
