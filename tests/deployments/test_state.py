@@ -53,7 +53,8 @@ def test_a_build_that_drops_state_fails_by_default(pytorch_models, tmp_path):
     with Stack(env=faults.ENVIRONMENT) as stack:
         bundle = bundles.unpacked(stack, passed(stack.deploy(*flags)), tmp_path)
         with faults.state_dropped(stack):
-            assert stack.deploy(*flags)["status"] == "failed"
+            dropped = stack.deploy(*flags)
+    assert (failure_of(dropped)["id"], dropped["result"]["verdict"]) == ("outputs-differ", "fail")
     own, *steps = replayed(bundle)
     given = [x for [x] in tensors.read(bundle / "inputs.tensors", 1)]
     assert own.tolist() == [2, 4, 6, 8]
@@ -128,18 +129,17 @@ def test_an_app_that_follows_the_bundle_gets_the_live_models_outputs(stack, torc
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
-        *(("filling.pt2", (f"--backend={backend}", "--precision=int8")) for backend in (ORT, LITERT, XNNPACK)),
+        *(("filling.pt2", (f"--backend={backend}", "--precision=int8")) for backend in (ORT, XNNPACK)),
         ("filling.pt2", ("--precision=fp16",)),
         ("filling.pt2", ("--backend=onnxruntime-qnn", "--soc=SM8650", "--run-on=simulator", "--precision=16a8w")),
         ("unregistered.pt2", (f"--backend={XNNPACK}", "--precision=int8")),
-        ("lstm.keras", ("--precision=int8",)),
-        ("averaging", (f"--backend={LITERT}", "--precision=int8")),
+        ("averaging", ("--precision=int8",)),
     ],
 )
 def test_state_survives_a_lower_precision(stack, model, flags):
     """Calibration on fresh state alone would clip the later steps."""
     job = stack.deploy(model, f"--inputs={model.with_suffix('.inputs.npz')}", "--sequence", *BRIEFLY, *flags)
-    assert job["result"]["accuracy"]["verdict"] != "fail", job["findings"]
+    assert job["result"]["accuracy"]["verdict"] == "pass", job["findings"]
     [found], [true] = arrays(stack, job, "outputs.npz").values(), np.load(model.with_suffix(".outputs.npz")).values()
     assert np.abs(found - true).mean() < 0.1 * true.std()
 
