@@ -43,6 +43,10 @@ class Recorder:
         try:
             return self._session.run([np.array(array) for array in sample.values()])
         except Exception as error:
+            if self._order.recorded:
+                cause = f"The upload runs sample {self.count}, but its lowered form fails in {self._session.runtime}."
+                fix = "Leave --precision out, or try another precision or backend."
+                raise problem("precision-unsupported", "request", cause, fix, lines_of(error)) from error
             fixes = ["Check that each --state output fits the input that it feeds."] if self.fed else []
             if self._session.has_hidden_state and not afresh:
                 fixes.append("With --sequence, give no more steps than the model's state can hold.")

@@ -130,7 +130,9 @@ torch.export.save(torch.export.export(attending, (words[0].clone(), times[0].clo
 filling = torch.export.export(record("filling", Filling().eval(), x=rows), (rows[0].clone(),))
 torch.export.save(filling, "filling.pt2")
 unregistered = record("unregistered", Unregistered().eval(), x=rows)
-torch.export.save(torch.export.export(unregistered, (rows[0].clone(),)), "unregistered.pt2")
+program = torch.export.export(unregistered, (rows[0].clone(),))
+program.constants["mean"].fill_(1)  # Exporting really writes to a plain attribute.
+torch.export.save(program, "unregistered.pt2")
 initialised = ExecutorchBackendConfig(passes=[InitializedMutableBufferPass([""])])
 Path("filling.pte").write_bytes(to_edge(filling).to_executorch(initialised).buffer)
 

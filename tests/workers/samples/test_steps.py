@@ -137,6 +137,12 @@ def test_a_recorded_run_is_repeated_without_further_steps():
     assert np.array_equal(repeated, y)
 
 
+def test_the_model_is_not_blamed_when_only_its_lowered_form_fails():
+    with pytest.raises(Problem) as refusal:
+        record(Stepping(lambda _, x: x[9]), [X], rows(3), recorded=(3, 0))
+    assert refusal.value.findings[0].id == "precision-unsupported"
+
+
 @given(st.integers(1, 20), st.integers(0, 20), st.booleans())
 def test_state_is_reset_before_each_independent_sample_and_each_sequence(own, added, sequence):
     runs = ([own] if sequence else [1] * own) + [added]
