@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.shortcuts import get_object_or_404
 
-from edgeweb.core import requests, socs
+from edgeweb.core import precisions, requests, socs
 from edgeweb.core.backends import BackendInfo, Precision
 from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC
@@ -17,8 +17,6 @@ from edgeweb.library import versions
 from edgeweb.reports.models import Sweep
 from edgeweb.storage import store
 from edgeweb.teams.models import Member, Team
-
-_COMPILED = "pte"
 
 
 def get(team: Team, sweep_id: int) -> Sweep:
@@ -92,8 +90,6 @@ def _own_request(
     options = {each.name: shared.options[each.name] for each in backend.options if each.name in shared.options}
     # Left unsaid, fp32 would become fp16 on a backend that has nothing higher.
     as_it_is = precision == inspection.precision and (precision in backend.precisions or not _is_lowerable(inspection))
-    if not as_it_is:
-        _require_lowerable(inspection)
     own = {"soc": soc, "backend": backend.id, "options": options, "precision": None if as_it_is else precision}
     return DeployRequest.model_validate(dict(shared) | own)
 
@@ -121,14 +117,8 @@ def _precisions(backend: BackendInfo, inspection: Inspection, asked: list[Precis
 
 
 def _is_lowerable(inspection: Inspection) -> bool:
-    return inspection.precision == "fp32" and inspection.format != _COMPILED and not inspection.compiled_for
-
-
-def _require_lowerable(inspection: Inspection) -> None:
-    if not _is_lowerable(inspection):
-        arrival = "compiled" if inspection.precision == "fp32" else f"as {inspection.precision}"
-        cause = f"The model arrived {arrival}, and runs as it is."
-        raise problem("precision-fixed", "model", cause, "Upload the fp32 model to try other precisions.")
+    """Whether it is an fp32 model that can be given any precision."""
+    return precisions.is_lowered(inspection, "fp16")
 
 
 def _skip(skipped: list[Skipped], soc: str, backend: str, precision: str, why: Finding) -> None:

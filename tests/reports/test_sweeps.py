@@ -55,6 +55,13 @@ def test_every_ready_combination_runs_and_the_rest_say_why_not(stand_in, start):
     assert (sweep["best"], sweep["finished"]) == (None, False)
 
 
+def test_an_fp16_upload_runs_as_it_is_and_quantized(stand_in, start, make_version):
+    stand_in.advertise(backends=[samples.backend(precisions=["fp32", "fp16", "int8"])])
+    sweep = ok(start(version=make_version("h", inspection=samples.INSPECTION.model_copy(update={"precision": "fp16"}))))
+    assert [precision for *_, precision in combinations(sweep)] == [None, "int8"]
+    assert [(each["id"], each["precisions"]) for each in sweep["skipped"]] == [("precision-fixed", ["fp32"])]
+
+
 def test_a_quantized_upload_runs_once_as_it_is(start, make_version):
     version = make_version("q", inspection=samples.INSPECTION.model_copy(update={"precision": "int8"}))
     sweep = ok(start(version=version))

@@ -118,8 +118,8 @@ def export(attempt: Attempt, step: Step, backend: Backend, destination: Destinat
         if made.twin:
             lowered = Model(format=model.format, folder=folder / TWIN, main=made.twin, ports=made.twin_ports)
         lowered.state = model.state
-        if precision_choice.was_lowered(samples, made.lowered_share, result):
-            run = precision.take_effect(samples, lowered, run, fitted_to, result)
+        precision_choice.require_lowered(samples, made.lowered_share, result)
+        run = precision.take_effect(samples, lowered, run, fitted_to, result)
     result.notes += [*samples.notes, *state.notes(request, run.reference, model.state), *exporter.notes, *made.notes]
     traced = None
     if request.trace_layers:

@@ -23,11 +23,10 @@ def lower_to(samples: Samples, inspection: Inspection, backend: BackendInfo) -> 
     return wanted
 
 
-def was_lowered(samples: Samples, share: float, result: Result) -> bool:
+def require_lowered(samples: Samples, share: float, result: Result) -> None:
     """`share` is that of the weights which the exporter lowered. A job in which it lowered none is refused."""
     if not share:
         wanted, result.precision = result.precision, "fp32"
         raise precisions.nothing_lowered(wanted)
     if share < _NEARLY_ALL:
         samples.notes.append(f"The backend could make only {share:.0%} of the weights {result.precision}.")
-    return True

@@ -10,6 +10,7 @@ import onnx.version_converter
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
+from edgeweb.core import precisions
 from edgeweb.core.findings import problem
 from workers.backends import fixed_shapes
 from workers.backends.onnxruntime.preparing import MAIN, prepare
@@ -18,6 +19,8 @@ from workers.frameworks.onnx import graphs
 
 # The importer misreads older forms of Slice, among others.
 _OLDEST_OPSET = 13
+# Mixed precision starts from these, and changes nothing in a model without them.
+_HALVED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Attention", "LSTM", "GRU", "RNN")
 
 
 def imported(order: ExportOrder) -> Any:
@@ -42,5 +45,7 @@ def imported(order: ExportOrder) -> Any:
         ) from None
     module = relax.transform.DecomposeOpsForInference()(module)
     if order.lower_to == "fp16":
+        if not any(node.op_type in _HALVED for node in graphs.nodes(model)):
+            raise precisions.nothing_lowered("fp16")
         module = relax.transform.ToMixedPrecision(out_dtype="float32")(module)
     return relax.transform.FoldConstant()(module)
