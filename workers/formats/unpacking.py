@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from edgeweb.core import external_data, formats, sniffing
 from edgeweb.core.findings import Problem, problem
 from workers.frameworks.messages import InsidePath
-from workers.host.archives import Bounds, Member, Unpacker, is_litter
+from workers.host.archives import Bounds, Member, Unpacker
 
 UNPACKED = "unpacked"
 _DEEPEST_NESTING = 3
@@ -44,7 +44,7 @@ class _Found:
 
 def unpack(order: UnpackOrder) -> Unpacked:
     uploaded = [Member(name, path) for name, path in order.files]
-    members = [member for member in uploaded if not is_litter(member.name)] or uploaded
+    members = [member for member in uploaded if not sniffing.is_litter(member.name)] or uploaded
     unpacker = Unpacker(Path(UNPACKED), order.bounds, members)
     found, members = _find(members, unpacker)
     main, files = _lay_out(found, members)

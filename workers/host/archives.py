@@ -8,7 +8,6 @@ import contextlib
 import gzip
 import lzma
 import posixpath
-import re
 import stat
 import tarfile
 import zipfile
@@ -23,11 +22,10 @@ from pydantic import BaseModel
 from edgeweb.core import environment, formats
 from edgeweb.core.files import is_inside
 from edgeweb.core.findings import Problem, problem
-from edgeweb.core.sniffing import container_of, decompressed_name
+from edgeweb.core.sniffing import container_of, decompressed_name, is_litter
 from edgeweb.core.units import format_size
 
 _DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}
-_LITTER = re.compile(r"(^|/)(__MACOSX(/|$)|\._[^/]*$|\.DS_Store$|Thumbs\.db$|\.git/|\.ipynb_checkpoints/)")
 _BLOCK_BYTES = 1 << 20
 # Small files can compress very well, and cannot do harm.
 _ALWAYS_ALLOWED_BYTES = 256_000_000
@@ -51,10 +49,6 @@ class Bounds(BaseModel):
 class Member:
     name: str  # As the user knows it.
     path: Path
-
-
-def is_litter(name: str) -> bool:
-    return bool(_LITTER.search(name))
 
 
 class Unpacker:

@@ -19,7 +19,7 @@ from edgeweb.core.units import natural_key, plural
 from workers.frameworks import tensors
 from workers.frameworks.messages import INPUTS
 from workers.frameworks.tensors import Array
-from workers.host.archives import Bounds, Member, Unpacker, is_litter
+from workers.host.archives import Bounds, Member, Unpacker
 from workers.samples import image_files, images, matching
 
 _NPY = b"\x93NUMPY"
@@ -61,7 +61,7 @@ def read(order: ReadOrder) -> Read:
 
 
 def _read(order: ReadOrder, scratch: Path) -> Read:
-    uploaded = [Member(name, path) for name, path in order.files if not is_litter(name)]
+    uploaded = [Member(name, path) for name, path in order.files if not sniffing.is_litter(name)]
     unpacker, contents = Unpacker(scratch, order.bounds, uploaded), _Contents()
     for member in uploaded:
         _gather(member, unpacker, contents, depth=0)
@@ -97,7 +97,7 @@ def _gather(member: Member, unpacker: Unpacker, contents: _Contents, depth: int)
     if kind == "zip" and _is_npz(unpacker.names_in_zip(member)):
         with _as_numpy(member), np.load(member.path, allow_pickle=False) as arrays:
             keys = [name.removesuffix(".npy") for name in arrays.zip.namelist() if name.endswith(".npy")]
-            _add(contents, {key: arrays[key] for key in sorted(keys, key=natural_key) if not is_litter(key)})
+            _add(contents, {key: arrays[key] for key in sorted(keys, key=natural_key) if not sniffing.is_litter(key)})
     elif kind and depth >= _DEEPEST_NESTING:
         cause = f"{member.name} is an archive within {_DEEPEST_NESTING} others."
         raise problem("bad-inputs", "request", cause, "Unpack it, or leave it out.")
@@ -129,7 +129,7 @@ def _leave_out_labels(contents: _Contents) -> None:
 
 
 def _is_npz(names: list[str]) -> bool:
-    return all(name.endswith((".npy", "/")) or is_litter(name) for name in names)
+    return all(name.endswith((".npy", "/")) or sniffing.is_litter(name) for name in names)
 
 
 def _are_a_series(names: list[str]) -> bool:
