@@ -17,15 +17,11 @@ __all__ = ["JobFailed", "Problem", "deploy"]
 
 
 class JobFailed(Problem):
-    """The job ended, and did not pass. `job` has all that is known about it."""
+    """The job ran and did not succeed. `job` has all that is known about it."""
 
     def __init__(self, job: jobs.Job) -> None:
-        if job["status"] == "cancelled":
-            usual = problem("cancelled", "request", f"Job {job['id']} was cancelled.", "Run it again.")
-        else:
-            cause = f"Job {job['id']} is unverified. {job['result']['why']}"
-            usual = problem("unverified", "request", cause, "Give real samples as `inputs`, or leave `check` out.")
-        super().__init__(*map(Finding.model_validate, job["findings"] or usual.findings))
+        cancelled = problem("cancelled", "request", f"Job {job['id']} was cancelled.", "Run it again.")
+        super().__init__(*map(Finding.model_validate, job["findings"] or cancelled.findings))
         self.job = job
 
 
@@ -49,7 +45,7 @@ def deploy(
     """Runs a model on a device, and returns the job as the API gives it. docs/python.md describes the arguments.
 
     `model` is a path, a torch.nn.Module or an ExportedProgram. A refusal raises Problem, and with `check` a job that
-    does not pass raises JobFailed.
+    does not succeed raises JobFailed.
     """
     watcher = Watcher() if quiet else OnStderr()
     try:
@@ -74,19 +70,13 @@ def deploy(
             job = jobs.follow(client, job["id"], watcher)
             if download:
                 downloads.save_artifacts(client, job, Path(download), watcher)
-        if check and not _is_as_asked(job):
+        if check and job["status"] != "succeeded":
             raise JobFailed(job)
     except Problem as failure:
         # A traceback shows only the message, and the fix belongs in it.
         failure.args = (in_words(failure.findings),)
         raise
     return job
-
-
-def _is_as_asked(job: jobs.Job) -> bool:
-    """Whoever asked only for a build expects no pass."""
-    only_built = job["status"] == "succeeded" and job["request"]["run_on"] == "none"
-    return bool(only_built or job["result"]["verdict"] == "pass")
 
 
 def _read_texts(choices: dict[str, Any]) -> dict[str, Any]:

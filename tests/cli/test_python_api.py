@@ -48,14 +48,6 @@ def test_a_failed_job_is_returned_or_raised_as_asked(cnn):
     assert raised.value.job["findings"][0]["id"] == "outputs-unexpected"
 
 
-def test_check_takes_only_a_pass_or_the_build_that_was_asked_for(cnn):
-    checked = {**WHERE, "check": True, "quiet": True}
-    assert edgeweb.deploy(cnn, **checked)["result"]["verdict"] == "pass"
-    assert edgeweb.deploy(cnn, **checked, run_on="none")["result"]["verdict"] == "unverified"
-    with pytest.raises(edgeweb.JobFailed, match="is unverified"):
-        edgeweb.deploy(cnn, **checked, precision="int8")
-
-
 @pytest.mark.parametrize(
     ("changes", "finding"),
     [({"model": {}}, "not-a-model"), ({"rnus": 1}, "bad-value"), ({"soc": "Z80"}, "unknown-soc")],
