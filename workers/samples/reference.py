@@ -19,6 +19,7 @@ from workers.samples.sessions import Carrying, Session
 
 # Outputs that move by less than this, relative to their size, would pass the float32 rule with any input.
 _NOTICEABLE = 1e-3
+_LEAST_MASK = 1e3
 
 
 def run(session: Session, order: ReferenceOrder) -> Reference:
@@ -139,5 +140,7 @@ def _differ(one: Array, other: Array) -> bool:
         return True
     with np.errstate(invalid="ignore"):
         change = np.abs(one.astype(np.float64) - other)
-    size = np.abs(one[np.isfinite(one)].astype(np.float64)).max(initial=1)
-    return bool((change > _NOTICEABLE * size).any())
+    sizes = np.abs(one.astype(np.float64))
+    # A mask, such as -1e9 among logits, says nothing about the scale of the values that move.
+    counted = np.isfinite(sizes) & ((sizes < _LEAST_MASK) | (change > _NOTICEABLE * sizes))
+    return bool((change > _NOTICEABLE * sizes[counted].max(initial=0)).any())
