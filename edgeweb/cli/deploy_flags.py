@@ -40,7 +40,11 @@ def _add_shared(parser: argparse.ArgumentParser) -> None:
     files: dict[str, Any] = {"type": Path, "action": "append", "default": []}
     add("--inputs", metavar="X.npz", **files, help=".npz, .npy, images, or a zip or folder of them; default: generated")
     add("--calibration", metavar="C.npz", **files, help="samples to quantize with, in the same forms")
-    add("--preprocess", metavar="STEPS", help="for images: imagenet, unit, raw, signed, bgr, stretch, mean=, std=")
+    add(
+        "--preprocess",
+        metavar="STEPS",
+        help="for images: imagenet, unit, raw, signed, bgr, stretch, on-white, mean=, std=",
+    )
     add("--shape", metavar="NAME=1x3x224x224", type=_shape, action="append", default=[], help="repeatable")
     add("--samples", metavar="N", type=int, help="how many to generate (default 1; 8 with --state or --sequence)")
     add("--sequence", action="store_true", help="the samples are steps: keep hidden state between them")
