@@ -129,11 +129,12 @@ def test_an_app_that_follows_the_bundle_gets_the_live_models_outputs(stack, torc
 @pytest.mark.parametrize(
     ("name", "flags"),
     [
-        *(("filling.pt2", (f"--backend={backend}", "--precision=int8")) for backend in (ORT, XNNPACK)),
+        *(("filling.pt2", (f"--backend={backend}", "--precision=int8")) for backend in (ORT, LITERT, XNNPACK)),
         ("filling.pt2", ("--precision=fp16",)),
         ("filling.pt2", ("--backend=onnxruntime-qnn", "--soc=SM8650", "--run-on=simulator", "--precision=16a8w")),
         ("unregistered.pt2", (f"--backend={XNNPACK}", "--precision=int8")),
         ("averaging", ("--precision=int8",)),
+        ("averaging", (f"--backend={LITERT}", "--precision=int8")),
     ],
 )
 def test_state_survives_a_lower_precision(stack, model, flags):
@@ -145,14 +146,21 @@ def test_state_survives_a_lower_precision(stack, model, flags):
 
 
 @large
-@pytest.mark.parametrize("backend", [ORT, XNNPACK])
-def test_independent_calibration_samples_are_also_run_as_steps(stack, torch_folder, tmp_path, backend):
-    inputs = torch_folder / "filling.inputs.npz"
+@pytest.mark.parametrize(("name", "backend"), [("filling.pt2", ORT), ("filling.pt2", XNNPACK), ("averaging", LITERT)])
+def test_independent_calibration_samples_are_also_run_as_steps(stack, model, tmp_path, backend):
+    inputs = model.with_suffix(".inputs.npz")
     flags = (f"--backend={backend}", "--precision=int8", f"--inputs={inputs}", f"--calibration={inputs}", *BRIEFLY)
-    job = stack.deploy(torch_folder / "filling.pt2", *flags)
-    true = np.load(torch_folder / "filling.outputs.npz")["output"]
+    job = stack.deploy(model, *flags)
+    [true] = np.load(model.with_suffix(".outputs.npz")).values()
     steps = replayed(bundles.unpacked(stack, job, tmp_path))[len(true) :]
     assert np.abs(steps - true).mean() < 0.1 * true.std()
+
+
+@large
+def test_a_recurrent_loop_that_litert_cannot_calibrate_is_refused(stack, tensorflow_folder):
+    finding = failure_of(stack.deploy(tensorflow_folder / "lstm.keras", f"--backend={LITERT}", "--precision=int8"))
+    assert (finding["id"], finding["owner"]) == ("precision-unsupported", "request")
+    assert "inside a loop" in finding["cause"]
 
 
 @large

@@ -45,6 +45,18 @@ def _rename(order: ExportOrder, destination: Path) -> None:
     flatbuffer.write(model, destination)
 
 
+def _copy_outputs_read_inside(path: Path) -> None:
+    """The quantizer gives the wrong type to an output that the graph also reads, as it does state."""
+    model = flatbuffer.read(path)
+    method = flatbuffer.method(model, "")
+    operators = method.subgraph.operators or ()
+    read = {index for operator in operators for index in operator.inputs or ()}
+    written = {index for operator in operators for index in operator.outputs or ()}
+    if outputs := sorted(read & written & set(method.outputs.values())):
+        dynamic_outputs.copy_out(model, method, outputs)
+        flatbuffer.write(model, path)
+
+
 def _lower(order: ExportOrder, destination: Path) -> float:
     from workers.frameworks.litert import precision  # Slow to import.
 
@@ -52,7 +64,8 @@ def _lower(order: ExportOrder, destination: Path) -> float:
         # The quantizer renames tensors, and only a signature keeps the user's names.
         _rename(order, named := Path(scratch, _MAIN))
         if order.calibration:
-            precision.to_int8(named, destination, order.calibration)
+            _copy_outputs_read_inside(named)
+            precision.to_int8(named, destination, order.calibration, order.calibration_steps)
         else:
             precision.to_fp16(named, destination)
     return precision.lowered_share(flatbuffer.read(destination))

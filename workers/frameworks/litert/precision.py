@@ -1,17 +1,22 @@
 """Lowers a TFLite model's precision. Its inputs and outputs keep their types."""
 
 import collections
+import itertools
 import math
 from pathlib import Path
+from typing import Any
 
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager
 from ai_edge_quantizer.utils import qsv_utils
 
 from edgeweb.core import precisions
+from edgeweb.core.findings import problem
 from workers.frameworks import tensors
 from workers.frameworks.litert import flatbuffer, halves
+from workers.frameworks.messages import Steps
 
 _OPERATORS = qtyping.TFLOperationName
+_INDEPENDENT = Steps()
 _WEIGHTED = ("FULLY_CONNECTED", "CONV_2D", "DEPTHWISE_CONV_2D", "CONV_2D_TRANSPOSE")
 # The built-in operators that multiply by weights.
 _MULTIPLYING = {
@@ -39,8 +44,8 @@ def to_fp16(source: Path, destination: Path) -> None:
         flatbuffer.write(model, destination)
 
 
-def to_int8(source: Path, destination: Path, calibration: Path) -> None:
-    model = _ready_to_quantize(source)
+def to_int8(source: Path, destination: Path, calibration: Path, steps: Steps = _INDEPENDENT) -> None:
+    _refuse_layers_in_loops(model := _ready_to_quantize(source))
     method = flatbuffer.method(model, "")
     rules = recipe.static_wi8_ai8()
     if _TRANSFORMER_MARKS & set(flatbuffer.operator_names(model)):
@@ -49,12 +54,39 @@ def to_int8(source: Path, destination: Path, calibration: Path) -> None:
     for edge in (_OPERATORS.INPUT, _OPERATORS.OUTPUT):
         tool.update_quantization_recipe(".*", edge, algorithm_key=quantizer.AlgorithmName.NO_QUANTIZE)
     samples = list(tensors.read_named(calibration, method.inputs))
-    # The quantizer's own calibration keeps a moving average of each range, which is mostly the first sample's.
-    observer = calibrator.Calibrator(str(source), num_threads=1, qsv_update_func=qsv_utils.min_max_update)
     (manager := recipe_manager.RecipeManager()).load_quantization_recipe(tool.get_quantization_recipe())
-    observer.calibrate({method.key: samples}, manager)
-    tool.quantize(observer.get_model_qsvs(), enable_progress_report=False).export_model(str(destination))
+    ranges = _ranges(source, samples, steps, manager)
+    tool.quantize(ranges, enable_progress_report=False).export_model(str(destination))
     _require_mostly_int8(flatbuffer.read(destination))
+
+
+def _ranges(source: Path, samples: list[dict[str, tensors.Array]], steps: Steps, manager: Any) -> dict[str, Any]:
+    model, starts = flatbuffer.read(source), [0]
+    if flatbuffer.has_hidden_state(model):
+        starts = [index for index in range(len(samples)) if steps.starts_afresh(index, len(samples))]
+        # The calibrator reads every tensor that has a name, and fails on a variable's handle.
+        for tensor in (tensor for graph in model.subgraphs for tensor in graph.tensors or ()):
+            tensor.name = b"" if flatbuffer.TYPE_NAMES[tensor.type] == "RESOURCE" else tensor.name
+        flatbuffer.write(model, source := source.with_stem("calibrated"))
+    ranges: dict[str, Any] = {}
+    # Only a new interpreter has fresh variables.
+    for start, end in itertools.pairwise([*starts, len(samples)]):
+        # The quantizer's own calibration keeps a moving average of each range, which is mostly the first sample's.
+        observer = calibrator.Calibrator(str(source), num_threads=1, qsv_update_func=qsv_utils.min_max_update)
+        observer.load_model_qsvs(ranges)
+        observer.calibrate({flatbuffer.method(model, "").key: samples[start:end]}, manager)
+        ranges = observer.get_model_qsvs()
+    return ranges
+
+
+def _refuse_layers_in_loops(model: flatbuffer.Flatbuffer) -> None:
+    names = [name for name, _ in flatbuffer.operator_names(model)]
+    loops = [step for graph in model.subgraphs for step in graph.operators or () if names[step.opcodeIndex] == "WHILE"]
+    bodies = [model.subgraphs[loop.builtinOptions.bodySubgraphIndex] for loop in loops]
+    if any(names[step.opcodeIndex] in _MULTIPLYING for body in bodies for step in body.operators or ()):
+        cause = "LiteRT's quantizer cannot calibrate layers inside a loop, such as those of a Keras RNN."
+        fix = "Leave --precision out, or try fp16."
+        raise problem("precision-unsupported", "request", cause, fix)
 
 
 def _ready_to_quantize(source: Path) -> flatbuffer.Flatbuffer:
