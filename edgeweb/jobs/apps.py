@@ -1,4 +1,7 @@
+from typing import Any
+
 from django.apps import AppConfig
+from django.db.models.signals import post_migrate
 
 
 class JobsConfig(AppConfig):
@@ -9,3 +12,12 @@ class JobsConfig(AppConfig):
         from edgeweb.library.versions import inspection_wanted
 
         inspection_wanted.connect(queue_inspection)
+        post_migrate.connect(_skip_used_ids, sender=self)
+
+
+def _skip_used_ids(**_: Any) -> None:
+    """The server migrates at every start, so this also follows a restore."""
+    from edgeweb.jobs.models import DeletedJob, Job
+    from edgeweb.web import sequences
+
+    sequences.skip_past(Job, DeletedJob)

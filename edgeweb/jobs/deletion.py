@@ -14,7 +14,7 @@ from edgeweb.core.deployments import SAMPLE_ROLES
 from edgeweb.core.findings import problem
 from edgeweb.core.tasks import TeamIds
 from edgeweb.core.units import plural
-from edgeweb.jobs.models import Artifact, Job, Task
+from edgeweb.jobs.models import Artifact, DeletedJob, Job, Task
 from edgeweb.library.models import Model, ModelVersion, VersionFile
 from edgeweb.storage import store
 from edgeweb.teams import record
@@ -90,8 +90,10 @@ def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
     Team.objects.filter(id=team.id).update(deletions=F("deletions") + 1)
     hashes = set(Artifact.objects.filter(job__in=jobs).values_list("file__sha256", flat=True))
     hashes |= _readable_by(Task.objects.filter(job__in=jobs))
-    for job in jobs.only("id"):
-        transaction.on_commit(functools.partial(job.log_path.unlink, missing_ok=True))
+    ids = list(jobs.values_list("id", flat=True))
+    for id in ids:
+        transaction.on_commit(functools.partial(Job(id=id).log_path.unlink, missing_ok=True))
+    DeletedJob.objects.bulk_create([DeletedJob(id=id, team=team) for id in ids], _BATCH, ignore_conflicts=True)
     jobs.delete()
     return hashes
 

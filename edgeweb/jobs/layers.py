@@ -18,7 +18,8 @@ def trace(member: Member, job: Job) -> Job:
     elif job.ran_on == "simulator":
         where = {"run_on": "simulator"}
     ungated = {"max_latency_ms": None, "max_regression_percent": None}
-    return submit(member, job.request.model_copy(update={"trace_layers": True, **ungated, **where}))
+    request = job.request.model_copy(update={"trace_layers": True, **ungated, **where})
+    return submit(member, request, job, Job.Derivation.TRACE)
 
 
 def keep_float(member: Member, job: Job, names: Sequence[str]) -> Job:
@@ -27,7 +28,7 @@ def keep_float(member: Member, job: Job, names: Sequence[str]) -> Job:
     with refusing_bad_values():
         request = DeployRequest.model_validate(job.request.model_dump() | changes)
     _require_known(job, request.keep_float)
-    return submit(member, request)
+    return submit(member, request, job, Job.Derivation.KEEP_FLOAT if names else Job.Derivation.CHANGED)
 
 
 def _require_known(job: Job, names: Sequence[str]) -> None:

@@ -9,6 +9,7 @@ from django.urls import reverse
 from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.core.devices import DeviceReport
 from edgeweb.core.results import STAGES, Result, Stage
+from edgeweb.core.units import plural
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.library.models import ModelVersion
 from edgeweb.storage.models import StoredFile
@@ -34,6 +35,14 @@ class Job(models.Model):
         FAILED = "failed"
         CANCELLED = "cancelled"
 
+    class Derivation(models.TextChoices):
+        """How a job was made from another. Each label is worded to stand before that job's number."""
+
+        RERUN = "rerun", "rerun of"
+        CHANGED = "changed", "changed from"
+        TRACE = "trace", "trace of"
+        KEEP_FLOAT = "keep_float", "from"
+
     ACTIVE = (Status.QUEUED, Status.RUNNING)
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="jobs")
@@ -43,6 +52,9 @@ class Job(models.Model):
     backend = models.CharField(max_length=255)
     request_data = models.JSONField()
     target_data = models.JSONField()
+    # The job that this one was made from. It is no foreign key, so that the number outlives that job.
+    origin_id = models.BigIntegerField(null=True)
+    derivation = models.CharField(max_length=12, choices=Derivation, blank=True)
 
     status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
     waiting_for = models.TextField(blank=True)
@@ -56,6 +68,7 @@ class Job(models.Model):
     verdict = models.CharField(max_length=10, blank=True)
     findings = models.JSONField(default=list)
     is_baseline = models.BooleanField(default=False)
+    pinned_at = models.DateTimeField(null=True)
     # What a search looks through, kept apart so that an index can hold it. See search_words.py.
     words = models.TextField(blank=True)
     # Counts changes, so that a stream can tell when there is news.
@@ -75,6 +88,7 @@ class Job(models.Model):
             _filter_index("created_by", "jobs_by_person"),
             _filter_index("verdict", "jobs_by_verdict"),
             models.Index(fields=["version"], condition=models.Q(is_baseline=True), name="baselines"),
+            models.Index(fields=["origin_id"], condition=models.Q(origin_id__isnull=False), name="derived_jobs"),
         ]
 
     def __str__(self) -> str:
@@ -102,6 +116,22 @@ class Job(models.Model):
     @cached_property
     def device(self) -> DeviceReport | None:
         return DeviceReport.model_validate(self.device_data) if self.device_data else None
+
+    @property
+    def precision(self) -> str:
+        """The one that it ran at or, until that is known, the one that it is meant to have."""
+        return (self.result and self.result.precision) or self.request_data.get("precision") or self.version.precision
+
+    @property
+    def variant(self) -> str:
+        """What tells it from the other jobs of its model and backend, as in "int8, 2 layers in float, traced"."""
+        kept = len(self.request_data.get("keep_float", ()))
+        traced = "traced" if self.request_data.get("trace_layers") else ""
+        return ", ".join(filter(None, [self.precision, f"{plural(kept, 'layer')} in float" if kept else "", traced]))
+
+    @property
+    def origin_text(self) -> str:
+        return f"{self.get_derivation_display()} #{self.origin_id}" if self.origin_id else ""
 
     @property
     def median_ms(self) -> float | None:
@@ -134,6 +164,16 @@ class Job(models.Model):
     @property
     def log_path(self) -> Path:
         return Path(settings.HOME, "logs", "jobs", f"{self.id}.log")
+
+
+class DeletedJob(models.Model):
+    """The number of a job that its team once had, by which a link to it is told from a mistyped one."""
+
+    id = models.BigIntegerField(primary_key=True)
+    team = models.ForeignKey(Team, models.CASCADE, related_name="deleted_jobs")
+
+    def __str__(self) -> str:
+        return f"Job {self.id}"
 
 
 class Artifact(models.Model):

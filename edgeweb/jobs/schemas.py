@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from django.http import HttpRequest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from edgeweb.core.deployments import DeployRequest, RanOn, Target
 from edgeweb.core.findings import Finding
@@ -28,6 +28,11 @@ class JobDevice(BaseModel):
     name: str
 
 
+class JobOrigin(BaseModel):
+    job: int
+    derivation: Job.Derivation
+
+
 class JobOut(BaseModel):
     id: int
     status: Job.Status
@@ -42,6 +47,8 @@ class JobOut(BaseModel):
     device: JobDevice | None
     waiting_for: str
     is_baseline: bool
+    precision: str = Field(description="The result's or, until there is one, what the job is meant to have.")
+    origin: JobOrigin | None = Field(description="The job that this one was made from, which may have been deleted.")
     request: DeployRequest
     target: Target
     created_by: str | None
@@ -66,6 +73,7 @@ class JobOut(BaseModel):
             "artifacts": artifacts,
             "model": JobModel(name=job.version.model.name, version=job.version.number),
             "device": job.device_data and JobDevice(id=job.device_data["hardware_id"], name=job.device_data["name"]),
+            "origin": job.origin_id and JobOrigin(job=job.origin_id, derivation=Job.Derivation(job.derivation)),
             "created_by": job.created_by and job.created_by.username,
             "url": request.build_absolute_uri(job.get_absolute_url()),
         }

@@ -18,7 +18,8 @@ from edgeweb.teams import record
 from edgeweb.teams.models import Member
 
 
-def submit(member: Member, request: DeployRequest) -> Job:
+def submit(member: Member, request: DeployRequest, origin: Job | None = None, derivation: str = "") -> Job:
+    """`origin` is the job that the request was made from, in the way that `derivation` names."""
     version = versions.get(member.team, request.model_version)
     backend = placement.require_backend(request.backend)
     target = placement.place(member.team, request, backend)
@@ -40,6 +41,8 @@ def submit(member: Member, request: DeployRequest) -> Job:
             backend=backend.id,
             request_data=request.model_dump(),
             target_data=target.model_dump(),
+            origin_id=origin.id if origin else None,
+            derivation=derivation,
         )
         job.words = search_words.of(job)
         job.save()
@@ -56,14 +59,15 @@ def submit(member: Member, request: DeployRequest) -> Job:
 def resubmit(member: Member, job: Job, fix: str = "") -> Job:
     """`fix` is the id of the finding whose settings are to be taken."""
     if not fix:
-        return submit(member, job.request)
+        return submit(member, job.request, job, Job.Derivation.RERUN)
     offers = {finding.id: finding.retry for finding in map(Finding.model_validate, job.findings) if finding.retry}
     if fix not in offers:
         advice = f"Use one of: {', '.join(offers)}." if offers else "Deploy again, with the changes that its fix names."
         raise problem("no-such-fix", "request", f"Job {job.id} has no finding {fix!r} that a setting mends.", advice)
     changes = offers[fix]
     wanted = job.request.model_dump() | changes.settings | {"options": job.request.options | changes.options}
-    return submit(member, DeployRequest.model_validate(wanted | ({"device": None} if changes.run_on else {})))
+    request = DeployRequest.model_validate(wanted | ({"device": None} if changes.run_on else {}))
+    return submit(member, request, job, Job.Derivation.CHANGED)
 
 
 def cancel(member: Member, job: Job) -> None:

@@ -54,6 +54,11 @@ class ModelVersion(models.Model):
     def inspection(self) -> Inspection | None:
         return Inspection.model_validate(self.inspection_data) if self.inspection_data else None
 
+    @property
+    def precision(self) -> str:
+        """Without parsing the whole inspection, since a list asks this for every row."""
+        return str(self.inspection_data["precision"]) if self.inspection_data else ""
+
     def other_method(self, method: str | None) -> str:
         """Empty for the main one, whose name differs from format to format."""
         return method if method and not (self.inspection and method == self.inspection.method) else ""
