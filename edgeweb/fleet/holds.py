@@ -12,14 +12,18 @@ from django.utils import timezone
 
 from edgeweb.core.findings import Problem, problem
 from edgeweb.fleet.models import Device
-from edgeweb.teams.models import Member
+from edgeweb.teams.models import ApiToken, Member, Team
+
+# `edgeweb rpc` learns at its next renewal, a second later, that it must stop. No job may have the device before that.
+_TIME_TO_LET_GO = timedelta(seconds=2)
 
 
-def take(device: Device, hold: UUID, member: Member) -> None:
+def take(device: Device, hold: UUID, member: Member, token: ApiToken | None) -> None:
     """Also renews. A job that has the device already keeps it until it ends."""
     until = timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
     available = Device.objects.filter(_is_free_for(member.user_id) | Q(hold=hold), id=device.id)
-    if not available.update(hold=hold, held_by=member.user.username, held_for=member.team, held_until=until):
+    holder = {"held_by": member.user.username, "held_for": member.team, "held_with": token}
+    if not available.update(hold=hold, held_until=until, **holder):
         raise _taken(device, member, "device-held", "Wait until it is free, or use another device.")
 
 
@@ -42,10 +46,37 @@ def end_reservation(device: Device, member: Member) -> None:
         raise problem("not-your-reservation", "request", cause, "Ask whoever has reserved it, or their admin.")
 
 
+def end_claims(instance: Member, **_: object) -> None:
+    """Those of someone who can no longer use or release them."""
+    devices = Device.with_retired
+    devices.filter(reserved_by=instance).update(reserved_by=None, reserved_until=None)
+    _cut_short(devices.filter(held_by=instance.user.username, held_for=instance.team_id))
+
+
+def end_claims_of_viewer(instance: Member, **_: object) -> None:
+    if not instance.may_change:
+        end_claims(instance)
+
+
+def end_holds_of_token(instance: ApiToken, **_: object) -> None:
+    _cut_short(Device.with_retired.filter(held_with=instance))
+
+
+def end_claims_of_team(device: Device, team: Team) -> None:
+    row = Device.with_retired.filter(id=device.id)
+    row.filter(reserved_by__team=team).update(reserved_by=None, reserved_until=None)
+    _cut_short(row.filter(held_for=team))
+
+
 def keep_free(device: Device, user_id: int | None) -> bool:
     """Whether that person's job may have it. Nothing can then change that, until the caller's transaction ends."""
     usable = Device.objects.filter(_is_free_for(user_id), id=device.id, in_maintenance=False)
     return bool(usable.update(hold=F("hold")))
+
+
+def _cut_short(devices: QuerySet[Device]) -> None:
+    soon = timezone.now() + _TIME_TO_LET_GO
+    devices.filter(held_until__gt=soon).update(held_until=soon)
 
 
 def _is_free_for(user_id: int | None) -> Q:
@@ -59,5 +90,5 @@ def _is_unreserved_for(user_id: int | None) -> Q:
 
 
 def _taken(device: Device, member: Member, id: str, fix: str) -> Problem:
-    reason = Device.objects.get(id=device.id).kept_from(member.team_id, member.user_id) or "is busy"
+    reason = Device.with_retired.get(id=device.id).kept_from(member.team_id, member.user_id) or "is busy"
     return problem(id, "request", f"You cannot have {device}, which {reason}.", fix)

@@ -9,7 +9,7 @@ from django.utils import timezone
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import RanOn
 from edgeweb.core.devices import DeviceReport
-from edgeweb.teams.models import Member, Team
+from edgeweb.teams.models import ApiToken, Member, Team
 
 FAULTS_THAT_TAKE_IT_OUT = 3
 _DOUBTED_FOR = timedelta(minutes=1)
@@ -33,6 +33,8 @@ class Worker(models.Model):
     last_seen = models.DateTimeField(null=True)
     draining = models.BooleanField(default=False)  # It finishes what it has, and is offered no more.
     revoked = models.BooleanField(default=False)
+    # A revoked worker can leave the list. Its row stays, so that `edgeweb up` does not bring its own worker back.
+    listed = models.BooleanField(default=True)
     refusal = models.TextField(blank=True)  # Why it was last turned away.
     # When it last missed an offer, or failed a task through its own fault.
     faltered_at = models.DateTimeField(null=True)
@@ -57,6 +59,11 @@ class Worker(models.Model):
         return {data["id"]: BackendInfo.model_validate(data) for data in self.backends_data}
 
 
+class _KnownDevices(models.Manager["Device"]):
+    def get_queryset(self) -> models.QuerySet["Device"]:
+        return super().get_queryset().filter(retired=False)
+
+
 class Device(models.Model):
     hardware_id = models.CharField(max_length=255, unique=True)
     worker = models.ForeignKey(Worker, models.CASCADE, related_name="devices")
@@ -64,11 +71,14 @@ class Device(models.Model):
     # The worker's last report, which keeps the description of a device that has since gone.
     report_data = models.JSONField()
     attached = models.BooleanField(default=True)
+    # It is listed nowhere and nothing waits for it. The row keeps its grants, in case it is ever reported again.
+    retired = models.BooleanField(default=False)
     # A person's hold, which keeps jobs off it for as long as it is renewed.
     hold = models.UUIDField(null=True)
     held_by = models.CharField(max_length=150, blank=True)
     held_until = models.DateTimeField(null=True)
     held_for = models.ForeignKey(Team, models.SET_NULL, null=True, related_name="+")
+    held_with = models.ForeignKey(ApiToken, models.SET_NULL, null=True, related_name="+")
     # Until then, only that person's jobs run on it.
     reserved_by = models.ForeignKey(Member, models.SET_NULL, null=True, related_name="+")
     reserved_until = models.DateTimeField(null=True)
@@ -78,6 +88,9 @@ class Device(models.Model):
     faults = models.PositiveIntegerField(default=0)
     wanted_check = models.UUIDField(null=True)
     health_problem = models.TextField(blank=True)  # What the last check found.
+
+    objects = _KnownDevices()
+    with_retired = models.Manager["Device"]()
 
     def __str__(self) -> str:
         return f"{self.report.name} ({self.hardware_id})"
@@ -115,6 +128,8 @@ class Device(models.Model):
 
     @property
     def advice(self) -> str:
+        if self.worker.revoked:
+            return f"Its worker, {self.worker}, was revoked. The server's operator can add it again, under Workers."
         if self.in_maintenance:
             return "Jobs wait until someone ends its maintenance, on the devices page."
         if not self.worker.is_online:
@@ -134,6 +149,10 @@ class Device(models.Model):
         if (reserver := self.reserver) and reserver.user_id != user_id:
             return f"{reserver.user.username} has reserved" if reserver.team_id == team_id else "is busy"
         return f"its worker, {self.worker}, is not giving out while it drains" if self.worker.draining else ""
+
+    def lets_maintain(self, member: Member) -> bool:
+        """Whether they may begin or end its maintenance."""
+        return self.maintained_by_id in (None, member.team_id) or member.is_operator
 
     def can_run(self, backend_id: str) -> bool:
         """Its worker needs none of the backend's SDKs: the worker that prepares a job sends all that is pushed."""

@@ -1,31 +1,45 @@
 """Keeps the workers and devices in the database as the workers report them."""
 
-import contextlib
-
 from django.db import transaction
-from django.db.models import ProtectedError, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from edgeweb.core.backends import BackendInfo
 from edgeweb.core.devices import DeviceReport
+from edgeweb.core.findings import problem
 from edgeweb.core.tasks import Advert
+from edgeweb.fleet import holds
 from edgeweb.fleet.models import Device, Worker
+from edgeweb.teams import names
 from edgeweb.teams.models import Team
 from edgeweb.web.secrets import digest_of, new_secret
 
 
-def enrol(name: str, team: Team) -> str:
+@transaction.atomic
+def enrol(name: str, team: Team | None) -> str:
     """Adds a worker, or replaces the token of the one with this name, and returns the token."""
     secret = new_secret("eww")
-    Worker.objects.update_or_create(
-        name=name, defaults={"team": team, "token_digest": digest_of(secret), "last_seen": None, "revoked": False}
-    )
+    worker = names.find(Worker.objects.all(), name) or Worker(name=name)
+    worker.draining = worker.draining and not worker.revoked
+    worker.team, worker.token_digest, worker.last_seen = team, digest_of(secret), None
+    worker.revoked, worker.listed = False, True
+    worker.save()
     return secret
 
 
 def revoke(worker: Worker) -> None:
     """Its tasks are taken back when their leases lapse, which is also when it ends its runs."""
-    Worker.objects.filter(id=worker.id).update(revoked=True, last_seen=None, backends_data=[], refusal="")
+    Worker.objects.filter(id=worker.id).update(
+        revoked=True, draining=False, last_seen=None, backends_data=[], refusal=""
+    )
+
+
+@transaction.atomic
+def unlist(worker: Worker) -> None:
+    """Takes a revoked worker off the list, with its devices."""
+    if not Worker.objects.filter(id=worker.id, revoked=True).update(listed=False):
+        raise problem("worker-not-revoked", "request", f"The token of {worker} still works.", "Revoke it first.")
+    worker.devices.update(retired=True, attached=False)
 
 
 def note_refusal(worker: Worker, reason: str) -> None:
@@ -40,8 +54,25 @@ def note_faltering(worker: Worker) -> None:
 def withdraw_grant(device: Device, team: Team) -> None:
     """With whatever the team has put on it, which no other team could lift."""
     device.teams.remove(team)
-    Device.objects.filter(id=device.id, reserved_by__team=team).update(reserved_by=None, reserved_until=None)
-    Device.objects.filter(id=device.id, maintained_by=team).update(maintained_by=None)
+    holds.end_claims_of_team(device, team)
+    Device.with_retired.filter(id=device.id, maintained_by=team).update(maintained_by=None)
+
+
+@transaction.atomic
+def forget(device: Device, team: Team) -> None:
+    """Takes a device that has gone off the team's list. Another team that shares it may still be waiting for it."""
+    name = device.report.name
+    if not device.is_gone:
+        raise problem("device-attached", "request", f"{name} is attached.", "Unplug it before you forget it.")
+    is_only_team = not device.teams.exclude(id=team.id).exists()
+    if is_only_team and device.tasks.exists():
+        raise problem("device-leased", "request", f"A job still holds {name}.", "Try again once it has let go.")
+    withdraw_grant(device, team)
+    if is_only_team and device.worker.team_id == team.id:
+        Device.objects.filter(id=device.id, tasks=None).delete()
+    elif is_only_team:
+        # If it came back as a new device, it would go to its worker's team, from which it was taken.
+        Device.objects.filter(id=device.id).update(retired=True)
 
 
 def worker_with_token(secret: str) -> Worker | None:
@@ -75,29 +106,28 @@ def record_advert(worker: Worker, advert: Advert) -> None:
     for device in worker.devices.exclude(id__in=present):
         # A phone may come back, and jobs wait for it. A board that is no longer configured will not.
         if device.report.transport == "virtual" or device.report.platform is None:
-            # One that is leased stays until its task ends, or it could return and be leased twice.
-            with contextlib.suppress(ProtectedError):
-                device.delete()
+            # One that is leased stays until its task ends.
+            Device.objects.filter(id=device.id, tasks=None).update(retired=True, attached=False)
     worker.devices.exclude(id__in=present).filter(attached=True).update(attached=False)
 
 
 def _record_device(worker: Worker, report: DeviceReport) -> Device:
-    device = Device.objects.select_related("worker").filter(hardware_id=report.hardware_id).first()
+    device = Device.with_retired.select_related("worker").filter(hardware_id=report.hardware_id).first()
     if device is None:
-        device, created = Device.objects.get_or_create(
+        device, created = Device.with_retired.get_or_create(
             hardware_id=report.hardware_id, defaults={"worker": worker, "report_data": report.model_dump()}
         )
         if created and worker.team:
             device.teams.add(worker.team)
         return device
-    if device.worker != worker and (device.is_reachable or report.state != "online"):
+    if device.worker != worker and not device.retired and (device.is_reachable or report.state != "online"):
         # Two hosts see it. Moving it between them at every advert would help nobody.
         return device
     if report.platform is None:
         report = device.report.model_copy(
             update=report.model_dump(include={"state", "advice", "address", "battery_percent", "temperature_c"})
         )
-    current = {"worker": worker, "report_data": report.model_dump(), "attached": True}
+    current = {"worker": worker, "report_data": report.model_dump(), "attached": True, "retired": False}
     if any(getattr(device, field) != value for field, value in current.items()):
-        Device.objects.filter(id=device.id).update(**current)
+        Device.with_retired.filter(id=device.id).update(**current)
     return device

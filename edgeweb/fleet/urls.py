@@ -11,4 +11,5 @@ urlpatterns = [
     path("workers", workers.page, name="workers"),
     path("workers/<int:worker_id>/drain", workers.set_draining, name="drain-worker"),
     path("workers/<int:worker_id>/revoke", workers.revoke, name="revoke-worker"),
+    path("workers/<int:worker_id>/remove", workers.remove, name="remove-worker"),
 ]

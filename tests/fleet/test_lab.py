@@ -35,7 +35,7 @@ def waits_for(job):
 def test_a_worker_is_added_in_the_browser_told_of_a_wrong_version_and_revoked(owner):
     command = text(owner.pages.post("/workers", {"name": "rack"}))
     worker = Api(
-        re.search(r"EDGEWEB_URL=http://testserver EDGEWEB_WORKER_TOKEN=(\S+) edgeweb worker", command)[1],
+        re.search(r"EDGEWEB_URL=http://testserver EDGEWEB_WORKER_TOKEN=(\S+) \S*edgeweb worker", command)[1],
         "/api/v1/worker",
     )
     assert "revoke it first" in text(owner.pages.post("/workers", {"name": "rack"}))

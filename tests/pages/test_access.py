@@ -13,7 +13,7 @@ from tests.support import samples
 PUBLIC = {"sign-in", "sign-in-link", "sign-out", "join"}
 # The owner made the job, its model and the token, and is the team's admin and the server's operator.
 THE_OWNERS = {"revoke-token", "switch-team"}
-FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "grant-device", "add-team"}
+FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "remove-worker", "grant-device", "add-team"}
 FOR_ADMINS = {
     "forget-device",
     "invite",

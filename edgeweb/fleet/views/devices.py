@@ -4,8 +4,6 @@ from datetime import timedelta
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
-from django.db import transaction
-from django.db.models import ProtectedError
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect
 from django.views.decorators.http import require_POST
@@ -26,20 +24,9 @@ def forget_device(request: MemberRequest, device_id: int) -> HttpResponse:
     device = _device(request, device_id)
     if not request.auth.is_admin:
         raise PermissionDenied("Only an admin of your team can forget a device.")
-    if not device.is_gone:
-        messages.error(request, f"{device.report.name} is attached. Unplug it before you forget it.")
-        return redirect("devices")
-    try:
-        with transaction.atomic():
-            # Another team that shares the device may still be waiting for it.
-            registry.withdraw_grant(device, request.auth.team)
-            if not device.teams.exists():
-                device.delete()
-    except ProtectedError:
-        messages.error(request, f"A job still holds {device.report.name}. Try again once it has let go.")
-    else:
+    with reported(request, f"{device.report.name} is forgotten. Its jobs stay in the history."):
+        registry.forget(device, request.auth.team)
         record.note(request.auth, f"forgot {device}")
-        messages.success(request, f"{device.report.name} is forgotten. Its jobs stay in the history.")
     return redirect("devices")
 
 
@@ -68,7 +55,7 @@ def end_reservation(request: MemberRequest, device_id: int) -> HttpResponse:
 @require_POST
 def set_maintenance(request: MemberRequest, device_id: int) -> HttpResponse:
     device, begins = _device(request, device_id), "begin" in request.POST
-    if device.maintained_by_id not in (None, request.auth.team_id) and not request.auth.is_operator:
+    if not device.lets_maintain(request.auth):
         messages.error(request, f"Another team has {device.report.name} in maintenance. Ask them, or the operator.")
         return redirect("devices")
     Device.objects.filter(id=device.id).update(

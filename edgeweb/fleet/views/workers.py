@@ -1,6 +1,8 @@
 """The operator's page: workers, and which teams may use their devices."""
 
 import shlex
+import sys
+from pathlib import Path
 
 from django.conf import settings
 from django.contrib import messages
@@ -12,29 +14,32 @@ from django.views.decorators.http import require_POST
 
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.teams import record
+from edgeweb.teams import names, record
 from edgeweb.teams.access import MemberRequest, operator_page
 from edgeweb.teams.forms import NameForm
 from edgeweb.teams.models import Team
 from edgeweb.web import links
+from edgeweb.web.messages import reported
 
 
 @operator_page
 @never_cache
 def page(request: MemberRequest) -> HttpResponse:
     form, command = NameForm(request.POST or None), ""
-    if form.is_valid() and Worker.objects.filter(name=form.cleaned_data["name"], revoked=False).exists():
+    if form.is_valid() and names.find(Worker.objects.filter(revoked=False), form.cleaned_data["name"]):
         form.add_error("name", "A worker has this name. To give it a new token, revoke it first.")
     if form.is_valid():
         token = registry.enrol(form.cleaned_data["name"], request.auth.team)
         record.note_for_server(request.auth, f"added the worker {form.cleaned_data['name']}")
-        url = shlex.quote(links.for_others(request))
-        form, command = NameForm(), f"EDGEWEB_URL={url} EDGEWEB_WORKER_TOKEN={token} edgeweb worker"
+        variables = f"EDGEWEB_URL={shlex.quote(links.for_others(request))} EDGEWEB_WORKER_TOKEN={token}"
+        form, command = NameForm(), f"{variables} {shlex.quote(_program_in_clone() or 'edgeweb')} worker"
     busy = Count("tasks", filter=Q(tasks__state__in=["offered", "running"]))
+    workers = Worker.objects.filter(listed=True).annotate(busy=busy)
     context = {
         "form": form,
         "command": command,
-        "workers": Worker.objects.annotate(busy=busy).prefetch_related("devices__teams").order_by("revoked", "name"),
+        "is_clone": bool(command and _program_in_clone()),
+        "workers": workers.prefetch_related("devices__teams").order_by("revoked", "name"),
         "teams": Team.objects.order_by("name"),
         "has_private_redis": settings.BROKER_URL.startswith("redis+socket:"),
     }
@@ -45,8 +50,10 @@ def page(request: MemberRequest) -> HttpResponse:
 @require_POST
 def set_draining(request: MemberRequest, worker_id: int) -> HttpResponse:
     worker, begins = get_object_or_404(Worker, id=worker_id), "begin" in request.POST
-    Worker.objects.filter(id=worker.id).update(draining=begins)
-    record.note_for_server(request.auth, f"{'drained' if begins else 'resumed'} the worker {worker}")
+    if Worker.objects.filter(id=worker.id, revoked=False).update(draining=begins):
+        record.note_for_server(request.auth, f"{'drained' if begins else 'resumed'} the worker {worker}")
+    else:
+        messages.error(request, f"{worker} is revoked, and takes no tasks.")
     return redirect("workers")
 
 
@@ -54,6 +61,9 @@ def set_draining(request: MemberRequest, worker_id: int) -> HttpResponse:
 @require_POST
 def revoke(request: MemberRequest, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, id=worker_id)
+    if worker.revoked:
+        messages.success(request, f"{worker} is already revoked.")
+        return redirect("workers")
     registry.revoke(worker)
     record.note_for_server(request.auth, f"revoked the worker {worker}")
     messages.success(request, f"The token of {worker} no longer works.")
@@ -62,8 +72,19 @@ def revoke(request: MemberRequest, worker_id: int) -> HttpResponse:
 
 @operator_page
 @require_POST
+def remove(request: MemberRequest, worker_id: int) -> HttpResponse:
+    worker = get_object_or_404(Worker, id=worker_id)
+    with reported(request, f"{worker} and its devices are off the list. Their jobs stay in the history."):
+        registry.unlist(worker)
+        if worker.listed:
+            record.note_for_server(request.auth, f"removed the worker {worker}")
+    return redirect("workers")
+
+
+@operator_page
+@require_POST
 def set_grant(request: MemberRequest, device_id: int, team_id: int) -> HttpResponse:
-    device, team = get_object_or_404(Device, id=device_id), get_object_or_404(Team, id=team_id)
+    device, team = get_object_or_404(Device.with_retired, id=device_id), get_object_or_404(Team, id=team_id)
     if "grant" in request.POST:
         device.teams.add(team)
         record.note_for_server(request.auth, f"granted {device} to {team}")
@@ -71,3 +92,9 @@ def set_grant(request: MemberRequest, device_id: int, team_id: int) -> HttpRespo
         registry.withdraw_grant(device, team)
         record.note_for_server(request.auth, f"took {device} from {team}")
     return redirect("workers")
+
+
+def _program_in_clone() -> str:
+    """A clone keeps its `edgeweb` in a virtual environment, which is on nobody's path."""
+    program = Path(sys.executable).with_name("edgeweb")
+    return str(program) if program.is_file() and (Path(sys.prefix).parent / "pyproject.toml").is_file() else ""

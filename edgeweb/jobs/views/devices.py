@@ -24,6 +24,7 @@ class Use:
     reserver: Member | None
     is_busy_elsewhere: bool
     waiting: list[Job]
+    may_maintain: bool
 
 
 @member_page
@@ -44,6 +45,7 @@ def page(request: MemberRequest) -> HttpResponse:
             holder=device.held_by if device.is_held and device.held_for_id == team.id else "",
             is_busy_elsewhere=any(each and each != team.id for each in teams),
             waiting=[each for each in waiting if placement.matches(device, each.target)],
+            may_maintain=device.lets_maintain(request.auth),
         )
 
     context = {

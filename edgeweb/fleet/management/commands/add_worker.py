@@ -3,6 +3,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from edgeweb.fleet import registry
+from edgeweb.fleet.models import Worker
+from edgeweb.teams import names, record
 from edgeweb.teams.models import Team
 
 
@@ -14,7 +16,11 @@ class Command(BaseCommand):
         parser.add_argument("team", help="the team that is granted the worker's new devices")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        team = Team.objects.filter(name=options["team"]).first()
+        team = names.find(Team.objects.all(), options["team"])
         if team is None:
             raise CommandError(f"There is no team {options['team']!r}.")
-        self.stdout.write(registry.enrol(options["name"], team))
+        known = names.find(Worker.objects.filter(revoked=False), options["name"])
+        token = registry.enrol(options["name"], team)
+        action = f"replaced the token of the worker {known}" if known else f"added the worker {options['name']}"
+        record.note_for_command(action)
+        self.stdout.write(token)

@@ -4,7 +4,7 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
-from edgeweb.teams import record
+from edgeweb.teams import names, record
 from edgeweb.teams.models import Team
 
 
@@ -17,11 +17,12 @@ class Command(BaseCommand):
         parser.add_argument("--revoke", action="store_true")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        try:
-            device = Device.objects.get(hardware_id=options["device"])
-            team = Team.objects.get(name=options["team"])
-        except (Device.DoesNotExist, Team.DoesNotExist) as error:
-            raise CommandError(error) from error
+        device = Device.with_retired.filter(hardware_id=options["device"]).first()
+        team = names.find(Team.objects.all(), options["team"])
+        if device is None:
+            raise CommandError(f"No worker has reported a device {options['device']!r}.")
+        if team is None:
+            raise CommandError(f"There is no team {options['team']!r}.")
         if options["revoke"]:
             registry.withdraw_grant(device, team)
             record.note_for_command(f"took {device} from {team}")
