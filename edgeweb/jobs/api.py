@@ -90,7 +90,9 @@ def delete_job(request: MemberRequest, job_id: int) -> Deleted:
 @library.delete("/model-versions/{int:version_id}", response=Deleted)
 def delete_version(request: MemberRequest, version_id: int) -> Deleted:
     """With all its jobs. For admins, and for its uploader if no job of it is another's."""
-    return Deleted(freed_bytes=deletion.delete_version(request.auth, versions.get(request.auth.team, version_id)))
+    return Deleted(
+        freed_bytes=deletion.delete_version(request.auth, versions.get_or_refused(request.auth.team, version_id))
+    )
 
 
 @download_route(router, "/jobs/{int:job_id}/artifacts/{name}")

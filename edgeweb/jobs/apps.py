@@ -18,6 +18,8 @@ class JobsConfig(AppConfig):
 def _skip_used_ids(**_: Any) -> None:
     """The server migrates at every start, so this also follows a restore."""
     from edgeweb.jobs.models import DeletedJob, Job
+    from edgeweb.library.models import ModelVersion, RefusedUpload
     from edgeweb.web import sequences
 
     sequences.skip_past(Job, DeletedJob)
+    sequences.skip_past(ModelVersion, RefusedUpload)

@@ -11,16 +11,17 @@ from django.utils import timezone
 
 from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.core.deployments import SAMPLE_ROLES
-from edgeweb.core.findings import problem
+from edgeweb.core.findings import Finding, problem
 from edgeweb.core.tasks import TeamIds
 from edgeweb.core.units import plural
 from edgeweb.jobs.models import Artifact, DeletedJob, Job, Task
-from edgeweb.library.models import Model, ModelVersion, VersionFile
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion, RefusedUpload, VersionFile
 from edgeweb.storage import store
 from edgeweb.teams import record
 from edgeweb.teams.models import Event, Member, Team
 
-# For files that were sent and never named in a job or a model.
+# For files that were sent and never named in a job or a model, and for the findings of a refused upload.
 _UNUSED_FOR = timedelta(days=2)
 _BATCH = 500
 
@@ -39,6 +40,9 @@ def delete_job(member: Member, job: Job) -> int:
 
 def delete_version(member: Member, version: ModelVersion) -> int:
     """With its jobs. Returns the bytes freed."""
+    if version.status == ModelVersion.Status.REFUSED:
+        member.team.refused_uploads.filter(id=version.id).delete()
+        return 0  # Only its findings were left.
     is_all_theirs = (
         version.uploaded_by_id == member.user_id and not version.jobs.exclude(created_by=member.user).exists()
     )
@@ -53,17 +57,25 @@ def delete_version(member: Member, version: ModelVersion) -> int:
         with transaction.atomic():
             files = {file.sha256 for file in version.named_files}
             files |= _remove(member.team, version.jobs.exclude(status__in=Job.ACTIVE))
-            ModelVersion.objects.filter(id=version.id).delete()
-            Model.objects.filter(id=version.model_id, versions=None).delete()
+            versions.remove(version)
             record.note(member, f"deleted {version} and its jobs")
     except RestrictedError:  # A job has just been started.
         raise in_use from None
-    version.log_path.unlink(missing_ok=True)
     return _free(member.team, timezone.now(), files)
+
+
+def discard_refused(version: ModelVersion, findings: list[Finding]) -> None:
+    """Inside the transaction that ends its inspection."""
+    team, files = version.model.team, {file.sha256 for file in version.named_files}
+    _tell_workers(team)
+    versions.refuse(version, findings)
+    # A file that has been offered again since is about to be named, perhaps with the weights that were missing.
+    transaction.on_commit(lambda: _free(team, version.created_at, files), robust=True)
 
 
 def apply_retention() -> None:
     """Baselines and jobs that hold tuning records stay, since later jobs use them."""
+    RefusedUpload.objects.filter(refused_at__lt=timezone.now() - _UNUSED_FOR).delete()
     for team in Team.objects.all():
         if team.keep_days:
             old = team.jobs.filter(finished_at__lt=timezone.now() - timedelta(days=team.keep_days))
@@ -79,15 +91,18 @@ def gone(asked: TeamIds) -> TeamIds:
     """Those that the team no longer has, which is all if the team itself has gone."""
     teams = [id for id, key in Team.objects.values_list("id", "key") if key.hex == asked.team]
     jobs = Job.objects.filter(team__in=teams, id__in=asked.jobs).values_list("id", flat=True)
-    versions = ModelVersion.objects.filter(model__team__in=teams, id__in=asked.versions).values_list("id", flat=True)
-    return TeamIds(
-        team=asked.team, jobs=sorted({*asked.jobs} - {*jobs}), versions=sorted({*asked.versions} - {*versions})
-    )
+    kept = ModelVersion.objects.filter(model__team__in=teams, id__in=asked.versions).values_list("id", flat=True)
+    return TeamIds(team=asked.team, jobs=sorted({*asked.jobs} - {*jobs}), versions=sorted({*asked.versions} - {*kept}))
+
+
+def _tell_workers(team: Team) -> None:
+    """A worker that sees the count change asks what has gone."""
+    Team.objects.filter(id=team.id).update(deletions=F("deletions") + 1)
 
 
 def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
-    """Also counts a deletion for the workers to see. Returns the hashes of the files that the jobs used."""
-    Team.objects.filter(id=team.id).update(deletions=F("deletions") + 1)
+    """Returns the hashes of the files that the jobs used."""
+    _tell_workers(team)
     hashes = set(Artifact.objects.filter(job__in=jobs).values_list("file__sha256", flat=True))
     hashes |= _readable_by(Task.objects.filter(job__in=jobs))
     ids = list(jobs.values_list("id", flat=True))

@@ -86,7 +86,7 @@ class DeployForm(forms.Form):
         chosen = self.entered.get("model_version", "")
         if not chosen:
             return None
-        return versions.get(self.team, int(chosen) if is_id(chosen) else 0)
+        return versions.get_or_refused(self.team, int(chosen) if is_id(chosen) else 0)
 
     @cached_property
     def attached_socs(self) -> list[str]:

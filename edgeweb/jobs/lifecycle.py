@@ -16,7 +16,7 @@ from edgeweb.core.results import STAGES, Stage
 from edgeweb.core.tasks import Assignment, Orders, Outcome, Progress
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import fairness, gates, logs, search_words, verdict
+from edgeweb.jobs import deletion, fairness, gates, logs, search_words, verdict
 from edgeweb.jobs.models import Job, Task
 from edgeweb.library.versions import record_inspection
 from edgeweb.storage import store
@@ -191,8 +191,10 @@ def _note(task: Task, text: str) -> None:
 def _conclude(task: Task, outcome: Outcome) -> None:
     job = task.job
     if job is None:
-        inspection = outcome.inspection if outcome.status == "succeeded" else None
-        record_inspection(task.version, inspection, outcome.findings if inspection else _causes(outcome))
+        if outcome.status == "succeeded" and outcome.inspection:
+            record_inspection(task.version, outcome.inspection, outcome.findings)
+        else:
+            deletion.discard_refused(task.version, _causes(outcome))
         return
     store.require(job.team, outcome.handover_files)
     for named, file in zip(outcome.artifacts, store.require(job.team, outcome.artifacts), strict=True):

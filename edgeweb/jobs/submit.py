@@ -20,7 +20,7 @@ from edgeweb.teams.models import Member
 
 def submit(member: Member, request: DeployRequest, origin: Job | None = None, derivation: str = "") -> Job:
     """`origin` is the job that the request was made from, in the way that `derivation` names."""
-    version = versions.get(member.team, request.model_version)
+    version = versions.get_or_refused(member.team, request.model_version)
     backend = placement.require_backend(request.backend)
     target = placement.place(member.team, request, backend)
     _check_model(version, backend, request)

@@ -37,7 +37,7 @@ class VersionQuery(BaseModel):
 class VersionOut(BaseModel):
     id: int
     name: str
-    version: int
+    version: int | None = Field(description="Null once it is refused, which frees its number.")
     notes: str
     size: int
     files: list[NamedFile]
@@ -73,7 +73,8 @@ def add_version(request: MemberRequest, body: NewVersion) -> VersionOut:
 
 @router.get("/model-versions/{int:version_id}", response=VersionOut)
 def get_version(request: MemberRequest, version_id: int) -> VersionOut:
-    return VersionOut.of(versions.get(request.auth.team, version_id))
+    """A refused upload is discarded, and this gives its findings for two days."""
+    return VersionOut.of(versions.get_or_refused(request.auth.team, version_id))
 
 
 @router.get("/model-versions", response=list[VersionOut])

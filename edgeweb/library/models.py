@@ -45,7 +45,7 @@ class ModelVersion(models.Model):
         constraints = [models.UniqueConstraint(fields=["model", "number"], name="one_version_per_number")]
 
     def __str__(self) -> str:
-        return f"{self.model} v{self.number}"
+        return f"{self.model} v{self.number}" if self.number else str(self.model)
 
     def get_absolute_url(self) -> str:
         return reverse("model-version", args=[self.id])
@@ -79,6 +79,45 @@ class ModelVersion(models.Model):
     @property
     def log_path(self) -> Path:
         return Path(settings.HOME, "logs", "inspections", f"{self.id}.log")
+
+
+class RefusedUpload(models.Model):
+    """Why a version was refused, which its uploader can read for a while. The version itself is gone."""
+
+    id = models.BigIntegerField(primary_key=True)  # The one that the version had.
+    team = models.ForeignKey(Team, models.CASCADE, related_name="refused_uploads")
+    name = models.CharField(max_length=255)
+    size = models.BigIntegerField()
+    findings = models.JSONField()
+    refused_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def as_version(self) -> ModelVersion:
+        """Unsaved, and with neither a number nor files."""
+        return ModelVersion(
+            id=self.id,
+            model=Model(team_id=self.team_id, name=self.name),
+            size=self.size,
+            status=ModelVersion.Status.REFUSED,
+            findings=self.findings,
+            created_at=self.refused_at,
+        )
+
+
+class UsedNumber(models.Model):
+    """The highest number of a deleted version under a model's name. It outlives the model."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    name = models.CharField(max_length=255)
+    number = models.PositiveIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["team", "name"], name="one_used_number_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.name} v{self.number}"
 
 
 class VersionFile(models.Model):

@@ -1,5 +1,6 @@
-"""Adding an upload to a team's library."""
+"""Adding an upload to a team's library, and removing it."""
 
+import functools
 import hashlib
 from pathlib import PurePosixPath
 
@@ -13,6 +14,7 @@ from edgeweb.core.files import MAX_NOTES, NamedFile
 from edgeweb.core.findings import Finding, Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.core.sniffing import decompressed_name, sniff
+from edgeweb.library import numbers
 from edgeweb.library.models import Model, ModelVersion
 from edgeweb.storage import store, uploads
 from edgeweb.storage.models import StoredFile
@@ -29,6 +31,13 @@ def of_team(team: Team) -> QuerySet[ModelVersion]:
 
 def get(team: Team, version_id: int) -> ModelVersion:
     return get_object_or_404(of_team(team), id=version_id)
+
+
+def get_or_refused(team: Team, version_id: int) -> ModelVersion:
+    """For whoever waits for an inspection, or asks for a job. A refused upload has only its name and its findings."""
+    return of_team(team).filter(id=version_id).first() or (
+        get_object_or_404(team.refused_uploads, id=version_id).as_version()
+    )
 
 
 def latest(team: Team) -> QuerySet[ModelVersion]:
@@ -52,31 +61,48 @@ def add(
     identity = [parts[0][1].sha256, *(f"{named.name} {named.sha256}" for named, _ in parts[1:])]
     content_digest = hashlib.sha256("\n".join(identity).encode()).hexdigest()
     with transaction.atomic():
+        numbers.lock(member.team_id)
         model, _ = member.team.models.get_or_create(name=name.strip() or _name_from(parts[0][0].name))
-        # Writing the model's row makes a second upload of it wait, so that the two get different numbers.
-        Model.objects.filter(id=model.id).update(name=model.name)
-        version = model.versions.filter(content_digest=content_digest).first()
-        if version and not notes_only_if_new:
-            _add_notes(version, notes)
-        if version is None:
-            version = model.versions.create(
-                number=model.versions.aggregate(last=Max("number", default=0))["last"] + 1,
-                content_digest=content_digest,
-                size=size,
-                notes=notes,
-                uploaded_by=member.user,
-            )
-            for named, file in parts:
-                version.parts.create(name=named.name, file=file)
-            record.note(member, f"uploaded {version}")
-        elif version.status == ModelVersion.Status.REFUSED:
-            # The cause may have been the worker's, and may be mended by now.
-            version.status, version.findings = ModelVersion.Status.INSPECTING, []
-            version.save(update_fields=["status", "findings"])
-        else:
+        if version := model.versions.filter(content_digest=content_digest).first():
+            if not notes_only_if_new:
+                _add_notes(version, notes)
             return version
+        version = model.versions.create(
+            number=numbers.next_for(model),
+            content_digest=content_digest,
+            size=size,
+            notes=notes,
+            uploaded_by=member.user,
+        )
+        for named, file in parts:
+            version.parts.create(name=named.name, file=file)
+        record.note(member, f"uploaded {version}")
         inspection_wanted.send(ModelVersion, version=version)
     return version
+
+
+def remove(version: ModelVersion) -> None:
+    """Inside a transaction. A model goes with its last version, and a number stays used."""
+    numbers.lock(version.model.team_id)
+    for model in Model.objects.filter(id=version.model_id):  # Read again, in case it has just been renamed.
+        numbers.retire(model, version.number)
+    _delete(version)
+
+
+def refuse(version: ModelVersion, findings: list[Finding]) -> None:
+    """Inside a transaction. Nothing was made from the version, so its name and its number are free again."""
+    team = version.model.team
+    numbers.lock(team.id)
+    reasons = [finding.model_dump() for finding in findings]
+    team.refused_uploads.create(id=version.id, name=version.model.name, size=version.size, findings=reasons)
+    team.events.create(person="The inspection", action=f"refused {version}, which was discarded")
+    _delete(version)
+
+
+def _delete(version: ModelVersion) -> None:
+    ModelVersion.objects.filter(id=version.id).delete()
+    Model.objects.filter(id=version.model_id, versions=None).delete()
+    transaction.on_commit(functools.partial(version.log_path.unlink, missing_ok=True))
 
 
 def _add_notes(version: ModelVersion, notes: str) -> None:
@@ -93,14 +119,21 @@ def annotate(version: ModelVersion, *, name: str | None = None, notes: str | Non
     try:
         with transaction.atomic():
             if name is not None:
-                version.model.name = name.strip() or version.model.name
-                version.model.save(update_fields=["name"])
+                _rename(version.model, name.strip() or version.model.name)
             if notes is not None:
                 version.notes = notes
                 version.save(update_fields=["notes"])
     except IntegrityError:
         version.model.refresh_from_db()
         raise problem("name-taken", "request", f"Your team already has a model {name!r}.", "Choose another.") from None
+
+
+def _rename(model: Model, name: str) -> None:
+    numbers.lock(model.team_id)
+    used = numbers.highest_deleted(model)
+    model.name = name
+    model.save(update_fields=["name"])
+    numbers.retire(model, used)
 
 
 def _rank(named: NamedFile, file: StoredFile) -> int:
@@ -120,10 +153,10 @@ def _name_from(file_name: str) -> str:
     return PurePosixPath(decompressed_name(path.name)).stem or "model"
 
 
-def record_inspection(version: ModelVersion, inspection: Inspection | None, findings: list[Finding]) -> None:
+def record_inspection(version: ModelVersion, inspection: Inspection, findings: list[Finding]) -> None:
     ModelVersion.objects.filter(id=version.id, status=ModelVersion.Status.INSPECTING).update(
-        status=ModelVersion.Status.READY if inspection else ModelVersion.Status.REFUSED,
-        inspection_data=inspection and inspection.model_dump(),
+        status=ModelVersion.Status.READY,
+        inspection_data=inspection.model_dump(),
         findings=[finding.model_dump() for finding in findings],
     )
 

@@ -25,7 +25,9 @@ def models(request: MemberRequest) -> HttpResponse:
 
 @member_page
 def version(request: MemberRequest, version_id: int) -> HttpResponse:
-    shown = versions.get(request.auth.team, version_id)
+    shown = versions.get_or_refused(request.auth.team, version_id)
+    if shown.status == ModelVersion.Status.REFUSED:
+        return render(request, "library/refused.html", {"version": shown})
     entered, refusal = {"name": shown.model.name, "notes": shown.notes}, []
     if request.method == "POST":
         entered = {field: request.POST.get(field, old).replace("\r\n", "\n") for field, old in entered.items()}
@@ -38,7 +40,7 @@ def version(request: MemberRequest, version_id: int) -> HttpResponse:
         else:
             messages.success(request, "The name and notes are saved.")
             return redirect(shown)
-    siblings = shown.model.versions.exclude(status=ModelVersion.Status.REFUSED).defer("inspection_data")
+    siblings = shown.model.versions.defer("inspection_data")
     context = {
         "version": shown,
         "parts": shown.ordered_parts,

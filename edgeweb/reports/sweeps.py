@@ -33,7 +33,7 @@ def start(member: Member, wanted: SweepRequest) -> Sweep:
     chips = list(dict.fromkeys(socs.require(name).id for name in wanted.socs))
     backends = _backends(wanted.backends)
     shared = _shared_request(wanted, backends)
-    version = versions.get(member.team, shared.model_version)
+    version = versions.get_or_refused(member.team, shared.model_version)
     inspection = submit.require_inspection(version).as_run_by(shared.method)
     requests.check(shared, inspection.signature(shared.method))
     store.require(member.team, shared.files)

@@ -66,7 +66,7 @@ def test_a_refused_model_says_why_and_is_inspected_again_when_uploaded_again(own
     assert shown(owner, version)["status"] == "refused"
     assert refusal(owner.ask_for_job(version)) == samples.FINDING.model_dump()
 
-    assert owner.add_version() == version
+    version = owner.add_version()
     ok(stand_in.take(version).finish(inspection=samples.INSPECTION))
     assert (shown(owner, version)["status"], shown(owner, version)["findings"]) == ("ready", [])
 
