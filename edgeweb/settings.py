@@ -58,6 +58,7 @@ MAX_UPLOAD_BYTES = environment.size("EDGEWEB_MAX_UPLOAD", "10GB")
 MAX_TENSOR_BYTES = tensor_sizes.limit()  # Read here so that a bad value stops the start.
 LEASE_SECONDS = environment.number("EDGEWEB_LEASE_SECONDS", 20)
 DEVICE_RETURN_SECONDS = environment.number("EDGEWEB_DEVICE_RETURN_SECONDS", 30)
+ABSENCE_SECONDS = environment.number("EDGEWEB_ABSENCE_SECONDS", 3 * 24 * 3600)
 
 INSTALLED_APPS = [
     "django.contrib.auth",

@@ -1,6 +1,6 @@
 """Jobs as a person reads them."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 
 from edgeweb.cli import finding_text, layer_text
 from edgeweb.cli.jobs import Job
@@ -22,6 +22,7 @@ _SLOWEST_SHOWN, _DRIFT_SHOWN, _NOTES_SHOWN = 3, 8, 40
 def describe(job: Job) -> str:
     result = Result.model_validate(job["result"]) if job["result"] else None
     rows = [*(_verdict(result) if result else ()), *_whereabouts(job), ("Stages", _stages(job))]
+    rows.append(("In the queue", _queue_time(job)))
     rows += [("" if at else "Notes", line) for at, line in enumerate(job["request"]["notes"].splitlines())]
     if result:
         rows += _result(result, job)
@@ -93,6 +94,12 @@ def _whereabouts(job: Job) -> list[Row]:
         return [("Ran on", f"{job['ran_on']}: {device}{platform}{styled(caution, 'yellow')}")]
     only_builds = "" if job["target"]["runs_on"] else "; built only, not run"
     return [("Target", f"{platform}{only_builds}"), ("Waiting for", job["waiting_for"])]
+
+
+def _queue_time(job: Job) -> str:
+    since = job["queued_since"]
+    present = (datetime.now(UTC) - datetime.fromisoformat(since)).total_seconds() if since else 0
+    return format_milliseconds((job["queue_seconds"] + max(present, 0)) * 1000)
 
 
 def _stages(job: Job) -> str:

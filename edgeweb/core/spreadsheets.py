@@ -42,6 +42,8 @@ _COLUMNS = {
     "url": "url",
     "why": "result.why",
     "notes": "request.notes",
+    "queue_seconds": "queue_seconds",
+    "queued_since": "queued_since",
 }
 _STARTS_A_FORMULA = tuple("=+-@")
 

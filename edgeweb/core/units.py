@@ -34,6 +34,14 @@ def format_milliseconds(milliseconds: float) -> str:
     return f"{minutes} min {seconds} s"
 
 
+def format_span(seconds: float) -> str:
+    """In the largest unit that leaves nothing over."""
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds % length == 0:
+            return plural(int(seconds // length), unit)
+    return f"{seconds:g} s"
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

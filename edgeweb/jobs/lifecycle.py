@@ -8,7 +8,7 @@ from typing import Any
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import Exists, F
+from django.db.models import F
 from django.utils import timezone
 
 from edgeweb.core.findings import Finding, problem
@@ -16,7 +16,7 @@ from edgeweb.core.results import STAGES, Stage
 from edgeweb.core.tasks import Assignment, Orders, Outcome, Progress
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import deletion, fairness, gates, logs, search_words, verdict
+from edgeweb.jobs import deletion, fairness, gates, logs, search_words, verdict, waits
 from edgeweb.jobs.models import Job, Task
 from edgeweb.library.versions import record_inspection
 from edgeweb.storage import store
@@ -33,7 +33,7 @@ class Stale(Exception):
 def offer(task: Task, worker: Worker, device: Device | None) -> bool:
     try:
         with transaction.atomic():
-            _move(task, Task.State.WAITING, Task.State.OFFERED, worker=worker, device=device)
+            _move(task, Task.State.WAITING, Task.State.OFFERED, worker=worker, device=device, obstacle="")
             if device and not holds.keep_free(device, task.person_id):
                 raise Stale
     except (Stale, IntegrityError):
@@ -46,6 +46,7 @@ def withdraw(task: Task) -> None:
     _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None)
     if worker:
         registry.note_faltering(worker)
+        say_waiting(task, waits.for_answer(worker).note())
 
 
 def forget_fault(task: Task) -> None:
@@ -56,7 +57,7 @@ def forget_fault(task: Task) -> None:
 
 @transaction.atomic
 def claim(task: Task) -> Assignment:
-    _move(task, Task.State.OFFERED, Task.State.RUNNING, attempt=task.attempt + 1)
+    _move(task, Task.State.OFFERED, Task.State.RUNNING, attempt=task.attempt + 1, note="")
     fairness.take_turn(task)
     with logs.writing(task) as log:
         Task.objects.filter(id=task.id).update(log_start=logs.size(log))
@@ -74,7 +75,11 @@ def claim(task: Task) -> Assignment:
     if job := task.job:
         changes: dict[str, Any] = {"device_data": task.device.report_data} if task.device else {}
         _set_stages(job, [Stage(name=name) for name in _STAGES_OF[task.kind]])
-        _update(job, status=Job.Status.RUNNING, waiting_for="", started_at=job.started_at or timezone.now(), **changes)
+        now = timezone.now()
+        if job.requeued_at:
+            changes["requeued_seconds"] = job.requeued_seconds + (now - job.requeued_at).total_seconds()
+        changes |= {"waiting_for": "", "started_at": job.started_at or now, "requeued_at": None}
+        _update(job, status=Job.Status.RUNNING, **changes)
         assignment.inspection, assignment.request, assignment.target = task.version.inspection, job.request, job.target
         assignment.device = task.device.hardware_id if task.device else None
     return assignment
@@ -112,19 +117,18 @@ def finish(task: Task, outcome: Outcome) -> None:
         _note(task, f"Attempt {task.attempt} of {MAX_ATTEMPTS} failed, and the job will be tried again. {cause}")
         if task.job:
             _set_stages(task.job, _closed(task.job.stages, running="failed", pending="pending"))
-            _update(task.job, status=Job.Status.QUEUED)
+            _update(task.job, status=Job.Status.QUEUED, requeued_at=timezone.now())
     else:
         _conclude(task, outcome)
 
 
 def lose(task: Task) -> None:
     """Ends the attempt of a worker that has gone silent."""
-    lost = problem(
-        "worker-lost",
-        "setup",
-        f"The worker {task.worker} stopped answering during the job.",
-        "Check that its machine is up and has memory to spare, and look at the worker's own log.",
-    )
+    if task.worker and not task.worker.revoked:
+        fix = "Check that its machine is up and has memory to spare, and look at the worker's own log."
+        lost = problem("worker-lost", "setup", f"The worker {task.worker} stopped answering during the job.", fix)
+    else:
+        lost = problem("worker-revoked", "setup", "Its worker was revoked during the job.", "Run the job again.")
     with transaction.atomic():
         # A heartbeat may have come in since the caller read the row.
         if not Task.objects.filter(id=task.id, touched_at=task.touched_at).update(touched_at=task.touched_at):
@@ -137,6 +141,7 @@ def lose(task: Task) -> None:
 def give_up(task: Task, findings: list[Finding]) -> None:
     """Fails a waiting task whose wait cannot end."""
     _move(task, Task.State.WAITING, Task.State.DONE)
+    _note(task, findings[0].cause)
     _conclude(task, Outcome(status="failed", findings=findings))
 
 
@@ -156,14 +161,23 @@ def cancel(job: Job) -> None:
         return
 
 
-def say_waiting(job: Job, reason: str) -> None:
-    if job.waiting_for == reason:
+def note_obstacle(task: Task, obstacle: str) -> None:
+    """Each obstacle gets its own time: a long wait in line must not use up what a restarting worker is allowed."""
+    if task.obstacle != obstacle:
+        since = timezone.now() if task.obstacle else task.touched_at
+        _move(task, Task.State.WAITING, Task.State.WAITING, obstacle=obstacle, touched_at=since)
+
+
+def say_waiting(task: Task, note: str) -> None:
+    """A job reads `queued` again only from here, so that one whose device is free does not seem to go back."""
+    if task.note == note:
         return
-    # No join: PostgreSQL would then not look at the status again after waiting for a cancellation's lock.
-    has_waiting_task = Exists(job.tasks.filter(state=Task.State.WAITING))
-    waiting = Job.objects.filter(has_waiting_task, id=job.id, status__in=Job.ACTIVE).exclude(waiting_for=reason)
-    if waiting.update(waiting_for=reason, revision=F("revision") + 1):
-        wakeups.announce(topic(job.id))
+    with transaction.atomic():
+        _move(task, Task.State.WAITING, Task.State.WAITING, note=note, touched_at=task.touched_at)
+        if task.job:
+            _update(task.job, status=Job.Status.QUEUED, waiting_for=note)
+        else:
+            _note(task, f"Waiting for {note}")
 
 
 def topic(job_id: int) -> str:
@@ -238,6 +252,7 @@ def _queue_execute(job: Job, prepared: Outcome) -> None:
     if baseline := gates.baseline_with_files(job):
         files += filter(None, [baseline.inputs, baseline.outputs])
         _update(job, target_data=job.target_data | {"baseline": baseline.model_dump()})
+    _update(job, requeued_at=timezone.now())
     readable = [file.sha256 for file in files]
     job.tasks.create(kind=Task.Kind.EXECUTE, version=job.version, handover=prepared.handover, readable_files=readable)
 

@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -5,6 +6,7 @@ from typing import Any
 from django.conf import settings
 from django.db import models
 from django.urls import reverse
+from django.utils import timezone
 
 from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.core.devices import DeviceReport
@@ -77,6 +79,9 @@ class Job(models.Model):
     created_at = models.DateTimeField(auto_now_add=True)
     started_at = models.DateTimeField(null=True)
     finished_at = models.DateTimeField(null=True)
+    # Its waits after it had started, for a device or for another attempt: when the present one began, and the rest.
+    requeued_at = models.DateTimeField(null=True)
+    requeued_seconds = models.FloatField(default=0)
 
     class Meta:
         # Rows are wide. Each index also has the other filters' columns, so a row is read only once it matches.
@@ -100,6 +105,22 @@ class Job(models.Model):
     @property
     def is_active(self) -> bool:
         return self.status in self.ACTIVE
+
+    @property
+    def queued_since(self) -> datetime | None:
+        """When its present wait began."""
+        return (self.requeued_at if self.started_at else self.created_at) if self.is_active else None
+
+    @property
+    def queue_seconds(self) -> float:
+        """The sum of the waits that have ended."""
+        first = ((self.started_at or self.finished_at or self.created_at) - self.created_at).total_seconds()
+        last = (self.finished_at - self.requeued_at).total_seconds() if self.finished_at and self.requeued_at else 0
+        return max(first + self.requeued_seconds + last, 0)
+
+    @property
+    def queue_seconds_so_far(self) -> float:
+        return self.queue_seconds + ((timezone.now() - self.queued_since).total_seconds() if self.queued_since else 0)
 
     @cached_property
     def request(self) -> DeployRequest:
@@ -220,8 +241,11 @@ class Task(models.Model):
     worker = models.ForeignKey(Worker, models.SET_NULL, null=True, related_name="tasks")
     # Set only while the task is held: this is the device's lease.
     device = models.ForeignKey(Device, models.PROTECT, null=True, related_name="tasks")
-    # When it was last offered, heard from, or put back.
+    # When it was last offered, heard from or put back, or met another obstacle. A wait's deadline counts from here.
     touched_at = models.DateTimeField(auto_now_add=True)
+    # While it waits: the id of the reason (see waits.py), and what has been said of it.
+    obstacle = models.CharField(max_length=40, blank=True)
+    note = models.TextField(blank=True)
     # Where this attempt's lines begin in the log.
     log_start = models.BigIntegerField(default=0)
     # Where the log ended at the last commit. None until the task has written to it.

@@ -7,7 +7,8 @@ from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem, Platf
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.fleet import registry
-from edgeweb.fleet.models import Device
+from edgeweb.fleet.models import Device, Worker
+from edgeweb.jobs import waits
 from edgeweb.teams.models import Team
 
 _BUILD_ONLY = "To build without running, use --run-on none."
@@ -17,6 +18,8 @@ def require_backend(name: str) -> BackendInfo:
     offered = registry.backends()
     if backend := offered.get(name.strip().lower()):
         return backend
+    if not offered and Worker.objects.filter(revoked=True).exists() and not Worker.objects.filter(revoked=False):
+        raise Problem(waits.for_any_worker(were_revoked=True).finding)
     if not offered:
         raise problem("no-worker", "setup", "No worker has joined this server.", "Start one with `edgeweb worker`.")
     raise _refusal("unknown-backend", f"No worker offers the backend {name!r}.", f"Use one of: {', '.join(offered)}.")
@@ -144,6 +147,8 @@ def _has_soc(device: Device, soc_id: str) -> bool:
 
 def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placement) -> str | None:
     platform = device.report.platform
+    if device.worker.revoked:
+        return f"{device} is attached to the worker {device.worker}, which has been revoked."
     if platform is None or device.report.state == "unusable":
         return f"{device} is {device.state}. {device.advice}".strip()
     if not _has_soc(device, soc.id):
@@ -153,7 +158,9 @@ def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placem
     if request.os not in (None, platform.os):
         return f"{device} runs {platform.os}, not {request.os}."
     if not device.can_run(backend.id):
-        return f"{device} is attached to the worker {device.worker}, which does not have {backend.id}."
+        has_joined = device.worker.is_online or device.worker.backends_data
+        lack = f"does not have {backend.id}" if has_joined else "has not joined since it was added"
+        return f"{device} is attached to the worker {device.worker}, which {lack}."
     # Naming one tries it all the same, which shows whether the build and the push work.
     if backend.accelerator and device.runs_on == "emulator" and not request.device:
         return f"{device} emulates only a CPU, and {backend.id} needs {backend.accelerator}."
@@ -231,7 +238,9 @@ def _no_device(known: list[Device], backend: BackendInfo, soc: socs.Soc, request
     near_misses = [device for device in known if _has_soc(device, soc.id) or device.report.platform is None]
     reasons = [_misfit(device, backend, soc, request) for device in near_misses]
     board = f"{soc.id}:{_system(backend, soc, request)}"
-    if soc.id == HOST_SOC:
+    if near_misses and all(device.worker.revoked for device in near_misses):
+        attach = "Ask the server's administrator to add that worker again, or to move the device to another."
+    elif soc.id == HOST_SOC:
         attach = "Ask an admin to grant your team a worker's machine."
     elif not backend.accelerator:
         attach = f"Attach one by adb, or try a virtual board: `edgeweb up --virtual {board}`."

@@ -46,6 +46,8 @@ class JobOut(BaseModel):
     model: JobModel
     device: JobDevice | None
     waiting_for: str
+    queue_seconds: float = Field(description="The sum of its waits that have ended.")
+    queued_since: datetime | None = Field(description="When its present wait began.")
     is_baseline: bool
     precision: str = Field(description="The result's or, until there is one, what the job is meant to have.")
     origin: JobOrigin | None = Field(description="The job that this one was made from, which may have been deleted.")

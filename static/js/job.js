@@ -42,10 +42,10 @@ async function catchUp({ revision }) {
 }
 
 function tick() {
-  const clock = job.querySelector("[data-elapsed]");
-  if (!clock) return;
-  const seconds = Math.round(Number(clock.dataset.elapsed) + (performance.now() - shownAt) / 1000);
-  clock.textContent = seconds < 100 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  for (const clock of job.querySelectorAll("[data-elapsed]")) {
+    const seconds = Math.round(Number(clock.dataset.elapsed) + (performance.now() - shownAt) / 1000);
+    clock.textContent = seconds < 100 ? `${seconds} s` : `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  }
 }
 
 job.addEventListener("htmx:afterSwap", summaryDrawn);

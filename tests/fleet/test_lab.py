@@ -53,7 +53,7 @@ def test_a_worker_is_added_in_the_browser_told_of_a_wrong_version_and_revoked(ow
 def test_a_draining_worker_finishes_its_task_and_gets_no_more(owner, stand_in, make_job):
     running, prepared, queued = make_job("running"), make_job("prepared", soc="SM8650"), make_job("queued")
     owner.pages.post(f"/workers/{stand_in.row.id}/drain", {"begin": ""})
-    assert ("drains" in waits_for(prepared), "drained" in waits_for(queued)) == (True, True)
+    assert ("drained" in waits_for(prepared), "drained" in waits_for(queued)) == (True, True)
     assert "bench Draining" in text(owner.pages.get("/workers"))
     ok(stand_in.held(running).finish(result=samples.RESULT))
     assert "bench Drained" in text(owner.pages.get("/workers"))
@@ -93,7 +93,7 @@ def test_a_reservation_lets_only_that_persons_jobs_run_until_it_ends(owner, team
     assert refusal(owner.api.send("PUT", f"/holds/{uuid.uuid4()}", {"device": "phone-1"}))["id"] == "device-held"
     kept_off = make_job("prepared", soc="SM8650")
     assert make_job(by=teammate, soc="SM8650").status == "succeeded"
-    assert waits_for(kept_off).endswith("which teammate has reserved")
+    assert "which teammate has reserved until" in waits_for(kept_off)
     Device.objects.update(reserved_until=F("reserved_until") - timedelta(hours=8))
     assert waits_for(kept_off) is None
 

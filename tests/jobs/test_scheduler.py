@@ -26,7 +26,7 @@ def now(job):
 
 def test_jobs_take_turns_on_a_device_oldest_first(stand_in, make_job):
     running, second, third = make_job("running"), make_job("prepared"), make_job("prepared")
-    assert now(second).waiting_for == "Bench (host-1), which is running another job"
+    assert now(second).waiting_for == "Bench (host-1), which is running another job. It is next in the queue."
     ok(stand_in.held(running).finish())
     stand_in.take(second)
     assert now(second).waiting_for == ""
@@ -49,7 +49,7 @@ def test_a_full_worker_takes_no_more_prepares_but_still_inspects(owner, stand_in
     stand_in.advertise(prepare_slots=1)
     make_job("preparing")
     waiting = make_job("queued")
-    assert now(waiting).waiting_for == "a worker to finish other jobs"
+    assert now(waiting).waiting_for == "a worker to finish other jobs. It is next in the queue."
     assert make_version("other").status == "ready"
 
     laptop = StandIn("laptop", owner.team)
@@ -75,7 +75,7 @@ def test_an_offer_that_nobody_claims_is_made_again(stand_in, make_job, monkeypat
     assert stand_in.take(job).assignment.attempt == 1
 
 
-def test_a_job_waits_for_an_unplugged_phone_however_long(stand_in, make_job):
+def test_a_job_waits_for_an_unplugged_phone_over_a_night(stand_in, make_job):
     job = make_job("prepared", soc="SM8650")
     stand_in.advertise(devices=[])
     let_pass(86_400)
@@ -87,7 +87,7 @@ def test_a_job_waits_for_an_unplugged_phone_however_long(stand_in, make_job):
 def test_a_job_waits_while_the_devices_worker_lacks_the_backend(stand_in, make_job):
     job = make_job("prepared")
     stand_in.advertise(backends=[])
-    assert now(job).waiting_for == "the worker bench to have sample-cpu"
+    assert now(job).waiting_for.startswith("Bench (host-1), whose worker, bench, lacks sample-cpu. It fails at ")
 
 
 def test_a_job_fails_once_its_device_is_no_longer_the_teams(owner, make_job):

@@ -7,7 +7,7 @@ from django.shortcuts import redirect, render
 
 from edgeweb.core.deployments import Placement
 from edgeweb.core.findings import Finding, Problem
-from edgeweb.jobs import history, placement
+from edgeweb.jobs import capacity, history, placement
 from edgeweb.jobs.forms import DeployForm
 from edgeweb.jobs.submit import submit
 from edgeweb.library import versions
@@ -30,25 +30,26 @@ def page(request: MemberRequest) -> HttpResponse:
 
 
 def form_page(request: MemberRequest, form: DeployForm, refusal: list[Finding]) -> HttpResponse:
-    context = _context(form) | {"refusal": refusal, "jobs": history.of_team(request.auth.team)[:_RECENT_JOBS]}
+    context = _context(request, form) | {"refusal": refusal, "jobs": history.of_team(request.auth.team)[:_RECENT_JOBS]}
     return render(request, "deploy/page.html", context, status=422 if refusal else 200)
 
 
 @member_page
 def part(request: MemberRequest, template: str) -> HttpResponse:
-    return render(request, template, _context(DeployForm(request.auth.team, request.GET.dict())))
+    return render(request, template, _context(request, DeployForm(request.auth.team, request.GET.dict())))
 
 
 @member_page
 def preview_placement(request: MemberRequest) -> HttpResponse:
-    return render(request, "deploy/placement.html", _preview(DeployForm(request.auth.team, request.GET.dict())))
+    form = DeployForm(request.auth.team, request.GET.dict())
+    return render(request, "deploy/placement.html", _preview(request, form))
 
 
-def _context(form: DeployForm) -> dict[str, Any]:
-    return {"form": form, "progress": form.version and versions.progress(form.version), **_preview(form)}
+def _context(request: MemberRequest, form: DeployForm) -> dict[str, Any]:
+    return {"form": form, "progress": form.version and versions.progress(form.version), **_preview(request, form)}
 
 
-def _preview(form: DeployForm) -> dict[str, Any]:
+def _preview(request: MemberRequest, form: DeployForm) -> dict[str, Any]:
     """Where the job would run, or what stands in its way."""
     try:
         wanted = form.placement()
@@ -66,10 +67,8 @@ def _preview(form: DeployForm) -> dict[str, Any]:
         target = placement.place(form.team, wanted, backend)
     except Problem as problem:
         return {"obstacles": problem.findings, "can_build": _can_build(form, wanted)}
-    if target.runs_on == "simulator":
-        return {"target": target, "passed_over": placement.passed_over(form.team, wanted, backend)}
-    fitting = [device for device in form.devices if placement.matches(device, target)]
-    return {"target": target, "device": min(fitting, key=lambda device: device.state != "online", default=None)}
+    passed_over = placement.passed_over(form.team, wanted, backend) if target.runs_on == "simulator" else ""
+    return {"target": target, "passed_over": passed_over, "forecast": capacity.forecast(request.auth, wanted, target)}
 
 
 def _can_build(form: DeployForm, wanted: Placement) -> bool:
