@@ -81,6 +81,7 @@ MIDDLEWARE = [
     "edgeweb.web.admission.few_submissions_at_once",
     "edgeweb.web.middleware.ApiErrorsAsFindings",
     "servestatic.middleware.ServeStaticMiddleware",
+    "edgeweb.teams.addresses.team_prefix",
     "edgeweb.web.middleware.ContentSecurityPolicy",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",

@@ -1,3 +1,5 @@
+from urllib.parse import urlsplit
+
 from django.core.paginator import Paginator
 from django.db.models import Count, Q
 from django.http import Http404, HttpResponse
@@ -80,7 +82,7 @@ def compare(request: MemberRequest) -> HttpResponse:
         refusal = problem(
             "not-found", "request", "Your team has no job of that number.", "History lists them."
         ).findings
-    if jobs and not refusal and request.get_full_path().replace("%2C", ",") != comparison.address(jobs):
+    if jobs and not refusal and request.GET.urlencode(safe=",") != urlsplit(comparison.address(jobs)).query:
         return redirect(comparison.address(jobs))
     context = {
         "columns": [

@@ -11,12 +11,14 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 from ninja.security import HttpBearer, SessionAuth
 
+from edgeweb.teams import addresses
 from edgeweb.teams.accounts import member_with_token
 from edgeweb.teams.models import Member
 
 View = Callable[..., HttpResponseBase]
 
-_CHOSEN_TEAM = "team"
+_LAST_TEAM = "team"
+_OTHER_TEAM = "You are not in the team that this address belongs to."
 _READING = ("GET", "HEAD", "OPTIONS")
 _ONLY_LOOKS = "A viewer can look and download, and cannot change anything."
 
@@ -26,15 +28,30 @@ class MemberRequest(HttpRequest):
 
 
 def signed_in_member(request: HttpRequest) -> Member | None:
+    """In the team that the address names, or else in the one that owns what it names.
+
+    Only a request that reads may fall back on the team last used, since another tab may have changed that.
+    """
     if not request.user.is_authenticated:
         return None
-    members = list(Member.objects.select_related("team", "user").filter(user=request.user).order_by("id"))
-    chosen = [member for member in members if member.team_id == request.session.get(_CHOSEN_TEAM)]
-    return next(iter(chosen or members), None)
+    members = Member.objects.select_related("team", "user").filter(user=request.user).order_by("id")
+    if (named := addresses.named_team(request)) is not None:
+        if member := members.filter(team_id=named).first():
+            return member
+        raise PermissionDenied(_OTHER_TEAM)
+    if len(members) < 2:
+        return members.first()
+    if (owners := addresses.owners(request)) and (member := members.filter(owners).first()):
+        return member
+    if request.method not in _READING:
+        raise PermissionDenied("You are in several teams, and this page names none of them. Reload it and try again.")
+    return next((member for member in members if member.team_id == request.session.get(_LAST_TEAM)), members[0])
 
 
-def act_as(request: HttpRequest, member: Member) -> None:
-    request.session[_CHOSEN_TEAM] = member.team_id
+def _remember_team(request: MemberRequest) -> None:
+    # A page that refreshes itself in another tab is not being used.
+    if request.session.get(_LAST_TEAM) != request.auth.team_id and not request.headers.get("HX-Request"):
+        request.session[_LAST_TEAM] = request.auth.team_id
 
 
 def personal_page(view: View) -> View:
@@ -61,6 +78,8 @@ def _guarded(view: View, objection: Callable[[MemberRequest], str]) -> View:
     def guarded(request: MemberRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
         if member := signed_in_member(request):
             request.auth = member
+            addresses.enter(member.team_id)
+            _remember_team(request)
             if reason := objection(request):
                 raise PermissionDenied(reason)
             return view(request, *args, **kwargs)
@@ -84,16 +103,23 @@ def _allowed(member: Member | None, request: HttpRequest) -> Member | None:
     return member
 
 
+def _token_holder(request: HttpRequest, token: str) -> Member | None:
+    member = member_with_token(token)
+    if member and addresses.named_team(request) not in (None, member.team_id):
+        raise PermissionDenied("The token is for another team than this address.")
+    return member
+
+
 class Token(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Member | None:
-        return _allowed(member_with_token(token), request)
+        return _allowed(_token_holder(request, token), request)
 
 
 class PersonalToken(HttpBearer):
     """For what changes nothing of the team's."""
 
     def authenticate(self, request: HttpRequest, token: str) -> Member | None:
-        return member_with_token(token)
+        return _token_holder(request, token)
 
 
 class Session(SessionAuth):

@@ -4,10 +4,9 @@ from datetime import timedelta
 
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
-from django.urls import reverse
 from django.utils import timezone
 
-from edgeweb.teams import membership
+from edgeweb.teams import addresses, membership
 from edgeweb.teams.models import ApiToken, Member, SignInLink, Team
 from edgeweb.web.secrets import digest_of, new_secret
 
@@ -48,7 +47,7 @@ def issue_sign_in_link(user: User) -> str:
     secret = new_secret("link")
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     SignInLink.objects.create(user=user, digest=digest_of(secret), expires_at=timezone.now() + LINK_LIFETIME)
-    return reverse("sign-in-link", args=[secret])
+    return addresses.without_team("sign-in-link", secret)
 
 
 def void_sign_in_links(user: User) -> None:

@@ -5,11 +5,10 @@ from datetime import timedelta
 from django.contrib.auth.models import User
 from django.db import transaction
 from django.db.models import F, QuerySet
-from django.urls import reverse
 from django.utils import timezone
 
 from edgeweb.core.findings import problem
-from edgeweb.teams import record
+from edgeweb.teams import addresses, record
 from edgeweb.teams.models import Invitation, Member, Team
 from edgeweb.web.secrets import digest_of, new_secret
 
@@ -22,7 +21,7 @@ def invite(admin: Member, name: str, role: str) -> str:
     expiry = timezone.now() + INVITATION_LIFETIME
     admin.team.invitations.create(name=name, role=role, made_by=admin, digest=digest_of(secret), expires_at=expiry)
     record.note(admin, f"invited {name} as {role}")
-    return reverse("join", args=[secret])
+    return addresses.without_team("join", secret)
 
 
 def open_invitations() -> QuerySet[Invitation]:

@@ -19,5 +19,4 @@ urlpatterns = [
     path("team/invitations/<int:invitation_id>/withdraw", team.withdraw_invitation, name="withdraw-invitation"),
     path("team/members/<int:member_id>/role", team.change_role, name="change-role"),
     path("team/members/<int:member_id>/remove", team.remove_member, name="remove-member"),
-    path("team/members/<int:member_id>/switch", account.switch_team, name="switch-team"),
 ]

@@ -1,5 +1,7 @@
 // The REST API, as the signed-in person. Every failure is a Problem, which holds findings as the server's do.
 
+import { teamPrefix } from "./address.js";
+
 const ATTEMPTS = 10;
 const LONGEST_PAUSE_MS = 10_000;
 const STALLED_AFTER_MS = 60_000;
@@ -27,7 +29,7 @@ export async function call(method, path, body, { signal, onProgress, onRetry } =
       await pause(Math.min(250 * 2 ** attempt, LONGEST_PAUSE_MS));
     }
     signal?.throwIfAborted();
-    const { status, response } = await send(method, `/api/v1/${path}`, body, signal, onProgress);
+    const { status, response } = await send(method, `${teamPrefix}api/v1/${path}`, body, signal, onProgress);
     signal?.throwIfAborted();
     if (status >= 200 && status < 300) return response;
     if (response?.findings) throw new Problem(response.findings);

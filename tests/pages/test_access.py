@@ -12,7 +12,7 @@ from tests.support import samples
 
 PUBLIC = {"sign-in", "sign-in-link", "sign-out", "join"}
 # The owner made the job, its model and the token, and is the team's admin and the server's operator.
-THE_OWNERS = {"revoke-token", "switch-team"}
+THE_OWNERS = {"revoke-token"}
 FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "remove-worker", "grant-device", "add-team"}
 FOR_ADMINS = {
     "forget-device",
@@ -82,7 +82,7 @@ def test_the_walk_finds_the_pages():
 def test_the_owner_reaches_it(owner, address, name):
     response = visit(owner.pages, address(name), follow=True)
     assert response.status_code == 200
-    assert response.resolver_match.url_name != "sign-in"
+    assert response.wsgi_request.resolver_match.url_name != "sign-in"
     assert "default-src 'self'" in response["Content-Security-Policy"]
 
 

@@ -111,7 +111,7 @@ def test_every_field_reaches_the_job(owner, version, deploy):
     special |= dict.fromkeys(["inputs", "calibration", "expected"], f"[{inputs.model_dump_json()}]")
     response = deploy(**plain, **special, **{LEVEL: "none", ARENA: "false"})
     job = Job.objects.get()
-    assert response.url == job.get_absolute_url()
+    assert response.url == owner.address(job.get_absolute_url())
     assert job.request.model_dump(include=set(plain)) == plain
     assert job.request.options == {"level": "none", "arena": False}
     assert (job.request.shapes, job.request.inputs) == ({"image": [4, 3, 32, 32]}, [inputs])

@@ -64,6 +64,7 @@ def test_more_rows_take_no_more_queries(owner, teammate, stand_in, make_job, mak
         return len(captured)
 
     make_job()
+    queries()  # The first visit notes the team in the session.
     few = queries()
     stand_in.advertise(devices=[samples.host(), *(samples.phone(f"phone-{number}") for number in range(4))])
     for number in range(4):

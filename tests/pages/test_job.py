@@ -81,7 +81,7 @@ def test_running_again_makes_a_job_of_the_same_request(teammate, make_job):
     first = make_job(runs=9)
     response = teammate.pages.post(f"/jobs/{first.id}/rerun")
     second = Job.objects.exclude(id=first.id).get()
-    assert response.url == second.get_absolute_url()
+    assert response.url == teammate.address(second.get_absolute_url())
     assert (second.request, second.created_by) == (first.request, teammate.user)
 
 

@@ -69,7 +69,7 @@ def test_only_what_differed_is_listed(owner, run):
 
 def test_the_page_has_one_address_and_survives_a_mistyped_job(owner, outsider, run):
     first, second = run(STEADY), run(STEADY, soc="SA8295")
-    address = f"/compare?jobs={second.id},{first.id}"
+    address = owner.address(f"/compare?jobs={second.id},{first.id}")
     assert owner.pages.get("/compare", {"jobs": [second.id, first.id, second.id]}).url == address
     assert owner.pages.get("/compare", {"jobs": second.id, "add": f"#{first.id}"}).url == address
     page = owner.pages.get(address)
@@ -78,7 +78,7 @@ def test_the_page_has_one_address_and_survives_a_mistyped_job(owner, outsider, r
     for typed, finding in (("x", "bad-value"), ("999", "not-found"), (",".join(map(str, range(20))), "too-many-jobs")):
         page = owner.pages.get(f"{address}&add={typed}")
         assert (finding_ids(page), len(page.context["columns"])) == ([finding], 2)
-    assert "tiny" not in text(outsider.pages.get(address), 422)
+    assert "tiny" not in text(outsider.pages.get(f"/compare?jobs={first.id}"), 422)
     refusal(outsider.api.get("/comparison", jobs=first.id), 404)
 
 

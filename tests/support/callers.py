@@ -89,6 +89,10 @@ class Person:
     def user(self):
         return self.member.user
 
+    def address(self, path):
+        """As the pages of this person's team spell it."""
+        return f"/t/{self.team.id}{path}"
+
     def add_version(self, name="tiny", content=samples.ONNX):
         added = ok(self.api.post("/model-versions", {"files": [self.api.upload(f"{name}.onnx", content)]}))
         return ModelVersion.objects.get(id=added["id"])

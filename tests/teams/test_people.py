@@ -44,8 +44,8 @@ def test_a_person_joins_a_second_team_and_switches_between_them(owner, outsider,
     outsider.pages.post(link_from(owner))
     assert "Switch to speech" in text(outsider.pages.get(job.get_absolute_url()))
     assert ok(outsider.api.get("/jobs")) == []
-    outsider.pages.post(f"/team/members/{outsider.member.id}/switch")
-    assert outsider.pages.get(job.get_absolute_url()).status_code == 404
+    assert "Switch to vision" in text(outsider.pages.get(outsider.address("/jobs")))
+    assert outsider.pages.get(outsider.address(job.get_absolute_url())).status_code == 404
 
 
 def test_a_team_keeps_an_admin_and_whoever_is_removed_loses_their_tokens(owner, teammate):

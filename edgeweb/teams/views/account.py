@@ -13,7 +13,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_POST
 
 from edgeweb.teams import accounts, record, throttle
-from edgeweb.teams.access import MemberRequest, act_as, personal_page
+from edgeweb.teams.access import MemberRequest, personal_page
 from edgeweb.teams.forms import NameForm
 from edgeweb.web import links
 
@@ -86,10 +86,3 @@ def revoke_token(request: MemberRequest, token_id: int) -> HttpResponse:
     record.note(request.auth, f"revoked the token {token.name}")
     messages.success(request, f"The token {token.name} no longer works.")
     return redirect("tokens")
-
-
-@personal_page
-@require_POST
-def switch_team(request: MemberRequest, member_id: int) -> HttpResponse:
-    act_as(request, get_object_or_404(request.auth.user.memberships, id=member_id))
-    return redirect("history")

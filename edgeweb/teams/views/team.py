@@ -13,8 +13,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from edgeweb.core.units import plural
-from edgeweb.teams import membership, record
-from edgeweb.teams.access import MemberRequest, act_as, admin_page, member_page, operator_page
+from edgeweb.teams import addresses, membership, record
+from edgeweb.teams.access import MemberRequest, admin_page, member_page, operator_page
 from edgeweb.teams.forms import InvitationForm, NameForm, RetentionForm, RoleForm
 from edgeweb.teams.models import Event, Member, Team
 from edgeweb.web import links
@@ -87,7 +87,8 @@ def add_team(request: MemberRequest) -> HttpResponse:
     if form.is_valid():
         team, is_new = Team.objects.get_or_create(name=form.cleaned_data["name"])
         if is_new:
-            act_as(request, team.members.create(user=request.auth.user, role=Member.Role.ADMIN))
+            team.members.create(user=request.auth.user, role=Member.Role.ADMIN)
+            addresses.enter(team.id)
             record.note_for_server(request.auth, f"added the team {team}")
         else:
             messages.error(request, f"There is a team {team} already.")
@@ -116,7 +117,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
             return redirect(request.path)
         if member:
             login(request, user)
-            act_as(request, member)
+            addresses.enter(member.team_id)
             return redirect("deploy" if member.may_change else "history")
         invitation = None
     return render(

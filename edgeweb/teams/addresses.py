@@ -1,0 +1,68 @@
+"""The team is part of an address: `/t/3/jobs` is team 3's `/jobs`.
+
+Once a page knows its team, that prefix is Django's script prefix, so every link, form and stream on the page has it.
+"""
+
+import re
+from collections.abc import Callable
+
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponseBase
+from django.urls import get_script_prefix, reverse, set_script_prefix
+
+_PREFIXED = re.compile(r"/t/([0-9]{1,18})(/.*)?", re.DOTALL)
+_ID = re.compile(r"[0-9]{1,18}")
+_NAMED_TEAM = "edgeweb.team"
+# The arguments of routes and queries that name something of one team's.
+_OWNED = {
+    "job_id": "team__jobs",
+    "jobs": "team__jobs",
+    "version_id": "team__models__versions",
+    "model_version": "team__models__versions",
+    "sweep_id": "team__sweeps",
+    "sweep": "team__sweeps",
+}
+_MOST_IDS = 20
+
+
+def team_prefix(get_response: Callable[[HttpRequest], HttpResponseBase]) -> Callable[[HttpRequest], HttpResponseBase]:
+    def strip(request: HttpRequest) -> HttpResponseBase:
+        if match := _PREFIXED.fullmatch(request.path_info):
+            request.META[_NAMED_TEAM], request.path_info = int(match[1]), match[2] or "/"
+        try:
+            return get_response(request)
+        finally:
+            set_script_prefix("/")
+
+    return strip
+
+
+def named_team(request: HttpRequest) -> int | None:
+    return request.META.get(_NAMED_TEAM)
+
+
+def owners(request: HttpRequest) -> Q | None:
+    """Selects the members whose team owns a job, model or sweep that the request names."""
+    arguments = request.resolver_match.kwargs if request.resolver_match else {}
+    for name, relation in _OWNED.items():
+        text = str(arguments[name]) if name in arguments else " ".join(request.GET.getlist(name))
+        if ids := _ID.findall(text)[:_MOST_IDS]:
+            return Q(**{f"{relation}__in": ids})
+    return None
+
+
+def prefix_of(team_id: int) -> str:
+    return f"/t/{team_id}/"
+
+
+def enter(team_id: int) -> None:
+    """Puts every address that is made from here to the end of the request in this team."""
+    set_script_prefix(prefix_of(team_id))
+
+
+def without_team(route: str, *args: object) -> str:
+    return "/" + reverse(route, args=args).removeprefix(get_script_prefix())
+
+
+def in_team(team_id: int, route: str) -> str:
+    return prefix_of(team_id) + without_team(route).removeprefix("/")
