@@ -83,7 +83,9 @@ def _parser() -> _Parser:
     jobs.add_argument("--status", type=str.lower, choices=["queued", "running", "succeeded", "failed", "cancelled"])
     jobs.add_argument("--verdict", type=str.lower, choices=["pass", "fail", "unverified"])
     jobs.add_argument("--limit", metavar="N", type=_whole_number(1, 10**9), default=50, help="default 50")
-    jobs.add_argument("--search", metavar="WORDS", help="in a model's name or notes, a target, a device or a cause")
+    jobs.add_argument("--search", metavar="WORDS", help="in anything that a row shows, notes, a device or a cause")
+    jobs.add_argument("--since", metavar="DATE", help="from this day or time, such as 2026-12-30 or '7 days ago'")
+    jobs.add_argument("--until", metavar="DATE", help="to the end of this one; both are in this machine's time zone")
     jobs.add_argument("--csv", action="store_true", help="print them for a spreadsheet")
     compare = command("compare", "compare:run", "put jobs side by side, each against the first")
     compare.add_argument("ids", metavar="ID", type=_whole_number(1, 2**63 - 1), nargs="+")
@@ -101,6 +103,7 @@ def _parser() -> _Parser:
 
     models = command("models", "library:models", "list your team's models, or one model's versions")
     models.add_argument("name", metavar="NAME", nargs="?")
+    models.add_argument("--search", metavar="WORDS", help="in anything that a row shows, or any version's notes")
     command("devices", "server:devices", "list the devices that your team can use")
     command("backends", "server:backends", "list the backends, and whether each is ready")
     selftest = command("selftest", "selftest:run", "prove each backend on a device, and write a report")

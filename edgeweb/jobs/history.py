@@ -1,23 +1,28 @@
 """Finding a team's jobs."""
 
+import contextlib
+import re
 from typing import Any, Literal, get_args
 
 from django.contrib.auth.models import User
 from django.db import connection
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.shortcuts import get_object_or_404
 from pydantic import BaseModel, Field
 
-from edgeweb.core import socs
+from edgeweb.core import dates, socs
 from edgeweb.core.files import PlainText
+from edgeweb.core.findings import Problem
 from edgeweb.core.results import Verdict
+from edgeweb.core.searching import Search, fold, version_number
 from edgeweb.jobs import search_words
 from edgeweb.jobs.models import Job
+from edgeweb.library import search as model_search
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 
-_MOST_WORDS = 10
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _FEW_JOBS = 500
 # Steps through an index from each value to the next. DISTINCT would read an entry for every job.
 _USED_VALUES = """
@@ -32,13 +37,15 @@ _USED_VALUES = """
 
 
 class JobFilter(BaseModel):
-    model: PlainText = ""
+    model: PlainText = Field("", description="Its name, or one that it had before it was renamed.")
     soc: PlainText = ""
     backend: PlainText = ""
     status: PlainText = ""
     verdict: PlainText = Field("", description="`pass`, `fail` or `unverified`.")
     person: PlainText = ""
     search: PlainText = Field("", description="Words, each of which must be in the job somewhere; or its number.")
+    since: PlainText = Field("", description="Created on or after this day or time, in UTC unless it has an offset.")
+    until: PlainText = Field("", description="Created on or before it. A day is included to its end.")
 
 
 def of_team(team: Team) -> QuerySet[Job]:
@@ -51,32 +58,38 @@ def get(team: Team, job_id: int) -> Job:
 
 
 def matching(team: Team, wanted: JobFilter) -> QuerySet[Job]:
-    soc = socs.find(wanted.soc)
+    soc, search = socs.find(wanted.soc), Search.of(wanted.search)
+    first, last = dates.period(wanted.since, wanted.until)
+    people = _people(team) if wanted.person or search.words else {}
     conditions = {
         "soc": soc.id if soc else wanted.soc,
         "backend": wanted.backend.lower(),
         "status": wanted.status.lower(),
         "verdict": wanted.verdict.lower(),
+        "created_at__gte": first,
+        "created_at__lte": last,
     }
     jobs = of_team(team).filter(**{field: value for field, value in conditions.items() if value})
     if wanted.model:
         jobs = jobs.filter(_of_model(team, wanted.model))
     if wanted.person:
-        jobs = jobs.filter(created_by=Subquery(User.objects.filter(username=wanted.person).values("id")))
-    return jobs.filter(*(_mentioning(team, word) for word in wanted.search.split()[:_MOST_WORDS]))
+        jobs = jobs.filter(_of_person(people, wanted.person))
+    if search.made:
+        in_text = Q(*(_mentioning(team, {}, word) for word in search.age_words))
+        jobs = jobs.filter(Q(created_at__range=search.made) | in_text)
+    return jobs.filter(*(_mentioning(team, people, word) for word in search.words))
 
 
 def choices(team: Team) -> dict[str, list[str]]:
     """For each filter, the values that some job has."""
     deployed = team.models.filter(Exists(Job.objects.filter(version__model=OuterRef("id"))))
-    people = User.objects.filter(id__in=_used(team, "created_by_id"))
     return {
         "model": sorted(deployed.values_list("name", flat=True)),
         "soc": _used(team, "soc"),
         "backend": _used(team, "backend"),
         "verdict": list(get_args(Verdict)),
         "status": list(Job.Status.values),
-        "person": sorted(people.values_list("username", flat=True)),
+        "person": sorted(_people(team).values()),
     }
 
 
@@ -88,17 +101,34 @@ def _used(team: Team, column: Literal["soc", "backend", "created_by_id"]) -> lis
 
 def _of_model(team: Team, name: str) -> Q:
     """The database goes from the newest job back until it has a page, which for a rare model is all the way."""
-    own = Q(version__in=ModelVersion.objects.filter(model__team=team, model__name=name))
+    own = Q(version__in=ModelVersion.objects.filter(model__in=model_search.named(team, name)))
     few = list(Job.objects.filter(own).values_list("id", flat=True)[: _FEW_JOBS + 1])
     return own if len(few) > _FEW_JOBS else Q(id__in=few)
 
 
-def _mentioning(team: Team, word: str) -> Q:
+def _people(team: Team) -> dict[int, str]:
+    """Those who have started a job, whether or not they are still members."""
+    return dict(User.objects.filter(id__in=_used(team, "created_by_id")).values_list("id", "username"))
+
+
+def _of_person(people: dict[int, str], name: str) -> Q:
+    exact = [id for id, each in people.items() if each == name]
+    return Q(created_by__in=exact or [id for id, each in people.items() if fold(each) == fold(name.strip())])
+
+
+def _mentioning(team: Team, people: dict[int, str], word: str) -> Q:
+    in_version = Q(model__folded_name__contains=word) | Q(folded_notes__contains=word)
+    if version := version_number(word):
+        in_version |= Q(number=version)
+    found = Q(version__in=ModelVersion.objects.filter(in_version, model__team=team))
     number = word.removeprefix("#")
-    is_number = is_id(number)
-    if is_number and word.startswith("#"):
-        return Q(id=int(number))
-    versions = ModelVersion.objects.filter(Q(model__name__icontains=word) | Q(notes__icontains=word), model__team=team)
-    people = User.objects.filter(username__icontains=word)
-    anywhere = search_words.containing(word) | Q(version__in=versions) | Q(created_by__in=people)
-    return anywhere | Q(id=int(number)) if is_number else anywhere
+    found |= search_words.containing(f"{word} " if is_id(number) and word != number else word)
+    found |= Q(created_by__in=[id for id, name in people.items() if word in fold(name)])
+    if is_id(number):
+        found |= Q(id=int(number))
+    if word in "baseline":
+        found |= Q(id__in=Job.objects.filter(is_baseline=True).values("id"))
+    if _DAY.fullmatch(word):
+        with contextlib.suppress(Problem):
+            found |= Q(created_at__range=dates.parse(word))
+    return found

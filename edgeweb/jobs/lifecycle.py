@@ -286,6 +286,6 @@ def _update(job: Job, **changes: Any) -> None:
     for field, value in changes.items():
         setattr(job, field, value)
     if "status" in changes:
-        job.words = changes["words"] = search_words.of(job)
+        changes |= search_words.columns(job)
     Job.objects.filter(id=job.id).update(revision=F("revision") + 1, **changes)
     wakeups.announce(topic(job.id))

@@ -24,7 +24,7 @@ def pending_stages() -> list[dict[str, Any]]:
 
 def _filter_index(column: str, name: str) -> models.Index:
     others = [each for each in ("status", "soc", "backend", "version", "created_by", "verdict") if each != column]
-    return models.Index(fields=["team", column, "-id", *others], name=name)
+    return models.Index(fields=["team", column, "-id", *others, "created_at"], name=name)
 
 
 class Job(models.Model):
@@ -73,6 +73,7 @@ class Job(models.Model):
     pinned_at = models.DateTimeField(null=True)
     # What a search looks through, kept apart so that an index can hold it. See search_words.py.
     words = models.TextField(blank=True)
+    more_words = models.TextField(blank=True)  # Those for which the index has no room.
     # Counts changes, so that a stream can tell when there is news.
     revision = models.PositiveIntegerField(default=0)
 
@@ -86,7 +87,7 @@ class Job(models.Model):
     class Meta:
         # Rows are wide. Each index also has the other filters' columns, so a row is read only once it matches.
         indexes = [
-            models.Index(fields=["team", "-id", "version", "created_by", "words"], name="jobs_by_age"),
+            models.Index(fields=["team", "-id", "version", "created_by", "created_at", "words"], name="jobs_by_age"),
             _filter_index("status", "jobs_by_status"),
             _filter_index("soc", "jobs_by_soc"),
             _filter_index("backend", "jobs_by_backend"),

@@ -44,7 +44,8 @@ def submit(member: Member, request: DeployRequest, origin: Job | None = None, de
             origin_id=origin.id if origin else None,
             derivation=derivation,
         )
-        job.words = search_words.of(job)
+        for column, words in search_words.columns(job).items():
+            setattr(job, column, words)
         job.save()
         files = [*version.named_files, *request.files, *target.tuning_records]
         job.tasks.create(kind=Task.Kind.PREPARE, version=version, readable_files=[file.sha256 for file in files])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from edgeweb.core.files import MAX_FILES, NamedFile, Notes, PlainText
 from edgeweb.core.findings import Finding
 from edgeweb.core.signatures import Inspection
-from edgeweb.library import versions
+from edgeweb.library import search, versions
 from edgeweb.library.models import ModelVersion
 from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest
@@ -32,6 +32,7 @@ class Annotation(BaseModel):
 
 class VersionQuery(BaseModel):
     name: PlainText = Field("", description="Lists every version of this model, in place of the latest of each.")
+    search: PlainText = Field("", description="Words, each of which must be in what the list shows, or in any notes.")
 
 
 class VersionOut(BaseModel):
@@ -82,7 +83,8 @@ def list_versions(request: MemberRequest, query: Query[VersionQuery]) -> list[Ve
     """Newest first."""
     team = request.auth.team
     found = versions.of_team(team).filter(model__name=query.name) if query.name else versions.latest(team)
-    return list(map(VersionOut.of, found.order_by("-id")))
+    matches = {match.id for match in search.matching(found, query.search, team=None if query.name else team)}
+    return [VersionOut.of(version) for version in found.order_by("-id") if version.id in matches]
 
 
 @router.patch("/model-versions/{int:version_id}", response=VersionOut)

@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import models
@@ -6,6 +7,7 @@ from django.urls import reverse
 
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import Finding
+from edgeweb.core.searching import fold
 from edgeweb.core.signatures import Inspection
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
@@ -14,6 +16,8 @@ from edgeweb.teams.models import Team
 class Model(models.Model):
     team = models.ForeignKey(Team, models.CASCADE, related_name="models")
     name = models.CharField(max_length=255)
+    folded_name = models.TextField(blank=True)  # What a search looks through.
+    former_names = models.JSONField(default=list)  # Folded. Addresses that filter by one of them go on working.
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -21,6 +25,10 @@ class Model(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def save(self, **options: Any) -> None:
+        self.folded_name = fold(self.name)
+        super().save(**options)
 
 
 class ModelVersion(models.Model):
@@ -37,6 +45,7 @@ class ModelVersion(models.Model):
     status = models.CharField(max_length=12, choices=Status, default=Status.INSPECTING)
     inspection_data = models.JSONField(null=True)
     notes = models.TextField(blank=True)
+    folded_notes = models.TextField(blank=True)  # What a search looks through.
     findings = models.JSONField(default=list)
     uploaded_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
@@ -46,6 +55,10 @@ class ModelVersion(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model} v{self.number}" if self.number else str(self.model)
+
+    def save(self, **options: Any) -> None:
+        self.folded_notes = fold(self.notes)
+        super().save(**options)
 
     def get_absolute_url(self) -> str:
         return reverse("model-version", args=[self.id])

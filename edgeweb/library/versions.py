@@ -122,7 +122,7 @@ def annotate(version: ModelVersion, *, name: str | None = None, notes: str | Non
                 _rename(version.model, name.strip() or version.model.name)
             if notes is not None:
                 version.notes = notes
-                version.save(update_fields=["notes"])
+                version.save(update_fields=["notes", "folded_notes"])
     except IntegrityError:
         version.model.refresh_from_db()
         raise problem("name-taken", "request", f"Your team already has a model {name!r}.", "Choose another.") from None
@@ -131,8 +131,10 @@ def annotate(version: ModelVersion, *, name: str | None = None, notes: str | Non
 def _rename(model: Model, name: str) -> None:
     numbers.lock(model.team_id)
     used = numbers.highest_deleted(model)
+    if name != model.name and model.folded_name not in model.former_names:
+        model.former_names.append(model.folded_name)
     model.name = name
-    model.save(update_fields=["name"])
+    model.save(update_fields=["name", "folded_name", "former_names"])
     numbers.retire(model, used)
 
 

@@ -1,26 +1,29 @@
 from django.contrib import messages
 from django.core.paginator import Paginator
-from django.db.models import Q
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from pydantic import ValidationError
 
 from edgeweb.core.findings import Problem, invalid_request
-from edgeweb.library import sample, versions
+from edgeweb.library import sample, search, versions
 from edgeweb.library.api import Annotation
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.access import MemberRequest, member_page
 
 _PAGE_SIZE = 25
+_LONGEST_SEARCH = 255
 _RECENT_JOBS = 10
 
 
 @member_page
 def models(request: MemberRequest) -> HttpResponse:
-    search = request.GET.get("search", "").replace("\0", "").strip()
-    found = versions.latest(request.auth.team).filter(Q(model__name__icontains=search) | Q(notes__icontains=search))
-    page = Paginator(found.select_related("uploaded_by").order_by("-id"), _PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "library/list.html", {"versions": page, "search": search})
+    team, typed = request.auth.team, request.GET.get("search", "")[:_LONGEST_SEARCH].replace("\0", "").strip()
+    matches = search.matching(versions.latest(team), typed, team=team)
+    page = Paginator(matches, _PAGE_SIZE).get_page(request.GET.get("page"))
+    ids = [id for match in page for id in (match.id, match.noted_in) if id]
+    shown = versions.of_team(team).select_related("uploaded_by").in_bulk(ids)
+    rows = [(shown[match.id], shown.get(match.noted_in)) for match in page if match.id in shown]
+    return render(request, "library/list.html", {"page": page, "rows": rows, "search": typed})
 
 
 @member_page

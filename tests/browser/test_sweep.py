@@ -68,5 +68,5 @@ def test_the_reports_draw_their_charts_and_fit_a_phone(open_page, stack, cnn):
     for job in (first, sweep["jobs"][0]):
         page.get_by_label(f"Compare job {job['id']}", exact=True).check()
     page.get_by_role("button", name="Compare the ticked jobs").click()
-    expect(page).to_have_url(re.compile(rf"/compare\?jobs={sweep['jobs'][0]['id']},{first['id']}$"))
+    expect(page).to_have_url(re.compile(rf"/compare\?jobs={first['id']},{sweep['jobs'][0]['id']}$"))
     expect_to_fit()

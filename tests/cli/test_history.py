@@ -1,5 +1,6 @@
 import json
 import os
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -28,6 +29,22 @@ def test_jobs_are_filtered(stack, job):
     for other in ("--model=forgotten", "--soc=SM8650", "--backend=tvm-cpu", "--status=failed", "--person=nobody"):
         assert json_of(stack.cli("jobs", *filters, other, "--json")) == []
     assert stack.cli("jobs", "--model=forgotten").stdout == "No job matches.\n"
+
+
+def test_dates_are_those_of_the_commands_time_zone(stack, job):
+    def is_listed(day, zone):
+        listed = stack.cli("jobs", "--model=remembered", f"--since={day}", f"--until={day}", "--json", env={"TZ": zone})
+        return job in json_of(listed)
+
+    # POSIX counts hours westward. These two zones never share a date.
+    day = (datetime.fromisoformat(job["created_at"]) + timedelta(hours=13)).date()
+    assert (is_listed(day, "EAST-13"), is_listed(day, "WEST+12")) == (True, False)
+    assert refusal_of(stack.cli("jobs", "--since=03/04/2026", "--json"))["id"] == "bad-date"
+
+
+def test_models_are_searched(stack, job):
+    assert [each["name"] for each in json_of(stack.cli("models", "--search=REMEMBERED v1", "--json"))] == ["remembered"]
+    assert stack.cli("models", "--search=remembered v9").stdout == "No model matches.\n"
 
 
 def test_rerun_starts_a_new_job_with_the_same_request(stack, job):

@@ -6,7 +6,7 @@ from argparse import Namespace
 from edgeweb.cli import downloads, exits, job_text, jobs, terminal
 from edgeweb.cli.connection import connected
 from edgeweb.cli.progress import OnStderr
-from edgeweb.core import spreadsheets
+from edgeweb.core import dates, spreadsheets
 from edgeweb.core.findings import problem
 
 _FILTERS = ("model", "soc", "backend", "status", "verdict", "person", "search")
@@ -19,6 +19,10 @@ class _LogOnStdout(OnStderr):
 
 def list_jobs(options: Namespace) -> int:
     filters = {name: getattr(options, name) for name in _FILTERS}
+    # In the time zone in which the list gives its times. The server's is UTC.
+    period = dates.period(options.since or "", options.until or "", zone=None)
+    for name, moment in zip(("since", "until"), period, strict=True):
+        filters[name] = moment and moment.isoformat(timespec="microseconds")
     if options.csv and options.json:
         raise problem("conflicting-options", "request", "--csv contradicts --json.", "Leave one of them out.")
     with connected() as client:

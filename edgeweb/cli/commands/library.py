@@ -11,12 +11,13 @@ from edgeweb.core.units import format_size
 
 def models(options: Namespace) -> int:
     with connected() as client:
-        found = client.get("/model-versions", name=options.name)
-    if options.name and not found:
+        found = client.get("/model-versions", name=options.name, search=options.search)
+    if options.name and not (found or options.search):
         raise problem(
             "not-found", "request", f"Your team has no model {options.name!r}.", "`edgeweb models` lists them."
         )
-    terminal.report(found, _listing, as_json=options.json)
+    nothing = "No model matches." if options.search else "No models yet. `edgeweb deploy` adds one."
+    terminal.report(found, lambda _: _listing(found) if found else nothing, as_json=options.json)
     return exits.OK
 
 
@@ -32,4 +33,4 @@ def _listing(versions: list[dict[str, Any]]) -> str:
         for version in versions
     ]
     headings = ["NAME", "VERSION", "FORMAT", "SIZE", "NOTES"]
-    return terminal.table(rows, headings) if rows else "No models yet. `edgeweb deploy` adds one."
+    return terminal.table(rows, headings)

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from django.core.exceptions import BadRequest
@@ -8,7 +9,9 @@ from django.shortcuts import render
 from django.views.decorators.vary import vary_on_headers
 from pydantic import ValidationError
 
+from edgeweb.core.findings import Problem
 from edgeweb.jobs import history
+from edgeweb.library import search
 from edgeweb.teams.access import MemberRequest, member_page
 from edgeweb.teams.models import Team
 
@@ -30,11 +33,16 @@ def page(request: MemberRequest) -> HttpResponse:
         wanted = history.JobFilter.model_validate(request.GET.dict())
     except ValidationError as error:
         raise BadRequest from error
-    jobs = _page_of(request.auth.team, wanted, request.GET.get("page", ""))
-    context = {"jobs": jobs, "filtered": any(wanted.model_dump().values()), "search": wanted.search}
+    context: dict[str, Any] = {"filtered": any(wanted.model_dump().values()), "search": wanted.search}
+    try:
+        context["jobs"] = _page_of(request.auth.team, wanted, request.GET.get("page", ""))
+    except Problem as problem:
+        context["bad_date"] = problem.findings[0]
     if request.headers.get("HX-Request"):
         return render(request, "history/list.html", context)
-    return render(request, "history/page.html", {**context, "filters": _filters(request.auth.team, wanted)})
+    context["filters"] = _filters(request.auth.team, wanted)
+    context["dates"] = [_date("since", "From", wanted.since), _date("until", "To", wanted.until)]
+    return render(request, "history/page.html", context, status=422 if "bad_date" in context else 200)
 
 
 def _page_of(team: Team, wanted: history.JobFilter, asked: str) -> Page[Any]:
@@ -50,7 +58,19 @@ def _filters(team: Team, wanted: history.JobFilter) -> list[_Filter]:
     filters = []
     for name, choices in history.choices(team).items():
         chosen = getattr(wanted, name)
+        if name == "model" and chosen and chosen not in choices:
+            now_called = list(team.models.filter(id__in=search.named(team, chosen)).values_list("name", flat=True))
+            chosen = now_called[0] if len(now_called) == 1 else chosen
         # An address may name something that no job has, and the form must still show what is being asked.
         unused = [chosen] if chosen and chosen not in choices else []
         filters.append(_Filter(name, "SoC" if name == "soc" else name.capitalize(), chosen, choices + unused))
     return filters
+
+
+def _date(name: str, label: str, value: str) -> dict[str, str]:
+    """A date picker cannot show all that an address may hold, such as "yesterday", and would drop it."""
+    try:
+        is_day = not value or date.fromisoformat(value).isoformat() == value
+    except ValueError:
+        is_day = False
+    return {"name": name, "label": label, "value": value, "type": "date" if is_day else "text"}
