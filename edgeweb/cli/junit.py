@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 from edgeweb.cli.jobs import Job
 from edgeweb.core.findings import Finding, Problem, in_words, problem
 from edgeweb.core.gates import OUTPUTS_NOT_COMPARED, Gate
+from edgeweb.core.reports import deleted_text
 from edgeweb.core.results import Movement, Result
 
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -20,6 +21,7 @@ _UNFINISHED = problem("interrupted", "request", "The command did not finish.", "
 @dataclass
 class Report:
     jobs: list[Job] = field(default_factory=list)
+    deleted: list[int] = field(default_factory=list)  # A sweep's jobs that were deleted before it ended.
     sweep_failure: str = ""  # Why a sweep fails, which none of its jobs may show.
 
 
@@ -38,8 +40,11 @@ def reporting(path: Path | None) -> Iterator[Report]:
 
 def _suites(report: Report) -> list[ElementTree.Element]:
     suites = list(map(_suite, report.jobs))
-    if report.sweep_failure:
+    if report.sweep_failure or report.deleted:
         suites.append(ElementTree.Element("testsuite", name="edgeweb sweep"))
+    if report.deleted:
+        _add_case(suites[-1], "deleted jobs", "skipped", deleted_text(report.deleted))
+    if report.sweep_failure:
         _add_case(suites[-1], "best", "failure", report.sweep_failure, report.sweep_failure)
     return suites
 

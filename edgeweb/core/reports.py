@@ -1,5 +1,6 @@
 """The messages of sweeps and comparisons."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -7,8 +8,13 @@ from pydantic import BaseModel, Field
 from edgeweb.core.backends import Precision
 from edgeweb.core.files import PlainText
 from edgeweb.core.findings import Owner
+from edgeweb.core.units import numbered
 
 MOST_COMPARED = 12
+
+
+def deleted_text(job_ids: Sequence[int]) -> str:
+    return f"{numbered('Job', job_ids)} {'has' if len(job_ids) == 1 else 'have'} been deleted." if job_ids else ""
 
 
 class SweepScope(BaseModel):
@@ -71,3 +77,4 @@ class Comparison(BaseModel):
     measures: list[Row]
     operators: list[Row]  # The time in each type of operator, among each job's slowest.
     differences: list[Row]  # Only what is not the same in all.
+    deleted: list[int] = []  # The jobs that were asked for and no longer exist. They have no column.

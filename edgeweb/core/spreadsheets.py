@@ -14,7 +14,7 @@ _COLUMNS = {
     "version": "model.version",
     "soc": "soc",
     "backend": "backend",
-    "precision": "result.precision",
+    "precision": "precision",
     "keep_float": "request.keep_float",
     "method": "request.method",
     "input_shapes": "result.input_shapes",
@@ -31,7 +31,7 @@ _COLUMNS = {
     "model_bytes": "result.model_bytes",
     "peak_temperature_c": "result.temperature.peak_c",
     "verdict": "result.verdict",
-    "max_abs": "result.accuracy.max_abs",
+    "max_abs": "largest_error",
     "loss_max_abs": "result.quantization.max_abs",
     "is_baseline": "is_baseline",
     "finding": "findings.0.id",
@@ -44,6 +44,9 @@ _COLUMNS = {
     "notes": "request.notes",
     "queue_seconds": "queue_seconds",
     "queued_since": "queued_since",
+    "device_max_abs": "result.accuracy.max_abs",
+    "traced": "request.trace_layers",
+    "origin": "origin.job",
 }
 _STARTS_A_FORMULA = tuple("=+-@")
 

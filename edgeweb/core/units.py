@@ -1,7 +1,9 @@
 """Sizes, durations and version numbers, as people write them."""
 
 import re
+from collections.abc import Sequence
 
+_MOST_LISTED = 12
 _SIZE_UNITS = ("B", "kB", "MB", "GB", "TB")
 _SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?) ?(?:([kmgt])(i)?)?b?", re.IGNORECASE | re.ASCII)
 
@@ -44,6 +46,13 @@ def format_span(seconds: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def numbered(noun: str, numbers: Sequence[int]) -> str:
+    """As in "job 4" and "jobs 4, 7 and 9". A long list is cut short."""
+    words = [*map(str, numbers[:_MOST_LISTED])]
+    words += [f"{len(numbers) - _MOST_LISTED:,} more"] if len(numbers) > _MOST_LISTED else []
+    return f"{noun} {words[0]}" if len(words) == 1 else f"{noun}s {', '.join(words[:-1])} and {words[-1]}"
 
 
 def version_key(version: str | None) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from pydantic import BaseModel, Field
 
 from edgeweb.core.deployments import DeployRequest, Placement, Target
 from edgeweb.jobs import baselines, deletion, gates, history, placement
+from edgeweb.jobs.downloads import file_name
 from edgeweb.jobs.schemas import JobOut
 from edgeweb.jobs.submit import cancel, resubmit, submit
 from edgeweb.library import versions
@@ -75,7 +76,7 @@ def rerun_job(request: MemberRequest, job_id: int, fix: str = "") -> Status[JobO
 
 @router.post("/jobs/{int:job_id}/baseline", response=JobOut)
 def pin_job(request: MemberRequest, job_id: int, body: Pin) -> JobOut:
-    """It takes the place of its model's baseline for the same SoC, backend and precision."""
+    """It takes the place of its model's baseline for the same target."""
     baselines.set_pinned(request.auth, history.get(request.auth.team, job_id), body.pinned)
     return get_job(request, job_id)
 
@@ -97,5 +98,6 @@ def delete_version(request: MemberRequest, version_id: int) -> Deleted:
 
 @download_route(router, "/jobs/{int:job_id}/artifacts/{name}")
 def download_artifact(request: MemberRequest, job_id: int, name: str) -> HttpResponseBase:
-    artifact = get_object_or_404(history.get(request.auth.team, job_id).artifacts, name=name.replace("\0", ""))
-    return downloads.response(request, artifact.file, artifact.name)
+    job = history.get(request.auth.team, job_id)
+    artifact = get_object_or_404(job.artifacts, name=name.replace("\0", ""))
+    return downloads.response(request, artifact.file, artifact.name, saved_as=file_name(job, artifact.name))

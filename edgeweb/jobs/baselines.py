@@ -1,42 +1,42 @@
-"""The job that a model's later versions are held against: one for each SoC, backend, precision and method."""
+"""The job that a model's later versions are compared with: one for each target."""
 
 from django.db import transaction
 from django.db.models import F
+from django.utils import timezone
 
-from edgeweb.core.deployments import Choices
 from edgeweb.core.findings import problem
+from edgeweb.jobs import targets
 from edgeweb.jobs.models import Job
-from edgeweb.library.models import Model, ModelVersion
+from edgeweb.jobs.targets import TargetKey
+from edgeweb.library.models import Model
 from edgeweb.teams import record
 from edgeweb.teams.models import Member
 
 
-def find(version: ModelVersion, request: Choices) -> Job | None:
-    """The request's SoC and backend are spelt as a job records them."""
-    pinned = Job.objects.filter(
-        is_baseline=True, version__model=version.model_id, soc=request.soc, backend=request.backend
-    )
-    wanted = _kind(version, request)
-    return next((job for job in pinned.select_related("version") if _kind(job.version, job.request) == wanted), None)
+def fitting(model_id: int, key: TargetKey) -> list[Job]:
+    """The one that was pinned last comes first. There are several only if the key leaves something open."""
+    pinned = Job.objects.filter(is_baseline=True, version__model=model_id, soc=key.soc, backend=key.backend)
+    in_order = pinned.select_related("version__model").order_by(F("pinned_at").desc(nulls_last=True), "-id")
+    return [job for job in in_order if key.fits(targets.of_job(job))]
+
+
+def of_job(job: Job) -> Job | None:
+    """Which may be the job itself."""
+    return next(iter(fitting(job.version.model_id, targets.of_job(job))), None)
 
 
 @transaction.atomic
-def set_pinned(member: Member, job: Job, pinned: bool) -> None:
+def set_pinned(member: Member, job: Job, pinned: bool) -> list[int]:
+    """Returns the ids of the baselines whose place it took."""
     if pinned and not job.can_be_baseline:
         cause = f"Job {job.id} cannot be a baseline, since it has no verified time on hardware."
         cause += f" {job.result.why}" if job.result and not job.has_passed else ""
         raise problem("no-baseline-material", "request", cause, "Pin a job that passed on a real device, or on host.")
     # Writing the model's row makes two who pin at once take turns.
     Model.objects.filter(id=job.version.model_id).update(name=F("name"))
-    if pinned and (former := find(job.version, job.request)):
-        Job.objects.filter(id=former.id).update(is_baseline=False)
-    Job.objects.filter(id=job.id).update(is_baseline=pinned)
+    former = [each.id for each in fitting(job.version.model_id, targets.of_job(job)) if pinned and each != job]
+    Job.objects.filter(id__in=former).update(is_baseline=False, pinned_at=None)
+    Job.objects.filter(id=job.id).update(is_baseline=pinned, pinned_at=timezone.now() if pinned else None)
     job.is_baseline = pinned
     record.note(member, f"{'pinned' if pinned else 'unpinned'} job {job.id} as a baseline of {job.version.model}")
-
-
-def _kind(version: ModelVersion, request: Choices) -> tuple[str, bool, str]:
-    """Which layers stay in float is left out, since their names change from version to version."""
-    inspection = version.inspection
-    precision = request.precision or (inspection.precision if inspection else "")
-    return precision, bool(request.keep_float), version.other_method(request.method)
+    return former

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.db.models import F, Min, QuerySet, RestrictedError
+from django.dispatch import Signal
 from django.utils import timezone
 
 from edgeweb.core.backends import TUNING_RECORDS
@@ -24,6 +25,9 @@ from edgeweb.teams.models import Event, Member, Team
 # For files that were sent and never named in a job or a model, and for the findings of a refused upload.
 _UNUSED_FOR = timedelta(days=2)
 _BATCH = 500
+
+# Sent with `jobs`, a query set, inside the transaction that is about to delete them.
+deleting_jobs = Signal()
 
 
 def delete_job(member: Member, job: Job) -> int:
@@ -109,6 +113,7 @@ def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
     for id in ids:
         transaction.on_commit(functools.partial(Job(id=id).log_path.unlink, missing_ok=True))
     DeletedJob.objects.bulk_create([DeletedJob(id=id, team=team) for id in ids], _BATCH, ignore_conflicts=True)
+    deleting_jobs.send(Job, jobs=jobs)
     jobs.delete()
     return hashes
 

@@ -1,14 +1,17 @@
 """A job's limits on its speed. They refuse any run whose time would not mean what its asker thinks."""
 
+from dataclasses import replace
+
 from edgeweb.core import noise, shapes
 from edgeweb.core.deployments import DeployRequest, Placement, Target
+from edgeweb.core.devices import DeviceReport
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import Finding, problem
 from edgeweb.core.gates import Baseline, Gate, on_latency, on_regression
 from edgeweb.core.results import Result
 from edgeweb.core.units import plural
 from edgeweb.fleet import registry
-from edgeweb.jobs import baselines, placement, times
+from edgeweb.jobs import baselines, placement, targets, times
 from edgeweb.jobs.models import Artifact, Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.storage import store
@@ -31,19 +34,26 @@ def require_hardware(team: Team, request: Placement, target: Target) -> None:
 
 
 def on_baselines_device(team: Team, version: ModelVersion, request: DeployRequest, target: Target) -> Target:
-    baseline = baselines.find(version, request)
-    if baseline is None or baseline.device is None or baseline.median_ms is None:
+    """Of the baselines that the job could match, the one that was pinned last names the device."""
+    pinned = baselines.fitting(version.model_id, targets.of_request(version, request).build)
+    if not pinned:
         cause = f"{version.model} has no baseline for {request.backend} on {request.soc} at this precision and method."
         fix = "Deploy it once without --max-regression, and pin that job with `edgeweb baseline ID`."
         raise problem("no-baseline", "request", cause, fix)
-    wanted, way_out = baseline.device.hardware_id, "pin a job that ran as this one would"
-    known = {device.hardware_id for device in registry.devices_of(team)}
-    if wanted not in known or target.device not in (None, wanted):
-        cause = f"The baseline, job {baseline.id}, ran on {baseline.device.name} ({wanted}), and this job would not."
+    way_out = "pin a job that ran as this one would"
+    usable = {device.hardware_id for device in registry.devices_of(team) if target.device in (None, device.hardware_id)}
+    alike = [job for job in pinned if job.request.threads == request.threads]
+    if not (within_reach := [job for job in alike or pinned if _device_of(job).hardware_id in usable]):
+        baseline = (alike or pinned)[0]
+        its = _device_of(baseline)
+        cause = f"The baseline, job {baseline.id}, ran on {its.name} ({its.hardware_id}), and this job would not."
         raise problem("not-the-baselines-device", "request", cause, f"Use that device, or {way_out}.")
-    if (threads := baseline.request.threads) != request.threads:
+    if not alike:
+        baseline, threads = within_reach[0], within_reach[0].request.threads
         cause = f"The baseline, job {baseline.id}, ran on {plural(threads, 'thread')}, and this job would not."
         raise problem("not-like-the-baseline", "request", cause, f"Use --threads {threads}, or {way_out}.")
+    wanted = _device_of(within_reach[0]).hardware_id
+    baseline = _likeliest([job for job in within_reach if _device_of(job).hardware_id == wanted], request)
     there = placement.place(
         team, request.model_copy(update={"device": wanted}), placement.require_backend(request.backend)
     )
@@ -54,8 +64,11 @@ def on_baselines_device(team: Team, version: ModelVersion, request: DeployReques
 def baseline_with_files(job: Job) -> Baseline | None:
     """For a gated job's execute task, whose `readable_files` then keep the files if the baseline is deleted."""
     baseline = job.target.baseline
-    if baseline is None and job.request.is_gated and (pinned := baselines.find(job.version, job.request)):
-        baseline = _figures_of(pinned)
+    if baseline is None and job.request.is_gated:
+        # Outputs can be compared across devices and thread counts, though times cannot.
+        key, model = targets.of_job(job), job.version.model_id
+        if pinned := baselines.fitting(model, key) or baselines.fitting(model, key.build):
+            baseline = _figures_of(_likeliest(pinned, job.request))
     if baseline is None:
         return None
     artifacts = Artifact.objects.filter(job=baseline.job, name__in=("inputs.npz", "outputs.npz")).order_by("name")
@@ -64,6 +77,15 @@ def baseline_with_files(job: Job) -> Baseline | None:
     if len(files) < 2 or store.lacking(job.team, [file.sha256 for file in files]):
         return baseline.model_copy(update={"inputs": None, "outputs": None})
     return baseline.model_copy(update={"inputs": files[0], "outputs": files[1]})
+
+
+def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
+    """The sizes of a job's inputs are known only once it has run. Gives their baseline, if another was chosen."""
+    chosen, sizes = job.target.baseline, shapes.sizes(result.input_shapes if result else ())
+    if chosen is None or not sizes or sizes == shapes.sizes(chosen.input_shapes):
+        return None
+    pinned = baselines.fitting(job.version.model_id, replace(targets.of_job(job), input_sizes=sizes))
+    return _figures_of(pinned[0]) if pinned else None
 
 
 def judge(job: Job, result: Result) -> list[Gate]:
@@ -94,7 +116,7 @@ def finding(gate: Gate, job: Job) -> Finding:
         )
     fix = "`edgeweb sweep` looks for a faster backend or precision. Or raise --max-latency."
     if gate.name == "regression" and (baseline := job.target.baseline):
-        fix = f"`edgeweb compare {baseline.job} ID` shows what changed. If it is meant, pin a new baseline."
+        fix = f"`edgeweb compare {baseline.job} {job.id}` shows what changed. If it is meant, pin a new baseline."
     id = "latency-over-limit" if gate.name == "latency" else "latency-regressed"
     return Finding(id=id, owner="model", cause=gate.detail, fix=fix, stage="verify")
 
@@ -112,6 +134,16 @@ def _less_noise(gate: Gate, job: Job) -> str:
                 "again with more --runs on an idle device, and pin that job. Or raise --max-regression."
             )
     return f"Run it again with more --runs on an idle device, or raise --max-{gate.name}."
+
+
+def _device_of(baseline: Job) -> DeviceReport:
+    assert baseline.device  # Only a job that ran on hardware can be pinned.
+    return baseline.device
+
+
+def _likeliest(pinned: list[Job], request: DeployRequest) -> Job:
+    """The first that was given the same inputs, or else the first."""
+    return max(pinned, key=lambda job: (job.request.shapes == request.shapes, job.request.inputs == request.inputs))
 
 
 def _figures_of(baseline: Job) -> Baseline:

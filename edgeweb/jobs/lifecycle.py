@@ -220,6 +220,9 @@ def _conclude(task: Task, outcome: Outcome) -> None:
         return
     if outcome.status == "failed":
         outcome = outcome.model_copy(update={"findings": _causes(outcome, _stage_reached(job))})
+    if baseline := gates.baseline_for_sizes(job, outcome.result):
+        job.target.baseline = baseline
+        _update(job, target_data=job.target.model_dump())
     ending, outcome = outcome.status, verdict.settled(job, outcome)
     assert outcome.result
     for gate in outcome.result.gates:

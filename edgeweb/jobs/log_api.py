@@ -8,6 +8,7 @@ from ninja import Query, Router
 from pydantic import BaseModel, Field
 
 from edgeweb.jobs import events, history, log_reading
+from edgeweb.jobs.downloads import file_name
 from edgeweb.teams.access import MemberRequest
 from edgeweb.web.streams import download_route, file_response
 
@@ -36,7 +37,7 @@ class Found(BaseModel):
 def get_log(request: MemberRequest, job_id: int) -> HttpResponseBase:
     """The log so far."""
     job = history.get(request.auth.team, job_id)
-    return file_response(request, job.log_path, "log.txt", content_type="text/plain; charset=utf-8")
+    return file_response(request, job.log_path, file_name(job, "log.txt"), content_type="text/plain; charset=utf-8")
 
 
 @router.get("/jobs/{int:job_id}/log/window", response=Window)

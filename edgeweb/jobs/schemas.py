@@ -5,6 +5,7 @@ from datetime import datetime
 from django.http import HttpRequest
 from pydantic import BaseModel, Field
 
+from edgeweb.core import output_errors
 from edgeweb.core.deployments import DeployRequest, RanOn, Target
 from edgeweb.core.findings import Finding
 from edgeweb.core.results import Result, Stage
@@ -50,6 +51,7 @@ class JobOut(BaseModel):
     queued_since: datetime | None = Field(description="When its present wait began.")
     is_baseline: bool
     precision: str = Field(description="The result's or, until there is one, what the job is meant to have.")
+    largest_error: float | None = Field(description="Of any output, over the whole way from the upload to the device.")
     origin: JobOrigin | None = Field(description="The job that this one was made from, which may have been deleted.")
     request: DeployRequest
     target: Target
@@ -75,6 +77,7 @@ class JobOut(BaseModel):
             "artifacts": artifacts,
             "model": JobModel(name=job.version.model.name, version=job.version.number),
             "device": job.device_data and JobDevice(id=job.device_data["hardware_id"], name=job.device_data["name"]),
+            "largest_error": output_errors.largest(job.result),
             "origin": job.origin_id and JobOrigin(job=job.origin_id, derivation=Job.Derivation(job.derivation)),
             "created_by": job.created_by and job.created_by.username,
             "url": request.build_absolute_uri(job.get_absolute_url()),

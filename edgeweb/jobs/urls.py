@@ -9,7 +9,6 @@ urlpatterns = [
     path("deploy/options", deploy.part, {"template": "deploy/backend_options.html"}, name="deploy-options"),
     path("deploy/placement", deploy.preview_placement, name="deploy-placement"),
     path("devices", devices.page, name="devices"),
-    path("models/<int:version_id>/delete", job.delete_version, name="delete-model-version"),
     path("explain", explain.page, name="explain"),
     path("jobs", history.page, name="history"),
     path("jobs/<int:job_id>", job.page, name="job"),
@@ -18,7 +17,6 @@ urlpatterns = [
     path("jobs/<int:job_id>/trace", layers.trace, name="trace-job"),
     path("jobs/<int:job_id>/keep-float", layers.keep_float, name="keep-float"),
     path("jobs/<int:job_id>/cancel", job.cancel, name="cancel-job"),
-    path("jobs/<int:job_id>/delete", job.delete, name="delete-job"),
     path("jobs/<int:job_id>/baseline", job.pin, name="pin-job"),
     path("jobs/<int:job_id>/rerun", job.rerun, name="rerun-job"),
 ]

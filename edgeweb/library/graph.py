@@ -31,6 +31,12 @@ _CONTENT_TYPES = {
 }
 _EXTENSIONS = {"torchscript": "pt", "keras": "h5", "gzip": "gz", "bzip2": "bz2"}
 _ZIPS_THEMSELVES = {"pt2": "pt2", "torchscript": "pt", "keras": "keras"}
+# Netron's own controls are at the left, and its sidebar covers the right only while it is open.
+_BACK_STYLE = (
+    "position: fixed; top: 10px; right: 24px; z-index: 1; max-width: 50vw; padding: 7px 12px; overflow: hidden; "
+    "border-radius: 8px; background: #4f46e5; color: #fff; font: 14px system-ui, sans-serif; text-decoration: none; "
+    "text-overflow: ellipsis; white-space: nowrap"
+)
 _DATED = re.compile(r'<meta name="(version|date)"[^>]*>')
 
 
@@ -46,7 +52,11 @@ def page(request: MemberRequest, version_id: int) -> HttpResponse:
         version,
     )
     html = _DATED.sub("", (settings.NETRON_FOLDER / "index.html").read_text(encoding="utf-8"))
-    response = HttpResponse(html.replace("</head>", ours, 1), headers={"Content-Security-Policy": _POLICY})
+    back = format_html(
+        '<a href="{}" style="{}">← Back to {}</a></body>', version.get_absolute_url(), _BACK_STYLE, version
+    )
+    html = html.replace("</body>", back, 1).replace("</head>", ours, 1)
+    response = HttpResponse(html, headers={"Content-Security-Policy": _POLICY})
     # Without this it asks a geolocation service whether to show a banner about the analytics.
     response.set_cookie("consent", "none-needed", path=request.path, samesite="Lax")
     return response

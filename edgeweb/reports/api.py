@@ -1,4 +1,5 @@
 from django.http import HttpRequest, HttpResponseBase
+from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
@@ -7,9 +8,10 @@ from edgeweb.core.findings import problem
 from edgeweb.core.reports import Comparison, Skipped, Standing, SweepRequest
 from edgeweb.jobs import history
 from edgeweb.jobs.schemas import JobOut
-from edgeweb.reports import comparison, exports, ranking, sweeps
+from edgeweb.reports import comparison, exports, sweeps
 from edgeweb.reports.models import Sweep
 from edgeweb.teams.access import MemberRequest
+from edgeweb.web import file_names
 
 router = Router(tags=["reports"])
 
@@ -18,8 +20,11 @@ class SweepOut(BaseModel):
     id: int
     finished: bool
     jobs: list[JobOut] = Field(description="Those that passed on hardware first, best first.")
+    deleted: list[int] = Field(description="Its jobs that no longer exist. The others keep their ranks.")
+    socs: list[str]
     best: int | None = Field(
-        description="The fastest job that passed on hardware so far, or a more exact one that ties with it."
+        description="The fastest job that passed on hardware so far, or a more exact one that ties with it. "
+        "Null if that job has been deleted."
     )
     best_by_soc: dict[str, int]
     why_no_best: str
@@ -30,13 +35,14 @@ class SweepOut(BaseModel):
 
     @classmethod
     def of(cls, sweep: Sweep, request: HttpRequest, limit: str = "") -> "SweepOut":
-        jobs = sweeps.jobs_of(sweep)
-        ranked = ranking.rank(jobs, ranking.read_limits(limit, jobs))
+        ranked = sweeps.ranked(sweep, limit)
         return cls(
             id=sweep.id,
             finished=ranked.is_finished,
             jobs=[JobOut.of(job, request) for job, _ in ranked.entries],
-            best=next((job.id for job, _ in ranked.winners), None),
+            deleted=ranked.deleted,
+            socs=sweep.socs,
+            best=ranked.best,
             best_by_soc={job.soc: job.id for job, _ in ranked.winners},
             why_no_best=ranked.why_no_best,
             cautions=ranked.cautions,
@@ -55,6 +61,7 @@ class ExportQuery(history.JobFilter):
     format: exports.Format = "csv"
     jobs: PlainText = Field("", description="Only these, as in 12,15.")
     sweep: int | None = Field(None, ge=1, lt=2**63)
+    deleted: bool = Field(False, description="Adds a row with the status `deleted` for each of those that is gone.")
     bom: bool = Field(False, description="Starts CSV with the mark by which Excel knows UTF-8.")
 
 
@@ -78,22 +85,36 @@ def cancel_sweep(request: MemberRequest, sweep_id: int) -> SweepOut:
 @router.get("/comparison", response=ComparisonOut)
 def compare_jobs(request: MemberRequest, jobs: str = "") -> ComparisonOut:
     """`jobs` is as in 12,15. Each is held against the first."""
-    chosen = comparison.chosen(request.auth.team, [jobs])
-    if not chosen:
+    chosen = comparison.select(request.auth.team, comparison.read_ids([jobs])).require_known()
+    if not chosen.ids:
         raise problem("no-jobs", "request", "No job is named.", "Name them as in ?jobs=12,15.")
     return ComparisonOut(
         **dict(comparison.compare(chosen)),
-        jobs=[JobOut.of(job, request) for job in chosen],
-        url=request.build_absolute_uri(comparison.address(chosen)),
+        jobs=[JobOut.of(job, request) for job in chosen.jobs],
+        url=request.build_absolute_uri(comparison.address(chosen.ids)),
     )
 
 
 @router.get("/export")
 def export_jobs(request: MemberRequest, query: Query[ExportQuery]) -> HttpResponseBase:
-    """All the jobs that match, newest first."""
-    jobs = history.matching(request.auth.team, query)
+    """All the jobs that match, newest first. The header `Deleted-Jobs` has what is gone of `jobs` or `sweep`."""
+    team, deleted = request.auth.team, set[int]()
+    jobs = history.matching(team, query)
+    filters = [str(value) for name in history.JobFilter.model_fields if (value := getattr(query, name))]
+    name = [team.name, "jobs", *filters, f"{timezone.now():%Y%m%d-%H%M%S}"]
     if query.jobs:
-        jobs = jobs.filter(id__in=[job.id for job in comparison.chosen(request.auth.team, [query.jobs])])
+        chosen = comparison.select(team, comparison.read_ids([query.jobs])).require_known()
+        jobs, deleted, name = jobs.filter(id__in=chosen.ids), {*chosen.deleted}, ["jobs", *map(str, chosen.ids)]
     if query.sweep:
-        jobs = jobs.filter(sweeps=sweeps.get(request.auth.team, query.sweep))
-    return exports.response(request, jobs, query.format, bom=query.bom)
+        sweep = sweeps.get(team, query.sweep)
+        jobs, name = (
+            jobs.filter(sweeps=sweep),
+            [sweep.version.model.name, f"v{sweep.version.number}", f"sweep{sweep.id}"],
+        )
+        own = {each.job for each in sweep.deleted}
+        deleted = deleted & own if query.jobs else own
+    rows_for = sorted(deleted, reverse=True) if query.deleted else []
+    response = exports.response(request, jobs, rows_for, file_names.stem(name), query.format, bom=query.bom)
+    if deleted:
+        response["Deleted-Jobs"] = ",".join(map(str, sorted(deleted)))
+    return response

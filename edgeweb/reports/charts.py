@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from edgeweb.core.reports import Standing
 from edgeweb.jobs.models import Job
-from edgeweb.reports.ranking import Ranking, precision_of
+from edgeweb.reports.ranking import Ranking
 from edgeweb.reports.trends import Point, Trend
 
 _PERCENTILES = 100
@@ -77,7 +77,7 @@ def of_times(jobs: Sequence[Job], times: Sequence[Sequence[float]]) -> Chart | N
         places = sorted({(len(own) - 1) * part // _PERCENTILES for part in range(_PERCENTILES + 1)})
         dots = [Dot(x=own[0], y=0), *(Dot(x=own[place], y=100 * (place + 1) / len(own)) for place in places)]
         series.append(
-            Series(name=f"#{job.id} {job.backend} {precision_of(job)}{_unless_passed(job)}", style="curve", dots=dots)
+            Series(name=f"#{job.id} {job.backend} {job.variant}{_unless_passed(job)}", style="curve", dots=dots)
         )
     x = Axis(title="Latency" if real else "Emulated or simulated latency", unit="ms", logarithmic=True)
     y = Axis(title="Runs at least this fast", unit="percent")

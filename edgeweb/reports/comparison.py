@@ -3,11 +3,12 @@
 import collections
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from django.http import Http404
 from django.urls import reverse
 
-from edgeweb.core import formats
+from edgeweb.core import formats, output_errors
 from edgeweb.core.files import NamedFile
 from edgeweb.core.findings import problem
 from edgeweb.core.reports import MOST_COMPARED, Comparison, Row
@@ -15,8 +16,7 @@ from edgeweb.core.results import Movement, Result
 from edgeweb.core.units import format_milliseconds, format_size
 from edgeweb.jobs import history
 from edgeweb.jobs.models import Job
-from edgeweb.reports import errors, verdicts
-from edgeweb.reports.ranking import precision_of
+from edgeweb.reports import verdicts
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 
@@ -27,29 +27,58 @@ _UNREAL = {"emulator": " (emulated)", "simulator": " (simulated)"}
 _OTHER_FIELDS = {"soc", "backend", "precision", "model_version", "options", "device", "os", "run_on", "shapes"}
 
 
-def chosen(team: Team, texts: Sequence[str]) -> list[Job]:
-    """The jobs of those numbers, which may stand apart by commas or spaces, in their order."""
+@dataclass(frozen=True)
+class Selection:
+    """The jobs that were asked for, in their order."""
+
+    ids: list[int]  # Those of `jobs` and `deleted`.
+    jobs: list[Job]
+    deleted: list[int]
+    # Numbers that the team never had. Whether another team has them is not looked up.
+    unknown: list[int]
+
+    def require_known(self) -> "Selection":
+        if self.unknown:
+            raise Http404
+        return self
+
+
+def read_ids(texts: Sequence[str]) -> list[int]:
+    """They may stand apart by commas or spaces."""
     words = [word.removeprefix("#") for text in texts for word in text.replace(",", " ").split()]
     if odd := [word for word in words if not is_id(word)]:
         raise problem("bad-value", "request", f"{odd[0][:40]!r} is not a job's number.", "Name jobs as in 12,15.")
     ids = list(dict.fromkeys(map(int, words)))
     if len(ids) > MOST_COMPARED:
         raise problem("too-many-jobs", "request", f"At most {MOST_COMPARED} jobs fit side by side.", "Choose fewer.")
+    return ids
+
+
+def select(team: Team, ids: Sequence[int]) -> Selection:
     found = history.of_team(team).prefetch_related("artifacts__file").in_bulk(ids)
-    if len(found) < len(ids):
-        raise Http404
-    return [found[id] for id in ids]
+    deleted = team.deleted_jobs.in_bulk([id for id in ids if id not in found])
+    return Selection(
+        ids=[id for id in ids if id in found or id in deleted],
+        jobs=[found[id] for id in ids if id in found],
+        deleted=[id for id in ids if id in deleted],
+        unknown=[id for id in ids if id not in found and id not in deleted],
+    )
 
 
-def address(jobs: Sequence[Job]) -> str:
-    return f"{reverse('compare')}?jobs={','.join(str(job.id) for job in jobs[:MOST_COMPARED])}"
+def address(ids: Sequence[int]) -> str:
+    return f"{reverse('compare')}?jobs={','.join(map(str, ids[:MOST_COMPARED]))}"
 
 
-def compare(jobs: Sequence[Job]) -> Comparison:
+def compare(selection: Selection) -> Comparison:
+    """If the first job has been deleted, no other takes its place."""
+    jobs, first = selection.jobs, selection.ids[0]
     spent = [_operator_times(job.result) for job in jobs]
     slowest = [name for name, _ in sum(spent, collections.Counter()).most_common(_OPERATORS_SHOWN)]
     return Comparison(
-        verdicts=[verdicts.against(jobs[0], job) for job in jobs[1:]],
+        deleted=selection.deleted,
+        verdicts=[verdicts.against_deleted(first, job) for job in jobs]
+        if first in selection.deleted
+        else [verdicts.against(jobs[0], job) for job in jobs[1:]],
         measures=_rows([_measures(job) for job in jobs]),
         operators=[
             Row(name=name, values=[_time(each.get(name), job) for each, job in zip(spent, jobs, strict=True)])
@@ -79,7 +108,11 @@ def _time(milliseconds: float | None, job: Job) -> str:
 
 def _measures(job: Job) -> dict[str, object]:
     result = job.result or Result()
-    latency, error, snr = dict(result.latency_ms or {}), errors.largest(result), errors.least_snr(result)
+    latency, error, snr = (
+        dict(result.latency_ms or {}),
+        output_errors.largest(result),
+        output_errors.least_snr(output_errors.outputs_of(result)),
+    )
     bundle = next((artifact.file.size for artifact in job.artifacts.all() if artifact.name == "bundle.tar.gz"), None)
     peak = result.peak_memory_bytes
     sizes = {"Model size": result.model_bytes, "Bundle size": bundle}
@@ -103,7 +136,7 @@ def _measures(job: Job) -> dict[str, object]:
 
 def _movement(movement: Movement | None) -> dict[str, object]:
     """The rows are there without one too, so that they keep their place when only a later job has it."""
-    largest = errors.largest_among(movement.outputs) if movement else None
+    largest = output_errors.largest_among(movement.outputs) if movement else None
     return {
         "Outputs against the baseline": movement
         and f"{'moved from' if movement.moved else 'agree with'} job {movement.job}",
@@ -124,7 +157,7 @@ def _conditions(job: Job) -> dict[str, object]:
         "Model": job.version,
         "SoC": job.soc,
         "Backend": job.backend,
-        "Precision": precision_of(job),
+        "Precision": job.precision,
         "Route": " → ".join(map(formats.name_of, result.route)),
         "Input shapes": ", ".join(result.input_shapes),
         "Ran on": job.ran_on,

@@ -1,12 +1,13 @@
 """Any number of jobs as one file, read a batch at a time."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, Literal
 
 from asgiref.sync import sync_to_async
 from django.db.models import QuerySet
 from django.http import HttpRequest, StreamingHttpResponse
+from django.utils.http import content_disposition_header
 from ninja.responses import NinjaJSONEncoder
 
 from edgeweb.core import spreadsheets
@@ -20,14 +21,19 @@ _BATCH = 200
 _TYPES = {"csv": "text/csv; charset=utf-8", "json": "application/json"}
 
 
-def response(request: HttpRequest, jobs: QuerySet[Job], format: Format, *, bom: bool) -> StreamingHttpResponse:
-    batches = _batches(request, jobs.prefetch_related("artifacts__file").order_by("-id"))
+def response(
+    request: HttpRequest, jobs: QuerySet[Job], deleted: Sequence[int], stem: str, format: Format, *, bom: bool
+) -> StreamingHttpResponse:
+    batches = _batches(request, jobs.prefetch_related("artifacts__file").order_by("-id"), deleted)
     content = _as_csv(batches, bom) if format == "csv" else _as_json(batches)
-    headers = {"Content-Disposition": f'attachment; filename="jobs.{format}"', "Cache-Control": "no-store"}
+    disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
+    headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
     return StreamingHttpResponse(content, content_type=_TYPES[format], headers=headers)
 
 
-async def _batches(request: HttpRequest, jobs: QuerySet[Job]) -> AsyncIterator[list[dict[str, Any]]]:
+async def _batches(
+    request: HttpRequest, jobs: QuerySet[Job], deleted: Sequence[int]
+) -> AsyncIterator[list[dict[str, Any]]]:
     @sync_to_async
     def read(rest: QuerySet[Job]) -> list[dict[str, Any]]:
         try:
@@ -40,6 +46,8 @@ async def _batches(request: HttpRequest, jobs: QuerySet[Job]) -> AsyncIterator[l
     while batch := await read(rest):
         yield batch
         rest = jobs.filter(id__lt=batch[-1]["id"])
+    if deleted:
+        yield [{"id": id, "status": "deleted"} for id in deleted]
 
 
 async def _as_csv(batches: AsyncIterator[list[dict[str, Any]]], bom: bool) -> AsyncIterator[str]:

@@ -5,6 +5,7 @@ from django.urls import reverse
 from edgeweb.core.reports import Skipped
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
+from edgeweb.reports.contenders import Contender
 from edgeweb.teams.models import Team
 
 
@@ -17,6 +18,8 @@ class Sweep(models.Model):
     socs = models.JSONField()
     jobs = models.ManyToManyField(Job, related_name="sweeps")
     skipped_data = models.JSONField(default=list)
+    # A Contender for each of its jobs that has been deleted.
+    deleted_data = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -24,6 +27,10 @@ class Sweep(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("sweep", args=[self.id])
+
+    @property
+    def deleted(self) -> list[Contender]:
+        return [Contender.model_validate(each) for each in self.deleted_data]
 
     @property
     def skipped(self) -> list[Skipped]:

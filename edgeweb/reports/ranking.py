@@ -4,25 +4,32 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edgeweb.core import noise, requests
+from edgeweb.core import noise, output_errors, requests
 from edgeweb.core.noise import Timing
-from edgeweb.core.reports import Standing
+from edgeweb.core.reports import Standing, deleted_text
 from edgeweb.core.tolerances import EVERY_OUTPUT, Limit, limit_for, parse_limits, split_items
-from edgeweb.core.units import format_milliseconds
+from edgeweb.core.units import format_milliseconds, numbered
 from edgeweb.jobs import times
 from edgeweb.jobs.models import Job
-from edgeweb.reports import errors
+from edgeweb.reports.contenders import Contender
 
 Entry = tuple[Job, Standing]
+_Runner = tuple[Timing, Standing]
 
 _UNREAL = {"emulator": "Its time is an emulator's", "simulator": "Its time is a simulator's"}
 
 
 @dataclass(frozen=True)
 class Ranking:
+    """Deleted jobs have no entries, and keep their ranks, so deleting one changes no other's standing."""
+
     # Those with a rank first, best first; then the others, as they were started.
     entries: list[Entry]
     limits: Mapping[str, Limit]
+    deleted: list[int]
+    # For each SoC whose best job is among those, a sentence that says so.
+    lost_winners: dict[str, str]
+    best: int | None
 
     @property
     def is_finished(self) -> bool:
@@ -36,6 +43,11 @@ class Ranking:
     @property
     def cautions(self) -> list[str]:
         ranked, cautions = [job for job, standing in self.entries if standing.rank], []
+        if self.deleted and self.entries:
+            # Where no SoC has a winner, `why_no_best` has these sentences.
+            lost = self.lost_winners.values() if self.winners else ()
+            kept = ["The others keep their ranks."] if ranked else []
+            cautions.append(" ".join([deleted_text(self.deleted), *kept, *lost]))
         if any(job.result and job.result.generated_inputs for job in ranked):
             cautions.append(
                 "The ranking rests on generated inputs, which say little about the errors on real ones. "
@@ -49,21 +61,24 @@ class Ranking:
     def why_no_best(self) -> str:
         jobs = [job for job, _ in self.entries]
         on_hardware = [job for job in jobs if job.target.runs_on == "hardware"]
-        if self.winners:
+        if self.best is not None:
             return ""
         if not jobs:
-            return "The sweep's jobs have been deleted."
+            return deleted_text(self.deleted) or "The sweep's jobs have been deleted."
+        if self.lost_winners:
+            return " ".join([*self.lost_winners.values(), "Sweep again for a recommendation."])
+        none = "No remaining job" if self.deleted else "No job"
         if not on_hardware:
             return (
-                "Nothing ran on hardware, and emulated or simulated times cannot be ranked. "
-                "The errors hold all the same. Attach a device of this SoC, and sweep again."
+                f"{none if self.deleted else 'Nothing'} ran on hardware, and emulated or simulated times cannot be "
+                "ranked. The errors hold all the same. Attach a device of this SoC, and sweep again."
             )
         if any(job.is_active for job in on_hardware):
-            return "No job has passed on hardware yet."
+            return f"{none} has passed on hardware yet."
         if any(job.has_passed for job in on_hardware):
-            return "No job that passed on hardware is within the accuracy limit."
+            return f"{none} that passed on hardware is within the accuracy limit."
         doubted = [job.result for job in on_hardware if job.result and job.state == "unverified"]
-        return "No job passed on hardware." + (f" {doubted[0].why}" if doubted else "")
+        return f"{none} passed on hardware." + (f" {doubted[0].why}" if doubted else "")
 
 
 def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
@@ -75,27 +90,34 @@ def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
     return limits
 
 
-def rank(jobs: Sequence[Job], limits: Mapping[str, Limit]) -> Ranking:
+def rank(jobs: Sequence[Job], limits: Mapping[str, Limit], deleted: Sequence[Contender] = ()) -> Ranking:
     """Without `limits`, those that the jobs were started with apply."""
     limits = limits or (_strictest(jobs[0].request.limits, jobs[0].request.loss_limits) if jobs else {})
-    entries = [(job, _standing(job, limits)) for job in jobs]
-    timings = {job.id: times.timing(job) for job, standing in entries if not standing.why_not}
-    queues = []
-    for soc in dict.fromkeys(job.soc for job in jobs):
-        own = [entry for entry in entries if entry[0].soc == soc]
-        _mark_front([standing for job, standing in own if job.has_passed and _is_timed(job)])
-        queues.append(_in_order([entry for entry in own if not entry[1].why_not], timings))
-    ranked = []
-    while heads := [queue[0] for queue in queues if queue]:
-        ranked.append(first := _preferred(heads, timings))
-        queues = [[entry for entry in queue if entry is not first] for queue in queues]
-    return Ranking([*ranked, *(entry for entry in entries if entry[1].why_not)], limits)
-
-
-def precision_of(job: Job) -> str:
-    if known := (job.result and job.result.precision) or job.request.precision:
-        return known
-    return inspection.precision if (inspection := job.version.inspection) else ""
+    present, gone = {job.id: job for job in jobs}, sorted(each.job for each in deleted)
+    contenders = sorted([*map(Contender.of, jobs), *deleted], key=lambda each: each.job)
+    standings = {each.job: _standing(each, present.get(each.job), limits) for each in contenders}
+    queues, lost = [], {}
+    for soc in dict.fromkeys(each.soc for each in contenders):
+        own = [(each.timing, standings[each.job]) for each in contenders if each.soc == soc and each.timing]
+        if unknown := [each.job for each in deleted if each.soc == soc and not each.is_known]:
+            lost[soc] = f"The best job on {soc} may have been {numbered('deleted job', unknown)}."
+            for _, standing in own:
+                standing.why_not = standing.why_not or "It cannot be ranked against the deleted jobs"
+            continue
+        _mark_front([standing for _, standing in own])
+        queues.append(queue := _in_order([runner for runner in own if not runner[1].why_not], gone))
+        if queue and (winner := queue[0][1].job) in gone:
+            lost[soc] = f"The best job on {soc} was job {winner}, which has been deleted."
+    ranked = _merged(queues)
+    is_decided = bool(ranked) and ranked[0].job in present and all(each.is_known for each in deleted)
+    in_order = [*ranked, *(standing for standing in standings.values() if not standing.rank)]
+    return Ranking(
+        entries=[(present[standing.job], standing) for standing in in_order if standing.job in present],
+        limits=limits,
+        deleted=gone,
+        lost_winners=lost,
+        best=ranked[0].job if is_decided else None,
+    )
 
 
 def _strictest(*given: Mapping[str, Limit]) -> dict[str, Limit]:
@@ -117,31 +139,42 @@ def _mark_front(measured: Sequence[Standing]) -> None:
         )
 
 
-def _in_order(entries: Sequence[Entry], timings: Mapping[int, Timing]) -> list[Entry]:
+def _in_order(runners: Sequence[_Runner], gone: Sequence[int]) -> list[_Runner]:
     """Ranks one SoC's jobs."""
-    ordered, rest = list[Entry](), list(entries)
+    ordered, rest = list[_Runner](), list(runners)
     while rest:
-        ordered.append(first := _preferred(rest, timings))
-        rest = [entry for entry in rest if entry is not first]
-    for place, (job, standing) in enumerate(ordered, 1):
-        tied = [
-            each for other, each in ordered if other is not job and noise.are_tied(timings[job.id], timings[other.id])
-        ]
+        ordered.append(first := _preferred(rest))
+        rest = [runner for runner in rest if runner is not first]
+    for place, (timing, standing) in enumerate(ordered, 1):
+        tied = [each for other, each in ordered if each is not standing and noise.are_tied(timing, other)]
         standing.rank, standing.ties_with = place, [each.job for each in tied]
         if place == 1 and tied:
-            standing.tie = _tie(standing, tied)
+            standing.tie = _tie(standing, tied, gone)
     return ordered
 
 
-def _preferred(entries: Sequence[Entry], timings: Mapping[int, Timing]) -> Entry:
+def _merged(queues: Sequence[list[_Runner]]) -> list[Standing]:
+    merged = []
+    while heads := [queue[0] for queue in queues if queue]:
+        first = _preferred(heads)
+        merged.append(first[1])
+        queues = [[runner for runner in queue if runner is not first] for queue in queues]
+    return merged
+
+
+def _preferred(runners: Sequence[_Runner]) -> _Runner:
     """The most exact of those whose times cannot be told from the fastest."""
-    fastest = min((timings[job.id] for job, _ in entries), key=lambda timing: timing.median_ms)
-    tied = [entry for entry in entries if noise.are_tied(fastest, timings[entry[0].id])]
-    return min(tied, key=lambda entry: (_error(entry[1]), -(entry[1].snr_db or 0), entry[1].p50_ms))
+    fastest = min((timing for timing, _ in runners), key=lambda timing: timing.median_ms)
+    tied = [runner for runner in runners if noise.are_tied(fastest, runner[0])]
+    return min(tied, key=lambda runner: (_error(runner[1]), -(runner[1].snr_db or 0), runner[1].p50_ms))
 
 
-def _tie(best: Standing, tied: Sequence[Standing]) -> str:
-    others = ", ".join(f"job {each.job} ({each.precision}, {format_milliseconds(each.p50_ms or 0)})" for each in tied)
+def _tie(best: Standing, tied: Sequence[Standing], gone: Sequence[int]) -> str:
+    others = ", ".join(
+        f"job {each.job} ("
+        + ("deleted)" if each.job in gone else f"{each.precision}, {format_milliseconds(each.p50_ms or 0)})")
+        for each in tied
+    )
     faster = [each for each in tied if (each.p50_ms or 0) < (best.p50_ms or 0)]
     reason = " It is preferred for being more exact." if faster else ""
     return f"It ties with {others}: their times are within noise.{reason}"
@@ -151,14 +184,17 @@ def _error(standing: Standing) -> float:
     return math.inf if standing.max_abs is None else standing.max_abs
 
 
-def _standing(job: Job, limits: Mapping[str, Limit]) -> Standing:
+def _standing(contender: Contender, job: Job | None, limits: Mapping[str, Limit]) -> Standing:
+    # Such a job keeps its verdict, and is not recommended on that.
+    is_excused = contender.has_excused_loss and not limits
+    excuse = "It lost much on generated inputs. Give real ones, or an accuracy limit" if is_excused else ""
     return Standing(
-        job=job.id,
-        precision=precision_of(job),
-        p50_ms=job.median_ms,
-        max_abs=errors.largest(job.result),
-        snr_db=errors.least_snr(job.result),
-        why_not=_obstacle(job) or errors.breach(job.result, limits),
+        job=contender.job,
+        precision=contender.precision,
+        p50_ms=job.median_ms if job else contender.timing and contender.timing.median_ms,
+        max_abs=output_errors.largest_among(contender.outputs),
+        snr_db=output_errors.least_snr(contender.outputs),
+        why_not=(_obstacle(job) if job else "") or output_errors.breach(contender.outputs, limits) or excuse,
     )
 
 
@@ -168,8 +204,5 @@ def _obstacle(job: Job) -> str:
         return f"In the {running[0]} stage" if running else f"Waiting for {job.waiting_for or 'a worker'}"
     if not job.has_passed:
         return job.result.why if job.result else "It has no verdict"
-    return "" if _is_timed(job) else _UNREAL.get(job.ran_on, "It has no time")
-
-
-def _is_timed(job: Job) -> bool:
-    return job.ran_on == "hardware" and job.median_ms is not None
+    is_timed = job.ran_on == "hardware" and job.median_ms is not None
+    return "" if is_timed else _UNREAL.get(job.ran_on, "It has no time")

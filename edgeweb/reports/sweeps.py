@@ -1,6 +1,9 @@
-"""Starting a sweep: a job for each SoC, backend and precision that submitting takes, and the reason for each other."""
+"""A sweep: a job for each SoC, backend and precision that submitting takes, and the reason for each other."""
+
+from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
 from edgeweb.core import precisions, requests, socs
@@ -14,7 +17,10 @@ from edgeweb.fleet import registry
 from edgeweb.jobs import placement, submit
 from edgeweb.jobs.models import Job
 from edgeweb.library import versions
+from edgeweb.reports import ranking
+from edgeweb.reports.contenders import Contender
 from edgeweb.reports.models import Sweep
+from edgeweb.reports.ranking import Ranking
 from edgeweb.storage import store
 from edgeweb.teams.models import Member, Team
 
@@ -23,9 +29,31 @@ def get(team: Team, sweep_id: int) -> Sweep:
     return get_object_or_404(team.sweeps.select_related("version__model", "created_by"), id=sweep_id)
 
 
-def jobs_of(sweep: Sweep) -> list[Job]:
+def _jobs_of(sweep: Sweep) -> list[Job]:
     jobs = sweep.jobs.select_related("version__model", "created_by").prefetch_related("artifacts__file")
     return list(jobs.order_by("id"))
+
+
+def ranked(sweep: Sweep, limit: str = "") -> Ranking:
+    """`limit` takes the place of the sweep's own accuracy limit."""
+    jobs = _jobs_of(sweep)
+    # Read after the jobs, so that one that is deleted in between is in both lists rather than in neither.
+    sweep.refresh_from_db(fields=["deleted_data"])
+    deleted = {each.job: each for each in sweep.deleted}
+    jobs = [job for job in jobs if job.id not in deleted]
+    return ranking.rank(jobs, ranking.read_limits(limit, jobs), list(deleted.values()))
+
+
+def note_deleted(jobs: QuerySet[Job], **_: Any) -> None:
+    """The caller holds the team's row, so no two of these write one sweep at once."""
+    for sweep in Sweep.objects.filter(jobs__in=jobs).distinct():
+        going = sweep.jobs.filter(id__in=jobs.values("id"))
+        if going.count() < sweep.jobs.count():
+            sweep.deleted_data += [Contender.of(job).to_keep() for job in going.select_related("version")]
+        else:  # Nothing is left to rank.
+            all_gone = [*((each.job, each.soc) for each in sweep.deleted), *going.values_list("id", "soc")]
+            sweep.deleted_data = [Contender(job=id, soc=soc).to_keep() for id, soc in all_gone]
+        sweep.save(update_fields=["deleted_data"])
 
 
 @transaction.atomic

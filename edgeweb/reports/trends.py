@@ -1,23 +1,26 @@
-"""A model's latency and error over its versions, for each target that it has run on."""
+"""A model's latency and error over its versions, for each target that it has run on, and whether they got worse."""
 
 from collections import Counter
 from dataclasses import dataclass
 
-from edgeweb.core import shapes
-from edgeweb.core.units import plural
+from edgeweb.core import output_errors
+from edgeweb.jobs import targets
 from edgeweb.jobs.models import Job
-from edgeweb.library.models import Model
-from edgeweb.reports import errors
-from edgeweb.reports.ranking import precision_of
+from edgeweb.jobs.targets import TargetKey
+from edgeweb.library.models import ModelVersion
+from edgeweb.reports import changes
+from edgeweb.reports.changes import Change
 
 _RECENT_JOBS = 500
+# The noise test reads each job's file of times, so the older versions show only their figures.
+_COMPARED_VERSIONS = 10
 
 
 @dataclass(frozen=True)
 class Point:
     job: Job
     error: float | None
-    change: float | None  # Of its median against the version before, in percent; only on hardware.
+    change: Change | None
 
 
 @dataclass(frozen=True)
@@ -25,45 +28,58 @@ class Trend:
     name: str
     ran_on: str
     points: list[Point]  # One for each version, oldest first: its baseline, or else its latest job.
+    # Of the latest jobs of the shown version and of the newest one that was tried.
+    changes: list[Change]
+    baseline: Job | None
 
 
-def of_model(model: Model) -> list[Trend]:
-    ran = Job.objects.filter(version__model=model).exclude(ran_on="").exclude(result_data=None)
-    ran = ran.select_related("version").defer("version__inspection_data", "stages", "findings")
-    jobs = list(filter(_has_figures, [*ran.filter(is_baseline=True), *ran.order_by("-id")[:_RECENT_JOBS]]))
-    inputs = {shapes.sizes(job.input_shapes): ", ".join(job.input_shapes) for job in jobs}
-    places = Counter(soc for soc, _ in {(job.soc, _place(job)) for job in jobs})
-    by_target: dict[tuple[str, str], dict[int, Job]] = {}
-    for job in jobs:
-        # Two devices, or two sizes of input, are two targets, or a change of either would pass for one of the model.
-        parts = _target_of(job)
-        parts += [inputs[shapes.sizes(job.input_shapes)]] if len(inputs) > 1 else []
-        parts += [_place(job)] if places[job.soc] > 1 else []
-        by_target.setdefault((job.ran_on, " · ".join(parts)), {}).setdefault(job.version.number, job)
-    in_order = sorted(by_target.items(), key=lambda item: (item[0][0] != "hardware", item[0]))
-    return [Trend(name, ran_on, _points([own[number] for number in sorted(own)])) for (ran_on, name), own in in_order]
+def around(shown: ModelVersion) -> list[Trend]:
+    jobs = _recent_jobs(shown)
+    keys = {job: targets.of_job(job) for job in jobs}
+    by_target: dict[TargetKey, list[Job]] = {keys[job]: [] for job in jobs if _has_figures(job)}
+    for job, key in keys.items():
+        # A job that failed early may have neither a device nor inputs, and counts for every target that it fits.
+        for own in [key] if _has_figures(job) else filter(key.fits, by_target):
+            by_target[own].append(job)
+    has_sizes = len({key.input_sizes for key in by_target}) > 1
+    places = Counter(soc for soc, *_ in {(key.soc, key.runs_on, key.device) for key in by_target})
+    found = [_trend(own, shown, has_sizes, places[key.soc] > 1) for key, own in by_target.items()]
+    return sorted(found, key=lambda trend: (trend.ran_on != "hardware", trend.ran_on, trend.name))
+
+
+def _recent_jobs(shown: ModelVersion) -> list[Job]:
+    """Newest first, with every baseline. Traced and cancelled jobs say nothing about the model."""
+    ended = Job.objects.filter(version__model=shown.model_id, status__in=(Job.Status.SUCCEEDED, Job.Status.FAILED))
+    ids = ended.order_by("-id").values_list("id", flat=True)
+    chosen = {*ids.filter(is_baseline=True), *ids[:_RECENT_JOBS], *ids.filter(version=shown)[:_RECENT_JOBS]}
+    jobs = Job.objects.filter(id__in=chosen).defer("stages", "findings", "words").prefetch_related("version__model")
+    return [job for job in jobs.order_by("-id") if not job.request.trace_layers]
 
 
 def _has_figures(job: Job) -> bool:
-    return bool(job.median_ms or (job.result and job.result.accuracy.outputs and not job.request.trace_layers))
+    return bool(job.ran_on and (job.median_ms or (job.result and job.result.accuracy.outputs)))
 
 
-def _place(job: Job) -> str:
-    return job.device.hardware_id if job.device else "simulator"
+def _trend(jobs: list[Job], shown: ModelVersion, with_inputs: bool, with_device: bool) -> Trend:
+    baseline = next((job for job in jobs if job.is_baseline), None)
+    latest = {job.version.number: job for job in reversed(jobs)}
+    plotted = {job.version.number: job for job in reversed(jobs) if _has_figures(job)}
+    plotted |= {baseline.version.number: baseline} if baseline else {}
+    in_order = [plotted[number] for number in sorted(plotted)]
 
+    def change(job: Job) -> Change | None:
+        earlier = [each for each in in_order if each.version.number < job.version.number and each.has_passed]
+        reference = baseline or (earlier[-1] if earlier else None)
+        return changes.between(reference, job) if reference and reference != job else None
 
-def _target_of(job: Job) -> list[str]:
-    parts = [job.soc, job.backend, precision_of(job)]
-    parts += ["partly in float"] if job.request.keep_float else []
-    parts += filter(None, [job.version.other_method(job.request.method)])
-    return parts + ([plural(job.request.threads, "thread")] if job.request.threads > 1 else [])
-
-
-def _points(jobs: list[Job]) -> list[Point]:
-    before = [None, *(job.median_ms if job.ran_on == "hardware" else None for job in jobs)]
-    return [
-        Point(
-            job, errors.largest(job.result), (job.median_ms / earlier - 1) * 100 if earlier and job.median_ms else None
-        )
-        for job, earlier in zip(jobs, before, strict=False)
-    ]
+    compared = in_order[-_COMPARED_VERSIONS:]
+    asked_about = [latest[number] for number in sorted({shown.number, max(latest)} & latest.keys(), reverse=True)]
+    return Trend(
+        name=targets.name(in_order[-1], with_inputs=with_inputs, with_device=with_device),
+        ran_on=in_order[-1].ran_on,
+        points=[
+            Point(job, output_errors.largest(job.result), change(job) if job in compared else None) for job in in_order
+        ],
+        changes=list(filter(None, map(change, asked_about))),
+        baseline=baseline,
+    )

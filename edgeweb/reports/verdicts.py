@@ -41,6 +41,11 @@ def against(first: Job, job: Job) -> Verdict:
     return verdict
 
 
+def against_deleted(first: int, job: Job) -> Verdict:
+    summary = f"Job {job.id} is not comparable with job {first}, which has been deleted."
+    return Verdict(job=job.id, relation="not_comparable", summary=summary)
+
+
 def _unmeasured(job: Job) -> str:
     if not job.median_ms:
         return f"job {job.id} has {'not finished' if job.is_active else 'no measured time'}"

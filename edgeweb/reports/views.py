@@ -2,18 +2,19 @@ from urllib.parse import urlsplit
 
 from django.core.paginator import Paginator
 from django.db.models import Count, Q
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.findings import Problem, problem, refusing_bad_values
-from edgeweb.core.reports import SweepRequest
+from edgeweb.core.findings import Finding, Problem, problem, refusing_bad_values
+from edgeweb.core.reports import SweepRequest, deleted_text
+from edgeweb.core.units import numbered
 from edgeweb.jobs import times
 from edgeweb.jobs.forms import DeployForm
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.views import deploy
-from edgeweb.reports import charts, comparison, ranking, sweeps
+from edgeweb.reports import charts, comparison, sweeps
 from edgeweb.teams.access import MemberRequest, member_page
 
 _PAGE_SIZE = 25
@@ -31,7 +32,7 @@ def all_sweeps(request: MemberRequest) -> HttpResponse:
     found = request.auth.team.sweeps.annotate(
         total=Count("jobs"), active=Count("jobs", filter=Q(jobs__status__in=Job.ACTIVE))
     )
-    found = found.filter(total__gt=0).select_related("version__model", "created_by").order_by("-id")
+    found = found.select_related("version__model", "created_by").order_by("-id")
     return render(
         request, "reports/sweeps.html", {"sweeps": Paginator(found, _PAGE_SIZE).get_page(request.GET.get("page"))}
     )
@@ -41,13 +42,11 @@ def all_sweeps(request: MemberRequest) -> HttpResponse:
 @never_cache
 def sweep(request: MemberRequest, sweep_id: int) -> HttpResponse:
     shown, limit, refusal = sweeps.get(request.auth.team, sweep_id), request.GET.get("limit", ""), []
-    jobs = sweeps.jobs_of(shown)
     try:
-        limits = ranking.read_limits(limit, jobs)
+        ranked = sweeps.ranked(shown, limit)
     except Problem as failure:
-        limits, refusal = {}, failure.findings
-    ranked = ranking.rank(jobs, limits)
-    finished = [job for job, _ in ranked.entries if job.has_figures]
+        ranked, refusal = sweeps.ranked(shown), failure.findings
+    finished = [job.id for job, _ in ranked.entries if job.has_figures]
     context = {
         "sweep": shown,
         "ranking": ranked,
@@ -71,28 +70,32 @@ def cancel_sweep(request: MemberRequest, sweep_id: int) -> HttpResponse:
 @member_page
 @never_cache
 def compare(request: MemberRequest) -> HttpResponse:
-    jobs, refusal = list[Job](), []
+    ids, refusal, named = list[int](), list[Finding](), request.GET.getlist("jobs")
     try:
+        # Ticks come one by one, in the order of a list that has the newest first. The oldest is the one to beat.
+        ids = sorted(comparison.read_ids(named)) if len(named) > 1 else comparison.read_ids(named)
         # What was typed into the page's own field must not cost the jobs that were already there.
-        for names in (["jobs"], ["jobs", "add"]):
-            jobs = comparison.chosen(request.auth.team, [text for name in names for text in request.GET.getlist(name)])
+        ids = comparison.read_ids([*map(str, ids), *request.GET.getlist("add")])
     except Problem as failure:
         refusal = failure.findings
-    except Http404:
-        refusal = problem(
-            "not-found", "request", "Your team has no job of that number.", "History lists them."
-        ).findings
-    if jobs and not refusal and request.GET.urlencode(safe=",") != urlsplit(comparison.address(jobs)).query:
-        return redirect(comparison.address(jobs))
+    chosen = comparison.select(request.auth.team, ids)
+    if chosen.unknown:
+        cause = f"Your team has no {numbered('job', chosen.unknown)}."
+        refusal = [*refusal, *problem("not-found", "request", cause, "History lists those that it has.").findings]
+    if ids and not refusal and request.GET.urlencode(safe=",") != urlsplit(comparison.address(ids)).query:
+        return redirect(comparison.address(ids))
     context = {
         "columns": [
-            (job, comparison.address([job, *others]), comparison.address(others))
-            for job in jobs
-            for others in [[other for other in jobs if other != job]]
+            (job, comparison.address([job.id, *others]), comparison.address(others))
+            for job in chosen.jobs
+            for others in [[id for id in chosen.ids if id != job.id]]
         ],
-        "ids": ",".join(str(job.id) for job in jobs),
-        "comparison": jobs and comparison.compare(jobs),
-        "chart": charts.of_times(jobs, list(map(times.of_runs, jobs))),
+        "ids": ",".join(map(str, chosen.ids)),
+        "first": chosen.ids[0] if chosen.ids else None,
+        "comparison": chosen.ids and comparison.compare(chosen),
+        "deleted": deleted_text(chosen.deleted),
+        "without_deleted": comparison.address([job.id for job in chosen.jobs]),
+        "chart": charts.of_times(chosen.jobs, list(map(times.of_runs, chosen.jobs))),
         "refusal": refusal,
     }
     return render(request, "reports/compare.html", context, status=422 if refusal else 200)

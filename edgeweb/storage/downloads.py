@@ -13,9 +13,9 @@ from edgeweb.storage.models import StoredFile
 from edgeweb.web.streams import file_response
 
 
-def response(request: HttpRequest, file: StoredFile, name: str) -> HttpResponseBase:
+def response(request: HttpRequest, file: StoredFile, name: str, *, saved_as: str = "") -> HttpResponseBase:
     integrity.require_intact(file, name)
-    reply = file_response(request, file.path, name, etag=file.sha256)
+    reply = file_response(request, file.path, saved_as or name, etag=file.sha256)
     if isinstance(reply, StreamingHttpResponse) and reply.status_code == 200:
         reply.streaming_content = _checked(file, cast(AsyncIterator[bytes], reply.streaming_content))
     return reply

@@ -90,7 +90,8 @@ def test_whatever_its_name_a_file_is_saved_and_never_rendered(owner, job):
     url = next(file["url"] for file in ok(owner.api.get(f"/jobs/{job.id}"))["artifacts"] if not file["size"])
     response = owner.pages.get(url)
     assert (response["Content-Type"], response["X-Content-Type-Options"]) == ("application/octet-stream", "nosniff")
-    assert response["Content-Disposition"] == "attachment; filename*=utf-8''d%C3%A9j%C3%A0%20%22vu%22%20100%25.html"
+    saved_as = f"tiny-v1-host-sample-cpu-fp32-job{job.id}-d%C3%A9j%C3%A0%20%22vu%22%20100%25.html"
+    assert response["Content-Disposition"] == f"attachment; filename*=utf-8''{saved_as}"
     assert streamed(response) == b""
 
 

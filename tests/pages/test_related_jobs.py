@@ -1,12 +1,17 @@
 """A job, and the jobs that were made from it."""
 
+import csv
+import io
+from urllib.parse import unquote
+
 import pytest
 
+from edgeweb.core.results import Accuracy
 from edgeweb.jobs.models import Job
 from tests.pages.reading import text
 from tests.reports.support import result
 from tests.support import samples
-from tests.support.callers import ok
+from tests.support.callers import ok, streamed
 
 
 @pytest.fixture
@@ -36,3 +41,36 @@ def test_a_job_that_has_not_run_shows_its_precision(owner, make_job, state, aske
     job = make_job(state, precision=asked)
     assert f"{shown} · 1 thread" in text(owner.pages.get(job.get_absolute_url(), follow=True))
     assert f"{samples.BACKEND} · {shown}" in text(owner.pages.get("/jobs", follow=True))
+
+
+def test_each_of_the_three_links_to_the_other_two(owner, stand_in, family):
+    for job in family[1:]:
+        stand_in.advance(job, "succeeded")
+    for job in family:
+        markup = owner.pages.get(job.get_absolute_url(), follow=True).text
+        assert [f'id="related-{other.id}"' in markup for other in family] == [other != job for other in family]
+
+
+def test_a_job_that_was_cancelled_after_its_run_does_not_blame_the_reference(owner, stand_in, make_job):
+    job = make_job("running")
+    ok(owner.api.post(f"/jobs/{job.id}/cancel"))
+    ok(stand_in.held(job).finish(status="cancelled", result=result(accuracy=Accuracy())))
+    assert "no reference" not in text(owner.pages.get(job.get_absolute_url(), follow=True))
+
+
+def test_downloads_show_their_hash_and_are_saved_under_the_jobs_name(owner, make_job, make_version):
+    version = make_version("x")
+    ok(owner.api.send("PATCH", f"/model-versions/{version.id}", {"name": '../Ü "a" ' + "語" * 200}))
+    job = make_job(version=version)
+    page = text(owner.pages.get(job.get_absolute_url(), follow=True))
+    assert all(f"SHA-256 {artifact.file.sha256}" in page for artifact in job.artifacts.all())
+    assert version.named_files[0].sha256 in text(owner.pages.get(version.get_absolute_url(), follow=True))
+    for route, ending in (("artifacts/bundle.tar.gz", "bundle.tar.gz"), ("log", "log.txt")):
+        name = unquote(owner.api.get(f"/jobs/{job.id}/{route}")["Content-Disposition"].partition("''")[2])
+        assert name == f"Ü-a-{'語' * 18}-v1-host-sample-cpu-fp32-job{job.id}-{ending}"
+
+
+def test_a_spreadsheet_has_the_whole_error_and_a_waiting_jobs_precision(owner, make_job):
+    make_job(outcome={"result": result(lost=0.4)}), make_job("queued", precision="fp16")
+    waiting, lossy = csv.DictReader(io.StringIO(streamed(owner.api.get("/export")).decode()))
+    assert (waiting["precision"], lossy["max_abs"], lossy["device_max_abs"]) == ("fp16", "0.4", "2e-06")

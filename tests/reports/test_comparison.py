@@ -70,7 +70,7 @@ def test_only_what_differed_is_listed(owner, run):
 def test_the_page_has_one_address_and_survives_a_mistyped_job(owner, outsider, run):
     first, second = run(STEADY), run(STEADY, soc="SA8295")
     address = owner.address(f"/compare?jobs={second.id},{first.id}")
-    assert owner.pages.get("/compare", {"jobs": [second.id, first.id, second.id]}).url == address
+    assert owner.pages.get("/compare", {"jobs": f"{second.id} {first.id},{second.id}"}).url == address
     assert owner.pages.get("/compare", {"jobs": second.id, "add": f"#{first.id}"}).url == address
     page = owner.pages.get(address)
     assert "10.2 ms (emulated) 10.2 ms" in text(page)

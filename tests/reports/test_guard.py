@@ -112,7 +112,7 @@ def test_a_models_page_plots_each_target_over_its_versions(owner, stand_in, run,
     )
     assert latency == {"host": [(1, 2), (2, 3)], "SM8650": [(2, 5)], "SA8295": []}
     assert error["SA8295"] == [(1, 2e-6)]
-    assert "3 ms +50.0% on the version before" in text(page)
+    assert "3 ms Slower: 1.50 × the baseline" in text(page)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ from typing import Any
 
 from edgeweb.cli import exits, jobs, terminal
 from edgeweb.cli.connection import connected
-from edgeweb.core.client import Refused
-from edgeweb.core.reports import Comparison
+from edgeweb.core.client import Client, Refused
+from edgeweb.core.reports import Comparison, deleted_text
 
 _WIDEST_CELL = 44
 
@@ -17,10 +17,18 @@ def run(options: Namespace) -> int:
             comparison = client.get("/comparison", jobs=",".join(map(str, options.ids)))
         except Refused as refusal:
             for job_id in options.ids if refusal.status == 404 else ():
-                jobs.get(client, job_id)  # Names the one that is missing.
+                _require_known(client, job_id)
             raise
     terminal.report(comparison, _describe, as_json=options.json)
     return exits.OK
+
+
+def _require_known(client: Client, job_id: int) -> None:
+    """Names the job that the team never had, which a deleted one is not."""
+    try:
+        client.get("/comparison", jobs=job_id)
+    except Refused:
+        jobs.get(client, job_id)
 
 
 def _describe(answer: dict[str, Any]) -> str:
@@ -32,4 +40,9 @@ def _describe(answer: dict[str, Any]) -> str:
         rows += [[terminal.shortened(text, _WIDEST_CELL) for text in (row.name, *row.values)] for row in own]
     table = terminal.table(rows, ["", *(f"{job['id']} {job['backend']}" for job in answer["jobs"])])
     verdicts = "\n".join(" ".join([verdict.summary, *verdict.cautions]) for verdict in comparison.verdicts)
-    return "\n\n".join(filter(None, [table, verdicts, answer["url"]]))
+    gone = deleted_text(comparison.deleted)
+    return "\n\n".join(
+        filter(
+            None, [table if answer["jobs"] else "", gone and terminal.styled(gone, "yellow"), verdicts, answer["url"]]
+        )
+    )

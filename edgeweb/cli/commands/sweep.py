@@ -12,7 +12,7 @@ from edgeweb.cli.progress import OnStderr
 from edgeweb.core import socs
 from edgeweb.core.client import Client
 from edgeweb.core.findings import Finding, refusing_bad_values
-from edgeweb.core.reports import Skipped, Standing, SweepScope
+from edgeweb.core.reports import Skipped, Standing, SweepScope, deleted_text
 from edgeweb.core.units import plural
 
 Sweep = dict[str, Any]  # As the API gives it.
@@ -26,6 +26,7 @@ def run(options: Namespace) -> int:
         if not options.no_wait:
             sweep = _follow(client, sweep)
             finished.jobs, finished.sweep_failure = sweep["jobs"], _failure(sweep, options)
+            finished.deleted = sweep["deleted"]
         if options.download and sweep["best"]:
             deploy.save(client, jobs.get(client, sweep["best"]), options.download)
         elif options.download:
@@ -44,11 +45,16 @@ def _failure(sweep: Sweep, options: Namespace) -> str:
             for gate in job["result"]["gates"]:
                 if gate["name"] == "regression" and not gate["passed"]:
                     return f"Job {job['id']} did not pass its regression gate. {gate['detail']}"
-        if lacking := sorted({job["soc"] for job in started} - sweep["best_by_soc"].keys()):
+        if options.max_regression is not None and sweep["deleted"]:
+            return f"{deleted_text(sweep['deleted'])} So not every regression gate is known to have passed."
+        if lacking := sorted({*sweep["socs"]} - sweep["best_by_soc"].keys()):
             return f"There is no best job on {', '.join(lacking)}. {why_no_best}".strip()
     elif sweep["best"] is None and (options.limit or options.loss_limit or options.download):
         return f"There is no best job. {why_no_best}"
-    return "" if any(job["status"] == "succeeded" for job in started) else "None of its jobs succeeded."
+    if any(job["status"] == "succeeded" for job in started):
+        return ""
+    gone = deleted_text(sweep["deleted"])
+    return f"{gone} None of the others succeeded." if gone else "None of its jobs succeeded."
 
 
 def _scope(options: Namespace) -> SweepScope:

@@ -11,11 +11,10 @@ from django.views.decorators.http import require_POST
 from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.core.findings import Finding, Problem
 from edgeweb.core.gates import OUTPUTS_NOT_COMPARED
-from edgeweb.core.units import format_size
-from edgeweb.jobs import baselines, deletion, history, submit, traceable
-from edgeweb.library import versions
+from edgeweb.core.units import numbered
+from edgeweb.jobs import baselines, downloads, history, related, submit, targets, traceable
+from edgeweb.jobs.views.deleted import job_page
 from edgeweb.teams.access import MemberRequest, member_page
-from edgeweb.web.messages import reported
 
 _PURPOSES = {
     "bundle.tar.gz": "The model, a note on using it in an app, and all that replays this run",
@@ -47,18 +46,21 @@ _MOST_SHOWN_BYTES = 5_000_000
 
 @member_page
 @never_cache
+@job_page
 def page(request: MemberRequest, job_id: int) -> HttpResponse:
     return _render(request, job_id, "job/page.html")
 
 
 @member_page
 @never_cache
+@job_page
 def summary(request: MemberRequest, job_id: int) -> HttpResponse:
     """All of the page but the log. The page fetches it whenever the job's stream says that the job has changed."""
     return _render(request, job_id, "job/summary.html")
 
 
 @member_page
+@job_page
 def code(request: MemberRequest, job_id: int, name: str) -> HttpResponse:
     """Generated code, one function at a time."""
     job = history.get(request.auth.team, job_id)
@@ -79,6 +81,7 @@ def code(request: MemberRequest, job_id: int, name: str) -> HttpResponse:
 
 @member_page
 @require_POST
+@job_page
 def cancel(request: MemberRequest, job_id: int) -> HttpResponse:
     job = history.get(request.auth.team, job_id)
     submit.cancel(request.auth, job)
@@ -87,6 +90,7 @@ def cancel(request: MemberRequest, job_id: int) -> HttpResponse:
 
 @member_page
 @require_POST
+@job_page
 def rerun(request: MemberRequest, job_id: int) -> HttpResponse:
     try:
         return redirect(
@@ -98,35 +102,17 @@ def rerun(request: MemberRequest, job_id: int) -> HttpResponse:
 
 @member_page
 @require_POST
+@job_page
 def pin(request: MemberRequest, job_id: int) -> HttpResponse:
     job, pinned = history.get(request.auth.team, job_id), "unpin" not in request.POST
-    with reported(request, f"Job {job.id} is {'now' if pinned else 'no longer'} the baseline for its target."):
-        baselines.set_pinned(request.auth, job, pinned)
-    return redirect(job)
-
-
-@member_page
-@require_POST
-def delete(request: MemberRequest, job_id: int) -> HttpResponse:
     try:
-        freed = deletion.delete_job(request.auth, history.get(request.auth.team, job_id))
+        former = baselines.set_pinned(request.auth, job, pinned)
     except Problem as problem:
         return _render(request, job_id, "job/page.html", problem.findings)
-    messages.success(request, f"Job {job_id} is deleted, which freed {format_size(freed)}.")
-    return redirect("history")
-
-
-@member_page
-@require_POST
-def delete_version(request: MemberRequest, version_id: int) -> HttpResponse:
-    version = versions.get(request.auth.team, version_id)
-    try:
-        freed = deletion.delete_version(request.auth, version)
-    except Problem as problem:
-        messages.error(request, f"{problem} {problem.findings[0].fix}")
-        return redirect(version)
-    messages.success(request, f"{version} is deleted, which freed {format_size(freed)}.")
-    return redirect("models")
+    instead = f", in place of {numbered('job', former)}" if former else ""
+    target = targets.name(job, with_inputs=True, with_device=True)
+    messages.success(request, f"Job {job.id} is {'now' if pinned else 'no longer'} the baseline for {target}{instead}.")
+    return redirect(job)
 
 
 def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequence[Finding] = ()) -> HttpResponse:
@@ -136,9 +122,14 @@ def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequenc
     context = {
         "job": job,
         "device": job.device,
-        "baseline": baselines.find(job.version, job.request),
+        "baseline": baselines.of_job(job),
         "not_compared": OUTPUTS_NOT_COMPARED,
-        "downloads": [(artifact, _PURPOSES.get(name, "")) for name, artifact in artifacts.items()],
+        "downloads": [
+            (artifact, _PURPOSES.get(name, ""), downloads.file_name(job, name)) for name, artifact in artifacts.items()
+        ],
+        "related": related.of(job),
+        "is_baseline_deleted": job.target.baseline
+        and request.auth.team.deleted_jobs.filter(id=job.target.baseline.job).exists(),
         "samples": artifacts.get("latency.json"),
         "readable": [name for name in artifacts if name.endswith(_READABLE)],
         "curve": curve,

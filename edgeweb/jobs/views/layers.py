@@ -6,11 +6,13 @@ from django.views.decorators.http import require_POST
 from edgeweb.core.findings import Problem
 from edgeweb.jobs import history, layers
 from edgeweb.jobs.models import Job
+from edgeweb.jobs.views.deleted import job_page
 from edgeweb.teams.access import MemberRequest, member_page
 
 
 @member_page
 @require_POST
+@job_page
 def trace(request: MemberRequest, job_id: int) -> HttpResponse:
     job = history.get(request.auth.team, job_id)
     try:
@@ -21,6 +23,7 @@ def trace(request: MemberRequest, job_id: int) -> HttpResponse:
 
 @member_page
 @require_POST
+@job_page
 def keep_float(request: MemberRequest, job_id: int) -> HttpResponse:
     job, names = history.get(request.auth.team, job_id), request.POST.getlist("layer")
     if not (names or job.request.keep_float):

@@ -8,7 +8,7 @@ from edgeweb.core.tolerances import Limit, limit_for
 
 def largest(result: Result | None) -> float | None:
     """None unless the device's outputs were compared, and every difference is a number."""
-    return largest_among(_outputs(result))
+    return largest_among(outputs_of(result))
 
 
 def largest_among(outputs: Sequence[OutputAgreement]) -> float | None:
@@ -16,21 +16,18 @@ def largest_among(outputs: Sequence[OutputAgreement]) -> float | None:
     return None if not found or None in found else max(each or 0 for each in found)
 
 
-def least_snr(result: Result | None) -> float | None:
-    return min((each.snr_db for each in _outputs(result) if each.snr_db is not None and each.max_abs), default=None)
+def least_snr(outputs: Sequence[OutputAgreement]) -> float | None:
+    return min((each.snr_db for each in outputs if each.snr_db is not None and each.max_abs), default=None)
 
 
-def breach(result: Result | None, limits: Mapping[str, Limit]) -> str:
-    for output in _outputs(result):
+def breach(outputs: Sequence[OutputAgreement], limits: Mapping[str, Limit]) -> str:
+    for output in outputs:
         if (limit := limit_for(output.name, limits)) and not _is_within(output, limit):
             return f"{output.name} is outside the limit of {limit}"
-    # A stored job may have passed with such a loss. It keeps its verdict, and is not recommended on that.
-    if not limits and result and result.quantization and result.quantization.verdict == "unverified":
-        return "It lost much on generated inputs. Give real ones, or an accuracy limit"
     return ""
 
 
-def _outputs(result: Result | None) -> list[OutputAgreement]:
+def outputs_of(result: Result | None) -> list[OutputAgreement]:
     if result is None or not result.accuracy.outputs:
         return []
     return result.end_to_end or [

@@ -1,0 +1,23 @@
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+
+from edgeweb.teams.access import MemberRequest
+
+
+def job_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """For a view of one job. If that was the team's and has been deleted, its 404 says so."""
+
+    @functools.wraps(view)
+    def explained(request: MemberRequest, job_id: int, **more: Any) -> HttpResponse:
+        try:
+            return view(request, job_id, **more)
+        except Http404:
+            if not request.auth.team.deleted_jobs.filter(id=job_id).exists():
+                raise
+            return render(request, "job/deleted.html", {"job_id": job_id}, status=404)
+
+    return explained

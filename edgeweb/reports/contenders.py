@@ -1,0 +1,43 @@
+"""What a ranking needs to know of a job. A sweep keeps this of a deleted one, so that no other takes its place."""
+
+from pydantic import BaseModel
+
+from edgeweb.core import output_errors
+from edgeweb.core.noise import Timing
+from edgeweb.core.results import OutputAgreement
+from edgeweb.jobs import times
+from edgeweb.jobs.models import Job
+
+_FIGURES = {"name", "dtype", "shape", "verdict", "max_abs", "snr_db"}
+
+
+class Contender(BaseModel):
+    job: int
+    soc: str
+    precision: str = ""
+    timing: Timing | None = None  # Set if it passed on hardware.
+    outputs: list[OutputAgreement] = []
+    # A stored job may have passed though it lost much on generated inputs.
+    has_excused_loss: bool = False
+    is_known: bool = True  # False for one that was deleted before sweeps kept this.
+
+    @classmethod
+    def of(cls, job: Job) -> "Contender":
+        loss = job.result and job.result.quantization
+        is_timed = job.has_passed and job.ran_on == "hardware" and job.median_ms is not None
+        return cls(
+            job=job.id,
+            soc=job.soc,
+            precision=job.precision,
+            timing=times.timing(job) if is_timed else None,
+            outputs=output_errors.outputs_of(job.result),
+            has_excused_loss=bool(loss and loss.verdict == "unverified"),
+        )
+
+    def to_keep(self) -> dict[str, object]:
+        """No more than could change another job's standing."""
+        if not self.timing:
+            return self.model_dump(include={"job", "soc"})
+        return self.model_dump(exclude={"outputs"}) | {
+            "outputs": [output.model_dump(include=_FIGURES) for output in self.outputs]
+        }

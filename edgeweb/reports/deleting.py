@@ -1,0 +1,50 @@
+"""The Delete buttons. They are in this package because their question takes in sweeps."""
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_POST
+
+from edgeweb.core.findings import Problem, problem
+from edgeweb.core.units import format_size
+from edgeweb.jobs import deletion, history
+from edgeweb.jobs.views.deleted import job_page
+from edgeweb.library import versions
+from edgeweb.reports import dependents
+from edgeweb.teams.access import MemberRequest, member_page
+
+
+@member_page
+@require_POST
+@job_page
+def job(request: MemberRequest, job_id: int) -> HttpResponse:
+    doomed = history.get(request.auth.team, job_id)
+    try:
+        _require_asked(request, dependents.of_job(doomed))
+        freed = deletion.delete_job(request.auth, doomed)
+    except Problem as refusal:
+        messages.error(request, f"{refusal} {refusal.findings[0].fix}")
+        return redirect(doomed)
+    messages.success(request, f"Job {job_id} is deleted, which freed {format_size(freed)}.")
+    return redirect("history")
+
+
+@member_page
+@require_POST
+def version(request: MemberRequest, version_id: int) -> HttpResponse:
+    doomed = versions.get(request.auth.team, version_id)
+    try:
+        _require_asked(request, dependents.of_version(doomed))
+        freed = deletion.delete_version(request.auth, doomed)
+    except Problem as refusal:
+        messages.error(request, f"{refusal} {refusal.findings[0].fix}")
+        return redirect(doomed)
+    messages.success(request, f"{doomed} is deleted, which freed {format_size(freed)}.")
+    return redirect("models")
+
+
+def _require_asked(request: MemberRequest, question: dependents.Question) -> None:
+    """A teammate may have pinned the job, say, since the page was drawn."""
+    if request.POST.get("asked", question.digest) != question.digest:
+        cause = " ".join(["Nothing was deleted, because the page was out of date.", *question.consequences])
+        raise problem("page-out-of-date", "request", cause, "Press Delete again to go on.")
