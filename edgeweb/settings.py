@@ -83,6 +83,7 @@ MIDDLEWARE = [
     "servestatic.middleware.ServeStaticMiddleware",
     "edgeweb.teams.addresses.team_prefix",
     "edgeweb.web.middleware.ContentSecurityPolicy",
+    "edgeweb.teams.idempotency.Once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -34,13 +34,15 @@ class Deployment:
 
 def submit(client: Client, deployment: Deployment, watcher: Watcher) -> jobs.Job:
     """Returns the queued job."""
-    return dict(client.post("/jobs", _uploaded(client, deployment, watcher, functools.partial(check_choices, client))))
+    return dict(
+        client.create("/jobs", _uploaded(client, deployment, watcher, functools.partial(check_choices, client)))
+    )
 
 
 def submit_sweep(client: Client, deployment: Deployment, scope: SweepScope, watcher: Watcher) -> dict[str, Any]:
     """The deployment's choices lack a SoC and a backend."""
     request = _uploaded(client, deployment, watcher, lambda given: _parsed({**given, "soc": "", "backend": ""}))
-    return dict(client.post("/sweeps", SweepRequest(**dict(scope), request=request.model_dump(mode="json"))))
+    return dict(client.create("/sweeps", SweepRequest(**dict(scope), request=request.model_dump(mode="json"))))
 
 
 def _uploaded(
@@ -53,7 +55,7 @@ def _uploaded(
     with refusing_bad_values():
         files = [file.model_dump() for file in _upload(client, model, watcher)]
         described = {"name": deployment.name, "notes": deployment.notes, "notes_only_if_new": True}
-        version = client.post("/model-versions", {"files": files, **described})
+        version = client.create("/model-versions", {"files": files, **described})
         # These travel while a worker inspects the model.
         uploaded = {role: _upload(client, files, watcher) for role, files in samples.items()}
         request = DeployRequest.model_validate(

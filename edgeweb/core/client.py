@@ -1,12 +1,13 @@
 """The HTTP client that the command line and the workers share."""
 
+import functools
 import hashlib
 import json
 import time
 import uuid
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 from pydantic import BaseModel, ValidationError
@@ -15,6 +16,7 @@ from edgeweb.core.files import UploadRequest, UploadState
 from edgeweb.core.findings import Findings, Problem, problem
 from edgeweb.core.hashing import sha256_of
 
+T = TypeVar("T")
 OnProgress = Callable[[int, int], None]
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -71,11 +73,22 @@ class Client:
     def get(self, path: str, **params: Any) -> Any:
         return self.send("GET", path, params={key: value for key, value in params.items() if value is not None})
 
-    def post(self, path: str, body: BaseModel | dict[str, Any] | None = None, **options: Any) -> Any:
+    def post(self, path: str, body: BaseModel | dict[str, Any] | None = None, key: str = "", **options: Any) -> Any:
         payload = body.model_dump(mode="json") if isinstance(body, BaseModel) else body
         # httpx's own encoder fails on text that came from undecodable bytes, such as a file's name.
         content = None if payload is None else json.dumps(payload)
-        return self.send("POST", path, content=content, headers={"Content-Type": "application/json"}, **options)
+        headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
+        return self.send("POST", path, content=content, headers=headers, **options)
+
+    def create(self, path: str, body: BaseModel | dict[str, Any] | None = None) -> Any:
+        """Asks again if the answer is lost, under one key, so that the server creates the thing once."""
+        ask = functools.partial(self.post, path, body, key=uuid.uuid4().hex)
+        try:
+            return ask()
+        except Unreachable as error:
+            if isinstance(error.__cause__, httpx.ConnectError):  # Nothing was sent, so nothing is in doubt.
+                raise
+        return _with_retries(ask)
 
     def send(self, method: str, path: str, **options: Any) -> Any:
         try:
@@ -152,7 +165,7 @@ class Client:
             partial.unlink(missing_ok=True)
 
 
-def _with_retries(transfer: Callable[[], str]) -> str:
+def _with_retries(transfer: Callable[[], T]) -> T:
     for attempt in range(_TRANSFER_ATTEMPTS - 1):
         try:
             return transfer()

@@ -15,6 +15,7 @@ from edgeweb.fleet.models import lease_cutoff
 from edgeweb.jobs import deletion, dispatch, lifecycle
 from edgeweb.jobs.models import Task
 from edgeweb.storage import uploads
+from edgeweb.teams import idempotency
 
 _TICK_SECONDS = 1
 _TIDY_EVERY_SECONDS = 3600
@@ -72,6 +73,7 @@ def _keep_ticking(stop: threading.Event) -> None:
 def _tidy() -> None:
     """Apart from the ticks, since it can take minutes."""
     try:
+        idempotency.forget_old_answers()
         uploads.discard_abandoned()
         deletion.apply_retention()
     except Exception:

@@ -95,6 +95,19 @@ class SignInAttempt(models.Model):
         return f"Attempt from {self.address}"
 
 
+class Receipt(models.Model):
+    """A POST that is being carried out, or has been. See idempotency.py."""
+
+    key = models.CharField(max_length=64, unique=True)
+    answer = models.TextField(blank=True)  # Encrypted. Empty until there is one.
+    # Whoever leaves the team is given no answer again.
+    member = models.ForeignKey(Member, models.CASCADE, null=True, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Receipt {self.key}"
+
+
 class Event(models.Model):
     """A line of the record of who did what. It holds names and no keys, so that it outlives what it speaks of."""
 

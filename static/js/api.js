@@ -21,15 +21,19 @@ export const unreachable = () =>
 
 export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
-/** Sends JSON or bytes, and again if the connection drops, so use it only for requests that are safe to repeat. */
+// randomUUID needs HTTPS.
+export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
+/** Sends JSON or bytes, and again if the connection drops. */
 export async function call(method, path, body, { signal, onProgress, onRetry } = {}) {
+  const key = newKey();
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
     if (attempt) {
       onRetry?.();
       await pause(Math.min(250 * 2 ** attempt, LONGEST_PAUSE_MS));
     }
     signal?.throwIfAborted();
-    const { status, response } = await send(method, `${teamPrefix}api/v1/${path}`, body, signal, onProgress);
+    const { status, response } = await send(method, `${teamPrefix}api/v1/${path}`, body, key, signal, onProgress);
     signal?.throwIfAborted();
     if (status >= 200 && status < 300) return response;
     if (response?.findings) throw new Problem(response.findings);
@@ -42,7 +46,7 @@ export async function call(method, path, body, { signal, onProgress, onRetry } =
 }
 
 // fetch cannot report the progress of an upload.
-function send(method, url, body, signal, onProgress) {
+function send(method, url, body, key, signal, onProgress) {
   const request = new XMLHttpRequest();
   const isBytes = body instanceof ArrayBuffer;
   const abort = () => request.abort();
@@ -51,6 +55,7 @@ function send(method, url, body, signal, onProgress) {
   request.responseType = "json";
   request.setRequestHeader("Content-Type", isBytes ? "application/octet-stream" : "application/json");
   request.setRequestHeader("X-CSRFToken", document.querySelector("[name=csrfmiddlewaretoken]").value);
+  if (method === "POST") request.setRequestHeader("Idempotency-Key", key);
   request.upload.onprogress = ({ loaded }) => {
     clearTimeout(stall);
     stall = setTimeout(abort, STALLED_AFTER_MS);

@@ -9,6 +9,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from httpx_sse import connect_sse
 
@@ -146,3 +147,26 @@ def test_jobs_and_models_behave_the_same_on_postgresql(new_database):
 def test_all_of_the_server_behaves_the_same_on_postgresql(new_database):
     areas = [f"tests/{area}" for area in ("web", "teams", "storage", "library", "fleet", "jobs")]
     run_server_tests(new_database("everything"), *areas, f"--ignore={__file__}", "--ignore=tests/web/test_memory.py")
+
+
+def test_racing_copies_of_a_request_make_one_job(running):
+    body = {"model_version": running.version, "soc": "host", "backend": "onnxruntime-cpu", "run_on": "none"}
+    before = len(running.client.get("/jobs", limit=500))
+    answers = together(lambda _: running.client.post("/jobs", body, key="raced"), range(8))
+    assert all(answer == answers[0] for answer in answers)
+    assert len(running.client.get("/jobs", limit=500)) == before + 1
+
+
+def test_the_client_asks_again_when_an_answer_is_lost_and_gets_the_same_job(running):
+    body = {"model_version": running.version, "soc": "host", "backend": "onnxruntime-cpu", "run_on": "none"}
+    client, made = Client(running.url, running.token), []
+
+    def lose_the_first(response):
+        response.read()
+        made.append(response.json()["id"])
+        if len(made) == 1:
+            raise httpx.ReadError("The connection dropped.")
+
+    client.http.event_hooks["response"].append(lose_the_first)
+    job = client.create("/jobs", body)
+    assert made == [job["id"]] * 2

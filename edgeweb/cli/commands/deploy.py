@@ -27,7 +27,7 @@ def rerun(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
         earlier = jobs.get(client, options.id)
         query = f"?{urlencode({'fix': options.fix})}" if options.fix else ""
-        return see_through(client, client.post(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
+        return see_through(client, client.create(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
 
 
 def wanted(options: Namespace) -> deployment.Deployment:

@@ -14,7 +14,7 @@ def trace(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
         job = jobs.get(client, options.id)
         if not (job["request"].get("trace_layers") and (jobs.is_active(job) or _is_traced(job))):
-            job = client.post(f"/jobs/{job['id']}/trace")
+            job = client.create(f"/jobs/{job['id']}/trace")
         status = see_through(client, job, options, finished, _describe)
         # The job of a model that goes wrong fails, and the command has done its work all the same.
         return exits.OK if _is_traced(jobs.get(client, job["id"])) else status
@@ -24,7 +24,7 @@ def keep_float(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
         job = jobs.get(client, options.id)
         names = [*job["request"].get("keep_float", []), *(options.layers or _advised(job))]
-        again = client.post(f"/jobs/{job['id']}/keep-float", {"layers": names})
+        again = client.create(f"/jobs/{job['id']}/keep-float", {"layers": names})
         return see_through(client, again, options, finished)
 
 

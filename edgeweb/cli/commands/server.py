@@ -13,7 +13,7 @@ from edgeweb.core.units import format_size
 
 def sign_in(options: Namespace) -> int:
     with connected() as client:
-        terminal.report(client.post("/sign-in-links"), lambda link: str(link["url"]), as_json=options.json)
+        terminal.report(client.create("/sign-in-links"), lambda link: str(link["url"]), as_json=options.json)
     return exits.OK
 
 

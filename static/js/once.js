@@ -1,0 +1,16 @@
+// The server carries out a form once, however often it is sent. Whoever comes back to a page means to act again,
+// though, so each visit marks its forms anew.
+
+import { newKey } from "./api.js";
+
+let visit = newKey();
+
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) visit = newKey();
+});
+
+document.addEventListener("submit", ({ target: form }) => {
+  if (form.method !== "post") return;
+  const field = form.elements.visit ?? form.appendChild(document.createElement("input"));
+  Object.assign(field, { type: "hidden", name: "visit", value: visit });
+});
