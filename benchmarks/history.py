@@ -19,8 +19,9 @@ _PAGES = {
     "Filtered to the oldest job": "/jobs?model=cnn",
     "Searched": "/jobs?search=sm8750+failed",
     "Searched for the oldest job": "/jobs?search=cnn",
-    "Searched for a version of a model": "/jobs?search=MODEL-7+v2+pass",
+    "Searched for a version of a model": "/jobs?search=MODEL-7+v8+pass",
     "Filtered by date": "/jobs?since=2020-01-01&until=today",
+    "Filtered to the oldest day": "/jobs?until=2020-01-01",
     "Job page": "/jobs/500",
 }
 

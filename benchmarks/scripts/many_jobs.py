@@ -46,3 +46,4 @@ with transaction.atomic():
     copies = list(Job.objects.exclude(id=job.id).values_list("id"))
     copy(Artifact, ["job_id"], copies, f"job_id = {job.id}")
     copy(Task, ["handover", "job_id"], [("{}", *each) for each in copies], f"job_id = {job.id}")
+    Job.objects.filter(id=job.id).update(created_at="2020-01-01 12:00Z")

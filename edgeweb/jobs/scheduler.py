@@ -42,14 +42,15 @@ def in_background(work: Callable[[threading.Event], None], name: str) -> Iterato
         thread.join(timeout=5)
 
 
-def tick(*, reap: bool = True) -> None:
+def tick(*, reap: bool = True, end_waits: bool = False) -> None:
+    """Overdue waits end with the reaping or, with `end_waits`, before it."""
     for task in Task.objects.filter(state=Task.State.OFFERED, touched_at__lt=timezone.now() - _CLAIM_WITHIN):
         with dispatch.isolated(task):
             lifecycle.withdraw(task)
     for task in Task.objects.filter(state=Task.State.RUNNING, touched_at__lt=lease_cutoff()) if reap else ():
         with dispatch.isolated(task):
             lifecycle.lose(task)
-    dispatch.offer_waiting_tasks(may_give_up=reap)
+    dispatch.offer_waiting_tasks(may_give_up=reap or end_waits)
 
 
 def _keep_ticking(stop: threading.Event) -> None:
@@ -58,7 +59,8 @@ def _keep_ticking(stop: threading.Event) -> None:
         dispatch.wanted.clear()
         try:
             # Workers could not report while the server, its disk or its database was away. They get one lease to do it.
-            tick(reap=time.monotonic() > well_since + settings.LEASE_SECONDS)
+            well_for = time.monotonic() - well_since
+            tick(reap=well_for > settings.LEASE_SECONDS, end_waits=well_for > settings.DEVICE_RETURN_SECONDS)
             if time.monotonic() >= tidy_at:
                 tidy_at += _TIDY_EVERY_SECONDS
                 threading.Thread(target=_tidy, name="tidying", daemon=True).start()

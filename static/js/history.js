@@ -1,4 +1,4 @@
-// History's ticks. The list is drawn anew by every search, page and refresh, so they are kept in the tab's storage.
+// The History page. Its list is drawn anew by every search, page and refresh, so the ticks are kept in the tab's storage.
 
 const form = document.getElementById("compare");
 const list = document.getElementById("history");
@@ -55,6 +55,13 @@ form.addEventListener("formdata", ({ formData }) => {
   formData.delete("jobs");
   for (const id of oldestFirst()) formData.append("jobs", id);
 });
+
+// A date picker sends nothing for a half-typed date or for 30 February.
+for (const picker of document.querySelectorAll(".filters input[type=date]")) {
+  const hint = picker.nextElementSibling;
+  picker.addEventListener("blur", () => (hint.hidden = !picker.validity.badInput));
+  picker.addEventListener("input", () => (hint.hidden = true));
+}
 
 list.addEventListener("htmx:afterSwap", draw);
 list.addEventListener("htmx:afterSettle", draw);
