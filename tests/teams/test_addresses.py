@@ -27,7 +27,7 @@ def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, sp
     links = re.findall(r'\b(?:href|action|formaction|hx-get|data-[a-z]+)="(/[^"]*)"', response.text)
     elsewhere = {link for link in links if not link.startswith((owner.address("/"), "/static/"))}
     assert elsewhere <= {f"/t/{speech.id}/jobs"}
-    assert ('<span id="team-name">vision</span>' in response.text) == bool(elsewhere)
+    assert ('<span id="current-team">vision</span>' in response.text) == bool(elsewhere)
 
 
 def test_a_form_acts_on_the_team_in_its_address(owner, speech):
