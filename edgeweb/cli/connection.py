@@ -36,8 +36,9 @@ def connected() -> Iterator[Client]:
         if refusal.status != 401:
             raise
         if not named_token:
-            raise _no_local_server() from refusal
-        raise _bad_token(f"The server at {url} does not accept the token in EDGEWEB_TOKEN.") from refusal
+            raise _home_token_refused(url) from refusal
+        cause = f"The server at {url} does not accept the token in EDGEWEB_TOKEN. It may have been revoked."
+        raise _bad_token(cause) from refusal
 
 
 def _no_local_server() -> Problem:
@@ -49,6 +50,15 @@ def _no_local_server() -> Problem:
     )
 
 
+def _home_token_refused(url: str) -> Problem:
+    cause = f'The server at {url} does not accept this home\'s token, "edgeweb up". It was revoked, or left its team.'
+    fix = "Start the server again, which makes a new one, or set EDGEWEB_TOKEN to a token of your own."
+    return problem("not-signed-in", "request", cause, fix)
+
+
 def _bad_token(cause: str) -> Problem:
-    fix = "Set EDGEWEB_TOKEN to one from `edgeweb manage add_member NAME TEAM --token`, run on the server."
+    fix = (
+        "Set EDGEWEB_TOKEN to one from the API tokens page, "
+        "or from `edgeweb manage add_member NAME TEAM --token`, run on the server."
+    )
     return problem("not-signed-in", "request", cause, fix)

@@ -10,7 +10,7 @@ from edgeweb.core.backends import BackendInfo
 from edgeweb.core.devices import Hold, HoldRequest
 from edgeweb.fleet import holds, registry
 from edgeweb.fleet.models import Device
-from edgeweb.teams.access import MemberRequest
+from edgeweb.teams.access import MemberRequest, token_behind
 from edgeweb.teams.models import Team
 
 router = Router(tags=["fleet"])
@@ -54,7 +54,7 @@ def list_devices(request: MemberRequest) -> list[DeviceOut]:
 def hold_device(request: MemberRequest, hold_id: UUID, body: HoldRequest) -> Hold:
     """Keeps jobs off a device. The caller makes up the id, and repeats the request to renew the hold."""
     device = get_object_or_404(registry.devices_of(request.auth.team), hardware_id=body.device)
-    holds.take(device, hold_id, request.auth, None)
+    holds.take(device, hold_id, request.auth, token_behind(request))
     return Hold(lease_seconds=settings.LEASE_SECONDS, busy=device.tasks.exists(), team=request.auth.team.key.hex)
 
 

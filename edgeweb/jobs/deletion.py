@@ -77,13 +77,16 @@ def discard_refused(version: ModelVersion, findings: list[Finding]) -> None:
     transaction.on_commit(lambda: _free(team, version.created_at, files), robust=True)
 
 
-def apply_retention() -> None:
+def expired(team: Team, before: datetime) -> QuerySet[Job]:
     """Baselines and jobs that hold tuning records stay, since later jobs use them."""
+    return team.jobs.filter(finished_at__lt=before).exclude(artifacts__name=TUNING_RECORDS).exclude(is_baseline=True)
+
+
+def apply_retention() -> None:
     RefusedUpload.objects.filter(refused_at__lt=timezone.now() - _UNUSED_FOR).delete()
     for team in Team.objects.all():
         if team.keep_days:
-            old = team.jobs.filter(finished_at__lt=timezone.now() - timedelta(days=team.keep_days))
-            old = old.exclude(artifacts__name=TUNING_RECORDS).exclude(is_baseline=True)
+            old = expired(team, timezone.now() - timedelta(days=team.keep_days))
             while batch := list(old.values_list("id", flat=True)[:_BATCH]):
                 with transaction.atomic():
                     _remove(team, Job.objects.filter(id__in=batch))

@@ -1,4 +1,7 @@
-"""A job's server-sent events: `log` with the next lines, `state` when the job has changed, and `end`."""
+"""A job's server-sent events: `log` with the next lines, `state` when the job has changed, and `end`.
+
+A caller whose access is withdrawn gets `refused` instead, with the reason as a finding.
+"""
 
 import functools
 import json
@@ -9,8 +12,10 @@ from dataclasses import dataclass
 from asgiref.sync import sync_to_async
 from django.http import StreamingHttpResponse
 
+from edgeweb.core.findings import Findings
 from edgeweb.jobs import lifecycle, log_reading, logs
 from edgeweb.jobs.models import Job
+from edgeweb.teams.watching import AccessWatch
 from edgeweb.web import wakeups
 from edgeweb.web.streams import release_connection
 
@@ -36,18 +41,22 @@ class _News:
     has_more: bool
 
 
-def response(job: Job, offset: int, *, skip: bool = False) -> StreamingHttpResponse:
+def response(job: Job, offset: int, watch: AccessWatch, *, skip: bool = False) -> StreamingHttpResponse:
     release_connection()
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_events(job, offset, skip), content_type="text/event-stream", headers=headers)
+    events = _events(job, offset, skip, watch)
+    return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)
 
 
-async def _events(job: Job, offset: int, skip: bool) -> AsyncIterator[str]:
+async def _events(job: Job, offset: int, skip: bool, watch: AccessWatch) -> AsyncIterator[str]:
     yield "retry: 1000\n\n"
     revision_sent, keep_alive_at = None, time.monotonic() + _KEEP_ALIVE_SECONDS
     with wakeups.listening(lifecycle.topic(job.id)) as listener:
         while not closing:
             news = await listener.read_once((offset, skip), functools.partial(_read, job, offset, skip))
+            if refusal := await watch.refusal():
+                yield _event("refused", Findings(findings=refusal.findings).model_dump(mode="json"))
+                return
             offset, state = news.offset, news.state
             if news.log_event:
                 yield news.log_event

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from edgeweb.jobs import events, history, log_reading
 from edgeweb.jobs.downloads import file_name
 from edgeweb.teams.access import MemberRequest
+from edgeweb.teams.watching import AccessWatch
 from edgeweb.web.streams import download_route, file_response
 
 router = Router(tags=["jobs"])
@@ -65,4 +66,4 @@ def follow_job(request: MemberRequest, job_id: int, offset: int = 0, skip: bool 
     """
     resumed = request.headers.get("Last-Event-ID", "")
     start = int(resumed) if resumed.isdecimal() and len(resumed) < 20 else max(offset, 0)
-    return events.response(history.get(request.auth.team, job_id), start, skip=skip)
+    return events.response(history.get(request.auth.team, job_id), start, AccessWatch(request), skip=skip)

@@ -1,6 +1,6 @@
 from django.urls import path
 
-from edgeweb.jobs.views import deploy, devices, explain, history, job, layers
+from edgeweb.jobs.views import deploy, devices, explain, history, job, layers, retention
 
 urlpatterns = [
     path("", deploy.page, name="deploy"),
@@ -9,6 +9,8 @@ urlpatterns = [
     path("deploy/options", deploy.part, {"template": "deploy/backend_options.html"}, name="deploy-options"),
     path("deploy/placement", deploy.preview_placement, name="deploy-placement"),
     path("devices", devices.page, name="devices"),
+    path("team/retention", retention.save, name="set-retention"),
+    path("team/retention/question", retention.question, name="retention-question"),
     path("explain", explain.page, name="explain"),
     path("jobs", history.page, name="history"),
     path("jobs/<int:job_id>", job.page, name="job"),

@@ -14,26 +14,33 @@ from django.db import connection
 
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.home import LocalServer
+from edgeweb.launch.children import say
 from edgeweb.launch.programs import use_our_settings
 from edgeweb.storage import bucket
 from edgeweb.web import outages
 from edgeweb.web.masking import masked
 
-FIRST_ADMIN, FIRST_TEAM = "admin", "default"
 LOCAL_WORKER = "local"
-_TOKEN_NAME = "edgeweb up"
 
 
 @dataclass(frozen=True)
 class Tokens:
-    admin: str
-    worker: str
+    admin: str  # Empty while the server's administrator is in no team.
+    worker: str  # Empty if there is to be no local worker, or it is revoked.
 
 
 def prepare(*, local_worker: bool) -> Tokens:
     with opened():
         call_command("migrate", verbosity=0)
         return _enrol(local_worker)
+
+
+def sign_in_link() -> str:
+    """The path of one for the server's administrator. It is not the home token's, so revoking that locks nobody out."""
+    from edgeweb.teams import accounts, administrator
+
+    with contextlib.closing(connection):
+        return accounts.issue_sign_in_link(administrator.account().user)
 
 
 @contextlib.contextmanager
@@ -70,19 +77,28 @@ def _require_bucket() -> None:
 
 def _enrol(local_worker: bool) -> Tokens:
     from edgeweb.fleet import registry
-    from edgeweb.teams import accounts
-    from edgeweb.teams.models import Member
+    from edgeweb.fleet.models import Worker
+    from edgeweb.teams import administrator, names
 
-    admins = Member.objects.filter(role=Member.Role.ADMIN, user__is_active=True).order_by("id")
-    admin = admins.first() or accounts.add_member(FIRST_ADMIN, FIRST_TEAM, Member.Role.ADMIN)
-    # Keeping the last token lets a command that is following a job carry on across the restart.
-    saved = LocalServer.load()
-    if saved and accounts.member_with_token(saved.token) == admin:
-        token = saved.token
-    else:
-        admin.tokens.filter(name=_TOKEN_NAME).delete()
-        token = accounts.issue_token(admin, _TOKEN_NAME)
-    return Tokens(admin=token, worker=registry.enrol(LOCAL_WORKER, admin.team) if local_worker else "")
+    account, saved = administrator.account(), LocalServer.load()
+    token = administrator.home_token(account, saved.token if saved else "")
+    if not token:
+        name = account.user.username
+        say(
+            f"This server's administrator, {name}, is in no team, so commands here need EDGEWEB_TOKEN. "
+            f"To change that, run `edgeweb manage add_member {name} TEAM` and start again."
+        )
+    if not local_worker:
+        return Tokens(admin=token, worker="")
+    worker, member = names.find(Worker.objects.all(), LOCAL_WORKER), administrator.first_membership(account)
+    if worker and worker.revoked:
+        say(
+            f"The worker {worker} is revoked, so none is started here. To have it back, add a worker of that name "
+            f"on the Workers page or with `edgeweb manage add_worker {worker} TEAM`, and start again."
+        )
+        return Tokens(admin=token, worker="")
+    team = worker.team if worker else member.team if member else None
+    return Tokens(admin=token, worker=registry.enrol(LOCAL_WORKER, team))
 
 
 def _unusable(reason: str) -> Problem:

@@ -6,7 +6,6 @@ import socket
 from collections.abc import Sequence
 
 from edgeweb.core import environment
-from edgeweb.core.client import Client
 from edgeweb.core.findings import problem
 from edgeweb.core.home import LocalServer
 from edgeweb.launch import claims, database
@@ -42,9 +41,7 @@ def run(address: str, port: int, processes: int | None) -> None:
         held.callback(_stop_together, children)
 
         held.enter_context(published(LocalServer(url=url, token=token)))
-        client = Client(url, token)
-        with client.http:
-            wait_until_healthy(client, children, clock, but=["worker"])
+        wait_until_healthy(url, children, clock, but=["worker"])
         # The link itself is not printed, because a service's output is a log.
         print(f"edgeweb is serving at {url} (web processes: {count}). `edgeweb sign-in` prints a link.", flush=True)
         while True:

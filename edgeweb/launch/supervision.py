@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 import httpx
 
 from edgeweb.core import environment
-from edgeweb.core.client import Client
 from edgeweb.core.home import LocalServer
 from edgeweb.launch.children import Child, say
 
@@ -53,14 +52,14 @@ def published(server: LocalServer) -> Iterator[None]:
             LocalServer(url="", token=server.token).save()
 
 
-def wait_until_healthy(client: Client, children: Sequence[Child], clock: Clock, *, but: Collection[str] = ()) -> None:
+def wait_until_healthy(url: str, children: Sequence[Child], clock: Clock, *, but: Collection[str] = ()) -> None:
     quiet_until, said = time.monotonic() + _QUIET_WAIT_SECONDS, ""
     while True:
         clock.tick(children)
         for child in children:
             if child.deaths >= _DEATHS_BEFORE_READY:
                 raise child.cannot_run()
-        missing = ", ".join(part for part in _missing_parts(client) if part not in but)
+        missing = ", ".join(part for part in _missing_parts(url) if part not in but)
         if not missing:
             return
         if missing != said and time.monotonic() > quiet_until:
@@ -68,9 +67,10 @@ def wait_until_healthy(client: Client, children: Sequence[Child], clock: Clock, 
             said = missing
 
 
-def _missing_parts(client: Client) -> list[str]:
+def _missing_parts(url: str) -> list[str]:
     try:
-        parts = client.http.get(f"{client.url}/healthz", timeout=2).json()
+        # It is plain HTTP on loopback, which needs no proxy and no slow loading of certificates.
+        parts = httpx.get(f"{url}/healthz", timeout=2, trust_env=False, verify=False).json()
     except (httpx.HTTPError, ValueError):
         return ["server"]
     return [part for part, ready in parts.items() if not ready]

@@ -5,7 +5,6 @@ import socket
 from collections.abc import Sequence
 
 from edgeweb.core import environment
-from edgeweb.core.client import Client
 from edgeweb.core.home import LocalServer
 from edgeweb.launch import claims, private_redis, sharing
 from edgeweb.launch.children import Child
@@ -26,7 +25,9 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
         from edgeweb.launch import database  # Django loads slowly, so the search for Redis runs beside it.
 
         tokens = database.prepare(local_worker=True)
-        children = [_server(listeners, shared_on), _worker(url, tokens.worker, boards)]
+        children = [_server(listeners, shared_on)]
+        if tokens.worker:
+            children.append(_worker(url, tokens.worker, boards))
         if search:
             while search.poll() is None:
                 clock.tick()
@@ -37,10 +38,9 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
 
         shared_urls = sharing.urls(shared_on, port) if shared_on else []
         held.enter_context(published(LocalServer(url=url, token=tokens.admin, shared_url=next(iter(shared_urls), ""))))
-        client = Client(url, tokens.admin)
-        with client.http:
-            wait_until_healthy(client, children, clock)
-            _announce(url, client.post("/sign-in-links")["url"], shared_urls)
+        wait_until_healthy(url, children, clock, but=[] if tokens.worker else ["worker"])
+        public_url = environment.text("EDGEWEB_PUBLIC_URL").rstrip("/") or url
+        _announce(url, public_url + database.sign_in_link(), shared_urls)
         while True:
             clock.tick(children)
 

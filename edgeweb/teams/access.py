@@ -2,29 +2,32 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
-from django.contrib.auth.views import redirect_to_login
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponseBase
-from django.urls import reverse
-from django_htmx.http import HttpResponseClientRedirect
 from ninja.security import HttpBearer, SessionAuth
 
-from edgeweb.teams import addresses
-from edgeweb.teams.accounts import member_with_token
-from edgeweb.teams.models import Member
+from edgeweb.teams import accounts, addresses, membership, refusals, sessions
+from edgeweb.teams.models import ApiToken, Member
 
 View = Callable[..., HttpResponseBase]
 
 _LAST_TEAM = "team"
 _OTHER_TEAM = "You are not in the team that this address belongs to."
+_ONLY_OPERATORS = "Only the server's operator manages workers and adds teams. A team's admin cannot."
 _READING = ("GET", "HEAD", "OPTIONS")
-_ONLY_LOOKS = "A viewer can look and download, and cannot change anything."
+_ONLY_LOOKS = "A viewer can look and download, and cannot change anything. An admin of the team can make you a member."
 
 
 class MemberRequest(HttpRequest):
     auth: Member
+    token: ApiToken | None  # Only a request with a bearer has this attribute.
+
+
+def token_behind(request: HttpRequest) -> ApiToken | None:
+    """The one that the request bears, or that opened its session."""
+    return getattr(request, "token", None) or sessions.token_of(request.session)
 
 
 def signed_in_member(request: HttpRequest) -> Member | None:
@@ -38,7 +41,7 @@ def signed_in_member(request: HttpRequest) -> Member | None:
     if (named := addresses.named_team(request)) is not None:
         if member := members.filter(team_id=named).first():
             return member
-        raise PermissionDenied(_OTHER_TEAM)
+        raise PermissionDenied(membership.removal_notice(request.user.pk, named) or _OTHER_TEAM)
     if len(members) < 2:
         return members.first()
     if (owners := addresses.owners(request)) and (member := members.filter(owners).first()):
@@ -64,11 +67,11 @@ def member_page(view: View) -> View:
 
 
 def admin_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if request.auth.is_admin else "Only an admin of your team can.")
+    return _guarded(view, lambda request: "" if request.auth.is_admin else "Only an admin of the team can, so ask one.")
 
 
 def operator_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if request.auth.is_operator else "Only the server's operator can.")
+    return _guarded(view, lambda request: "" if request.auth.is_operator else _ONLY_OPERATORS)
 
 
 def _guarded(view: View, objection: Callable[[MemberRequest], str]) -> View:
@@ -76,21 +79,25 @@ def _guarded(view: View, objection: Callable[[MemberRequest], str]) -> View:
 
     @functools.wraps(view)
     def guarded(request: MemberRequest, *args: Any, **kwargs: Any) -> HttpResponseBase:
-        if member := signed_in_member(request):
-            request.auth = member
-            addresses.enter(member.team_id)
-            _remember_team(request)
-            if reason := objection(request):
-                raise PermissionDenied(reason)
-            return view(request, *args, **kwargs)
-        if request.user.is_authenticated:
-            raise PermissionDenied("You are in no team.")
-        if request.headers.get("HX-Request"):
-            # htmx would follow an ordinary redirect and paste the sign-in page into this one.
-            return HttpResponseClientRedirect(reverse("sign-in"))
-        return redirect_to_login(request.get_full_path())
+        if not request.user.is_authenticated:
+            return refusals.to_sign_in(request)
+        try:
+            _admit(request, objection)
+        except PermissionDenied as refusal:
+            return refusals.forbid(request, refusal)
+        return view(request, *args, **kwargs)
 
     return guarded
+
+
+def _admit(request: MemberRequest, objection: Callable[[MemberRequest], str]) -> None:
+    if not (member := signed_in_member(request)):
+        raise PermissionDenied(f"You are in no team. {membership.removal_notice(request.user.pk)}".strip())
+    request.auth = member
+    addresses.enter(member.team_id)
+    _remember_team(request)
+    if reason := objection(request):
+        raise PermissionDenied(reason)
 
 
 def _may(member: Member, request: HttpRequest) -> bool:
@@ -104,10 +111,12 @@ def _allowed(member: Member | None, request: HttpRequest) -> Member | None:
 
 
 def _token_holder(request: HttpRequest, token: str) -> Member | None:
-    member = member_with_token(token)
-    if member and addresses.named_team(request) not in (None, member.team_id):
+    if not (found := accounts.token_with(token)):
+        return None
+    if addresses.named_team(request) not in (None, found.member.team_id):
         raise PermissionDenied("The token is for another team than this address.")
-    return member
+    cast(MemberRequest, request).token = found
+    return found.member
 
 
 class Token(HttpBearer):

@@ -1,5 +1,7 @@
 from django import forms
+from django.contrib.auth.forms import UserCreationForm
 
+from edgeweb.teams import accounts
 from edgeweb.teams.models import Member
 
 
@@ -13,6 +15,14 @@ class RoleForm(forms.Form):
 
 class InvitationForm(RoleForm, NameForm):
     pass
+
+
+class NewAccountForm(UserCreationForm):  # type: ignore[type-arg]
+    def clean_username(self) -> str:
+        username = str(self.cleaned_data["username"])
+        if accounts.user_named(username):
+            raise forms.ValidationError("A user with that username already exists.")
+        return username
 
 
 class RetentionForm(forms.Form):

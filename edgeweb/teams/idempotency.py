@@ -22,7 +22,7 @@ from django.utils.crypto import salted_hmac
 from pydantic import BaseModel
 
 from edgeweb.core.findings import Findings, problem
-from edgeweb.teams.accounts import member_with_token
+from edgeweb.teams.accounts import token_with
 from edgeweb.teams.models import Member, Receipt
 
 _KEPT_FOR = timedelta(hours=24)
@@ -114,7 +114,7 @@ def _attempt_of(request: HttpRequest) -> _Attempt | None:
 def _caller(request: HttpRequest) -> str:
     """The credential, if it still holds. Without one, the view refuses the request."""
     if token := request.headers.get("Authorization", "").partition(" ")[2]:
-        return token if member_with_token(token) else ""
+        return token if token_with(token) else ""
     return (request.user.is_authenticated and request.session.session_key) or ""
 
 

@@ -9,17 +9,19 @@ from django.utils import timezone
 
 from edgeweb.core.findings import problem
 from edgeweb.teams import addresses, record
-from edgeweb.teams.models import Invitation, Member, Team
+from edgeweb.teams.models import ApiToken, Invitation, Member, Removal, Team
 from edgeweb.web.secrets import digest_of, new_secret
 
 INVITATION_LIFETIME = timedelta(days=7)
 
 
-def invite(admin: Member, name: str, role: str) -> str:
+def invite(admin: Member, name: str, role: str, made_with: ApiToken | None = None) -> str:
     """Returns the link's path."""
     secret = new_secret("join")
     expiry = timezone.now() + INVITATION_LIFETIME
-    admin.team.invitations.create(name=name, role=role, made_by=admin, digest=digest_of(secret), expires_at=expiry)
+    admin.team.invitations.create(
+        name=name, role=role, made_by=admin, made_with=made_with, digest=digest_of(secret), expires_at=expiry
+    )
     record.note(admin, f"invited {name} as {role}")
     return addresses.without_team("join", secret)
 
@@ -40,6 +42,8 @@ def accept(invitation: Invitation, user: User) -> Member | None:
     if user.pk is None:
         user.save()
     member, _ = invitation.team.members.get_or_create(user=user, defaults={"role": invitation.role})
+    if is_promotion(member, invitation.role):
+        set_role(member, invitation.role)
     record.note(member, f"joined as {member.role}, by the invitation for {invitation.name}")
     return member
 
@@ -47,13 +51,22 @@ def accept(invitation: Invitation, user: User) -> Member | None:
 @transaction.atomic
 def change_role(admin: Member, member: Member, role: str) -> None:
     set_role(member, role)
-    record.note(admin, f"made {member.user.username} {'an' if role == Member.Role.ADMIN else 'a'} {role}")
+    record.note(admin, f"made {member.user.username} {with_article(role)}")
+
+
+def is_promotion(member: Member, role: str) -> bool:
+    return Member.Role.values.index(role) > Member.Role.values.index(member.role)
+
+
+def with_article(role: str) -> str:
+    return f"{'an' if role == Member.Role.ADMIN else 'a'} {role}"
 
 
 def set_role(member: Member, role: str) -> None:
     if role != Member.Role.ADMIN:
         _require_another_admin(member)
         member.invitations.all().delete()
+        member.reset_links.all().delete()
     member.role = role
     member.save(update_fields=["role"])
 
@@ -70,12 +83,24 @@ def set_operator(user: User, is_operator: bool) -> None:
 def remove(admin: Member, member: Member) -> None:
     """Their tokens for this team go with them, and their jobs stay."""
     _require_another_admin(member)
-    if member.is_operator and member.user.memberships.count() == 1:
+    if is_operators_only_team(member):
         cause = f"{member.user.username} operates this server, and needs a team to sign in to."
         fix = f"First run `edgeweb manage add_member {member.user.username} {member.team} --no-operator` on the server."
         raise problem("operator-needs-team", "request", cause, fix)
     record.note(admin, f"removed {member.user.username}")
+    Removal.objects.get_or_create(team=member.team, user=member.user)
     member.delete()
+
+
+def is_operators_only_team(member: Member) -> bool:
+    return member.is_operator and member.user.memberships.count() == 1
+
+
+def removal_notice(user_id: int | None, team_id: int | None = None) -> str:
+    """For someone who was removed from that team, or from any, and has not joined it again. Otherwise empty."""
+    removals = Removal.objects.filter(user=user_id).exclude(team__members__user=user_id)
+    removal = (removals if team_id is None else removals.filter(team=team_id)).order_by("id").last()
+    return f"You were removed from the team {removal.team}. One of its admins can invite you again." if removal else ""
 
 
 def _require_another_admin(member: Member) -> None:

@@ -2,6 +2,7 @@ import uuid
 
 from django.conf import settings
 from django.db import models
+from django.utils import timezone
 
 
 class Team(models.Model):
@@ -56,18 +57,56 @@ class ApiToken(models.Model):
     digest = models.CharField(max_length=64, unique=True)
     created_at = models.DateTimeField(auto_now_add=True)
     used_at = models.DateTimeField(null=True)
+    # The token that opened the session in which this one was made.
+    parent = models.ForeignKey("self", models.SET_NULL, null=True, related_name="+")
+    # When a session that it opened gave the account its first password.
+    set_password_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:
         return self.name
 
 
+class Administrator(models.Model):
+    """The server's own account, and the token that its home keeps. There is one row."""
+
+    user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    token = models.ForeignKey(ApiToken, models.SET_NULL, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return str(self.user)
+
+
+class Removal(models.Model):
+    """Lets a page tell someone who was removed from someone who was never in the team."""
+
+    team = models.ForeignKey(Team, models.CASCADE, related_name="+")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Removal of {self.user} from {self.team}"
+
+
 class SignInLink(models.Model):
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    token = models.ForeignKey(ApiToken, models.CASCADE, null=True, related_name="+")  # The one that fetched it.
+    resets_password = models.BooleanField(default=False)
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:
         return f"Sign-in link for {self.user}"
+
+
+class ResetLink(models.Model):
+    member = models.ForeignKey(Member, models.CASCADE, related_name="+")
+    made_by = models.ForeignKey(Member, models.CASCADE, related_name="reset_links")
+    made_with = models.ForeignKey(ApiToken, models.SET_NULL, null=True, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Reset link for {self.member.user}"
 
 
 class Invitation(models.Model):
@@ -76,7 +115,9 @@ class Invitation(models.Model):
     role = models.CharField(max_length=10, choices=Member.Role, default=Member.Role.MEMBER)
     # It lapses with its maker's membership.
     made_by = models.ForeignKey(Member, models.CASCADE, related_name="invitations")
+    made_with = models.ForeignKey(ApiToken, models.SET_NULL, null=True, related_name="+")  # Its session's token.
     digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(default=timezone.now)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -61,6 +61,6 @@ followJob(job.dataset.events, {
     log.showConnection(CONNECTION_WORDS[state]);
     if (state === "live") document.getElementById("unreachable").hidden = true;
   },
-  // If it is the session that has ended, this request leads to the sign-in page.
+  // If access has ended, this request leads to a page that says why.
   onRefused: fetchSummary,
 });

@@ -30,6 +30,7 @@ export function followJob(url, { onLines, onState, onConnection, onRefused }) {
       disconnect();
       onConnection("ended");
     });
+    source.addEventListener("refused", onRefused);
     // EventSource would give up for good on an error page, such as a proxy's while the server restarts.
     source.addEventListener("error", () => {
       if (source.readyState === EventSource.CLOSED) onRefused();

@@ -79,7 +79,8 @@ def test_retention_deletes_only_its_own_teams_old_jobs_and_keeps_tuning_records(
     age(31)
     owner.api.upload("soon.npz", b"about to be named")
     recent = make_job()
-    assert "kept for 30 days" in text(owner.pages.post("/team/retention", {"keep_days": 30}, follow=True))
+    choice = {"keep_days": 30, "confirmed": "yes"}
+    assert "kept for 30 days" in text(owner.pages.post("/team/retention", choice, follow=True))
     with django_capture_on_commit_callbacks(execute=True):
         deletion.apply_retention()
     assert set(Job.objects.all()) == {tuned, foreign, recent}

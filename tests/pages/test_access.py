@@ -10,7 +10,7 @@ from edgeweb.teams import membership
 from tests.pages.reading import HTMX, text
 from tests.support import samples
 
-PUBLIC = {"sign-in", "sign-in-link", "sign-out", "join"}
+PUBLIC = {"sign-in", "sign-in-link", "sign-out", "join", "reset-password"}
 # The owner made the job, its model and the token, and is the team's admin and the server's operator.
 THE_OWNERS = {"revoke-token"}
 FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "remove-worker", "grant-device", "add-team"}
@@ -20,7 +20,9 @@ FOR_ADMINS = {
     "withdraw-invitation",
     "change-role",
     "remove-member",
+    "issue-reset-link",
     "set-retention",
+    "retention-question",
     "record",
 }
 FOR_MAKERS = {"delete-job", "delete-model-version"}
@@ -70,8 +72,9 @@ def address(make_job, make_version, stand_in, owner):
 
 
 def visit(client, url, **options):
-    response = client.get(url, **options)
-    return client.post(url, **options) if response.status_code == 405 else response
+    """Posts to an address that takes only that."""
+    is_form = "Allow" in client.get(url)
+    return client.post(url, **options) if is_form else client.get(url, **options)
 
 
 def test_the_walk_finds_the_pages():

@@ -68,15 +68,6 @@ def test_changing_a_password_takes_the_old_one(with_password):
     assert can_sign_in(NEW)
 
 
-@pytest.mark.parametrize(("seconds", "allowed"), [(900, True), (0, False)])
-def test_a_link_stands_in_for_a_forgotten_password_for_a_while(with_password, link, monkeypatch, seconds, allowed):
-    monkeypatch.setattr("edgeweb.teams.views.account.RESET_SECONDS", seconds)
-    client = Client()
-    client.get(link)
-    client.post("/password", CHOICE)
-    assert can_sign_in(NEW) == allowed
-
-
 def test_signing_out_ends_the_session(owner):
     assert owner.pages.post("/sign-out").url == "/sign-in"
     assert owner.pages.get("/").status_code == 302

@@ -21,7 +21,7 @@ def new_link_secret(person):
 
 def test_a_link_signs_in_the_tokens_owner_once(owner, teammate):
     secret = new_link_secret(teammate)
-    assert accounts.redeem_sign_in_link(secret) == teammate.user
+    assert accounts.redeem_sign_in_link(secret).user == teammate.user
     assert accounts.redeem_sign_in_link(secret) is None
 
 
@@ -71,9 +71,9 @@ def test_add_member_prints_a_link_or_a_token(owner):
     call_command("add_member", "newcomer", "vision", stdout=link)
     call_command("add_member", "newcomer", "vision", "--token", stdout=token)
 
-    member = accounts.member_with_token(token.getvalue().strip())
+    member = accounts.token_with(token.getvalue().strip()).member
     assert (member.team, member.is_admin) == (owner.team, False)
-    assert accounts.redeem_sign_in_link(secret_of(link.getvalue())) == member.user
+    assert accounts.redeem_sign_in_link(secret_of(link.getvalue())).user == member.user
 
 
 def test_revoking_a_token_voids_the_links_that_it_fetched(teammate):

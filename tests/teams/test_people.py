@@ -76,8 +76,7 @@ def test_a_token_is_shown_once_stored_hashed_and_can_be_revoked(teammate):
     refusal(Api(secret).get("/jobs"), 401)
 
 
-def test_guessing_is_throttled_without_locking_the_person_out_elsewhere(owner, teammate, settings):
-    settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+def test_guessing_is_throttled_without_locking_the_person_out_elsewhere(owner, teammate):
     owner.user.set_password(PASSWORD)
     owner.user.save()
 

@@ -5,7 +5,7 @@ from datetime import timedelta
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect
+from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
 from edgeweb.core.units import plural
@@ -13,15 +13,17 @@ from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device
 from edgeweb.teams import record
 from edgeweb.teams.access import MemberRequest, member_page
-from edgeweb.web.messages import reported
+from edgeweb.web.messages import reported, unless_gone
 
 RESERVATION_HOURS = {"1": 1, "8": 8}
+DEVICE_GONE = "That device is no longer on the list."
 
 
 @member_page
 @require_POST
 def forget_device(request: MemberRequest, device_id: int) -> HttpResponse:
-    device = _device(request, device_id)
+    if not (device := _device(request, device_id)):
+        return redirect("devices")
     if not request.auth.is_admin:
         raise PermissionDenied("Only an admin of your team can forget a device.")
     with reported(request, f"{device.report.name} is forgotten. Its jobs stay in the history."):
@@ -33,7 +35,8 @@ def forget_device(request: MemberRequest, device_id: int) -> HttpResponse:
 @member_page
 @require_POST
 def reserve(request: MemberRequest, device_id: int) -> HttpResponse:
-    device = _device(request, device_id)
+    if not (device := _device(request, device_id)):
+        return redirect("devices")
     hours = RESERVATION_HOURS.get(request.POST.get("hours", ""), 1)
     with reported(request, f"For {plural(hours, 'hour')}, only your jobs run on {device.report.name}."):
         holds.reserve(device, request.auth, timedelta(hours=hours))
@@ -44,7 +47,8 @@ def reserve(request: MemberRequest, device_id: int) -> HttpResponse:
 @member_page
 @require_POST
 def end_reservation(request: MemberRequest, device_id: int) -> HttpResponse:
-    device = _device(request, device_id)
+    if not (device := _device(request, device_id)):
+        return redirect("devices")
     with reported(request, f"{device.report.name} is no longer reserved."):
         holds.end_reservation(device, request.auth)
         record.note(request.auth, f"ended the reservation of {device}")
@@ -54,7 +58,9 @@ def end_reservation(request: MemberRequest, device_id: int) -> HttpResponse:
 @member_page
 @require_POST
 def set_maintenance(request: MemberRequest, device_id: int) -> HttpResponse:
-    device, begins = _device(request, device_id), "begin" in request.POST
+    if not (device := _device(request, device_id)):
+        return redirect("devices")
+    begins = "begin" in request.POST
     if not device.lets_maintain(request.auth):
         messages.error(request, f"Another team has {device.report.name} in maintenance. Ask them, or the operator.")
         return redirect("devices")
@@ -67,5 +73,5 @@ def set_maintenance(request: MemberRequest, device_id: int) -> HttpResponse:
     return redirect("devices")
 
 
-def _device(request: MemberRequest, device_id: int) -> Device:
-    return get_object_or_404(registry.devices_of(request.auth.team), id=device_id)
+def _device(request: MemberRequest, device_id: int) -> Device | None:
+    return unless_gone(request, registry.devices_of(request.auth.team), device_id, DEVICE_GONE)

@@ -14,12 +14,13 @@ from django.views.decorators.http import require_POST
 
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device, Worker
+from edgeweb.fleet.views.devices import DEVICE_GONE
 from edgeweb.teams import names, record
 from edgeweb.teams.access import MemberRequest, operator_page
 from edgeweb.teams.forms import NameForm
 from edgeweb.teams.models import Team
 from edgeweb.web import links
-from edgeweb.web.messages import reported
+from edgeweb.web.messages import reported, unless_gone
 
 
 @operator_page
@@ -84,7 +85,9 @@ def remove(request: MemberRequest, worker_id: int) -> HttpResponse:
 @operator_page
 @require_POST
 def set_grant(request: MemberRequest, device_id: int, team_id: int) -> HttpResponse:
-    device, team = get_object_or_404(Device.with_retired, id=device_id), get_object_or_404(Team, id=team_id)
+    team = get_object_or_404(Team, id=team_id)
+    if not (device := unless_gone(request, Device.with_retired.all(), device_id, DEVICE_GONE)):
+        return redirect("workers")
     if "grant" in request.POST:
         device.teams.add(team)
         record.note_for_server(request.auth, f"granted {device} to {team}")

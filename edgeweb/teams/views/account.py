@@ -1,29 +1,32 @@
-"""Signing in, and a person's own password, tokens and choice of team."""
+"""Signing in, by password or by link."""
 
-import time
 from typing import Any
+from urllib.parse import quote, unquote
 
-from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.forms import AuthenticationForm
 from django.contrib.auth.views import LoginView
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_GET, require_POST
+from django.views.decorators.http import require_GET
 
-from edgeweb.teams import accounts, record, throttle
-from edgeweb.teams.access import MemberRequest, personal_page
-from edgeweb.teams.forms import NameForm
-from edgeweb.web import links
+from edgeweb.teams import accounts, refusals, sessions, throttle
 
-# A link is how someone who has forgotten their password gets back in, so for a while it stands in for the old one.
-RESET_SECONDS = 15 * 60
-_LINK_USED_AT = "link_used_at"
+# Someone with no password leaves the sign-in page to fetch a link, which should lead on to the same place.
+_NEXT_COOKIE, _NEXT_SECONDS = "edgeweb_next", 15 * 60
 
 
 class SignIn(LoginView):
     template_name = "account/sign_in.html"
+
+    def get(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        response = self.render_to_response(self.get_context_data(why=refusals.why_signed_out(request)))
+        if wanted := self.get_redirect_url():
+            options: dict[str, Any] = {"httponly": True, "samesite": "Lax", "secure": request.is_secure()}
+            response.set_cookie(_NEXT_COOKIE, quote(wanted), max_age=_NEXT_SECONDS, **options)
+        return response
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         who = request.POST.get("username", ""), request.META.get("REMOTE_ADDR", "")
@@ -36,53 +39,25 @@ class SignIn(LoginView):
             throttle.forgive(*who)
         return response
 
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        sessions.start(self.request, form.get_user())
+        sessions.note_password_known(self.request.session)
+        return _onward(self.get_success_url())
+
 
 @never_cache
 @require_GET
 def sign_in_by_link(request: HttpRequest, secret: str) -> HttpResponse:
-    if user := accounts.redeem_sign_in_link(secret):
-        login(request, user)
-        request.session[_LINK_USED_AT] = time.time()
-    if request.user.is_authenticated:
-        return redirect("deploy")
-    return render(request, "account/spent_link.html", status=410)
+    if link := accounts.redeem_sign_in_link(secret):
+        sessions.start(request, link.user, token=link.token, may_reset=link.resets_password)
+    if not request.user.is_authenticated:
+        return render(request, "account/spent_link.html", status=410)
+    wanted = unquote(request.COOKIES.get(_NEXT_COOKIE, ""))
+    is_ours = wanted.startswith("/") and url_has_allowed_host_and_scheme(wanted, allowed_hosts=None)
+    return _onward(wanted if is_ours else reverse("deploy"))
 
 
-@personal_page
-def password(request: MemberRequest) -> HttpResponse:
-    user = request.auth.user
-    just_linked = time.time() - request.session.get(_LINK_USED_AT, 0) < RESET_SECONDS
-    form_class = PasswordChangeForm if user.has_usable_password() and not just_linked else SetPasswordForm
-    form = form_class(user, request.POST or None, label_suffix="")
-    if not form.is_valid():
-        return render(request, "account/password.html", {"form": form})
-    request.user = form.save()
-    accounts.void_sign_in_links(user)
-    request.session.pop(_LINK_USED_AT, None)
-    update_session_auth_hash(request, user)
-    record.note(request.auth, "set their password")
-    messages.success(request, f"Your password is saved. Sign in with it as {user.username}.")
-    return redirect("deploy")
-
-
-@personal_page
-@never_cache
-def tokens(request: MemberRequest) -> HttpResponse:
-    form, secret = NameForm(request.POST or None), ""
-    if form.is_valid():
-        secret = accounts.issue_token(request.auth, form.cleaned_data["name"])
-        record.note(request.auth, f"made the token {form.cleaned_data['name']}")
-        form = NameForm()
-    context = {"form": form, "secret": secret, "tokens": request.auth.tokens.order_by("-id")}
-    return render(request, "account/tokens.html", context | {"url": links.for_others(request)})
-
-
-@personal_page
-@require_POST
-def revoke_token(request: MemberRequest, token_id: int) -> HttpResponse:
-    token = get_object_or_404(request.auth.tokens, id=token_id)
-    token.delete()
-    accounts.void_sign_in_links(request.auth.user)  # Whoever had the token may have fetched one.
-    record.note(request.auth, f"revoked the token {token.name}")
-    messages.success(request, f"The token {token.name} no longer works.")
-    return redirect("tokens")
+def _onward(address: str) -> HttpResponse:
+    response = HttpResponseRedirect(address)
+    response.delete_cookie(_NEXT_COOKIE)
+    return response

@@ -1,31 +1,40 @@
 """A team's people, its settings and its record."""
 
+from dataclasses import dataclass
+
 from django.contrib import messages
-from django.contrib.auth import login
-from django.contrib.auth.forms import UserCreationForm
-from django.contrib.auth.models import User
 from django.core.paginator import Paginator
-from django.db import IntegrityError
+from django.db import transaction
 from django.db.models import Q
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.units import plural
-from edgeweb.teams import addresses, membership, record
-from edgeweb.teams.access import MemberRequest, admin_page, member_page, operator_page
+from edgeweb.core.findings import Problem
+from edgeweb.teams import addresses, membership, names, passwords, record
+from edgeweb.teams.access import MemberRequest, admin_page, member_page, operator_page, token_behind
 from edgeweb.teams.forms import InvitationForm, NameForm, RetentionForm, RoleForm
 from edgeweb.teams.models import Event, Member, Team
 from edgeweb.web import links
-from edgeweb.web.messages import reported
+from edgeweb.web.messages import report_refusal, reported, unless_gone
 
 _EVENTS_A_PAGE = 50
 
 
+@dataclass(frozen=True)
+class _Person:
+    """A member, and what the admin who is looking can do to them."""
+
+    member: Member
+    is_last_admin: bool
+    can_remove: bool
+    can_reset: bool
+
+
 @member_page
 def page(request: MemberRequest) -> HttpResponse:
-    return _render(request)
+    return render_page(request)
 
 
 @admin_page
@@ -34,24 +43,28 @@ def page(request: MemberRequest) -> HttpResponse:
 def invite(request: MemberRequest) -> HttpResponse:
     form = InvitationForm(request.POST)
     if not form.is_valid():
-        return _render(request, invitation=form)
-    return _render(request, link=links.for_others(request) + membership.invite(request.auth, **form.cleaned_data))
+        return render_page(request, invitation=form)
+    path = membership.invite(request.auth, **form.cleaned_data, made_with=token_behind(request))
+    advice = f"Send {form.cleaned_data['name']} this link to join {request.auth.team}. It works once, within a week."
+    return render_page(request, link=links.for_others(request) + path, advice=advice)
 
 
 @admin_page
 @require_POST
 def withdraw_invitation(request: MemberRequest, invitation_id: int) -> HttpResponse:
-    invitation = get_object_or_404(request.auth.team.invitations, id=invitation_id)
-    invitation.delete()
-    record.note(request.auth, f"withdrew the invitation for {invitation.name}")
+    gone = "That invitation is already withdrawn, or has been used."
+    if invitation := unless_gone(request, request.auth.team.invitations.all(), invitation_id, gone):
+        invitation.delete()
+        record.note(request.auth, f"withdrew the invitation for {invitation.name}")
+        messages.success(request, f"The invitation for {invitation.name} no longer works.")
     return redirect("team")
 
 
 @admin_page
 @require_POST
 def change_role(request: MemberRequest, member_id: int) -> HttpResponse:
-    member, form = get_object_or_404(request.auth.team.members, id=member_id), RoleForm(request.POST)
-    if form.is_valid():
+    member, form = _member(request, member_id), RoleForm(request.POST)
+    if member and form.is_valid():
         with reported(request, f"The role of {member.user.username} is now {form.cleaned_data['role']}."):
             membership.change_role(request.auth, member, form.cleaned_data["role"])
     return redirect("team")
@@ -60,38 +73,47 @@ def change_role(request: MemberRequest, member_id: int) -> HttpResponse:
 @admin_page
 @require_POST
 def remove_member(request: MemberRequest, member_id: int) -> HttpResponse:
-    member = get_object_or_404(request.auth.team.members, id=member_id)
-    with reported(request, f"{member.user.username} is no longer in {member.team}."):
-        membership.remove(request.auth, member)
-    return redirect("team")
+    if member := _member(request, member_id):
+        with reported(request, f"{member.user.username} is no longer in {member.team}."):
+            membership.remove(request.auth, member)
+    if Member.objects.filter(id=request.auth.id).exists():
+        return redirect("team")
+    return redirect(addresses.without_team("team"))
 
 
 @admin_page
 @require_POST
-def set_retention(request: MemberRequest) -> HttpResponse:
-    form = RetentionForm(request.POST)
-    if not form.is_valid():
-        return _render(request, retention=form)
-    days = form.cleaned_data["keep_days"]
-    Team.objects.filter(id=request.auth.team_id).update(keep_days=days)
-    span = f"for {plural(days, 'day')}" if days else "for good"
-    record.note(request.auth, f"chose to keep jobs {span}")
-    messages.success(request, f"Finished jobs are kept {span}.")
-    return redirect("team")
+@never_cache
+def issue_reset_link(request: MemberRequest, member_id: int) -> HttpResponse:
+    if not (member := _member(request, member_id)):
+        return redirect("team")
+    try:
+        path = passwords.issue_reset_link(request.auth, member, token_behind(request))
+    except Problem as refusal:
+        report_refusal(request, refusal)
+        return redirect("team")
+    advice = f"Send {member.user.username} this link to choose a new password. It works once, within 24 hours."
+    return render_page(request, link=links.for_others(request) + path, advice=advice)
 
 
 @operator_page
 @require_POST
+@transaction.atomic
 def add_team(request: MemberRequest) -> HttpResponse:
     form = NameForm(request.POST)
-    if form.is_valid():
-        team, is_new = Team.objects.get_or_create(name=form.cleaned_data["name"])
-        if is_new:
-            team.members.create(user=request.auth.user, role=Member.Role.ADMIN)
-            addresses.enter(team.id)
-            record.note_for_server(request.auth, f"added the team {team}")
-        else:
-            messages.error(request, f"There is a team {team} already.")
+    if not form.is_valid():
+        messages.error(request, "A team needs a name, of at most 100 characters.")
+        return redirect("team")
+    known = names.find(Team.objects.all(), form.cleaned_data["name"])
+    team, is_new = (known, False) if known else Team.objects.get_or_create(name=form.cleaned_data["name"])
+    if not is_new:
+        messages.error(request, f"There is a team {team} already.")
+        return redirect("team")
+    team.members.create(user=request.auth.user, role=Member.Role.ADMIN)
+    record.note_for_server(request.auth, f"added the team {team}")
+    addresses.enter(team.id)
+    where = f"You are now in it, as its admin. The menu at the top right leads back to {request.auth.team}."
+    messages.success(request, f"The team {team} is added. {where}")
     return redirect("team")
 
 
@@ -102,36 +124,32 @@ def events(request: MemberRequest) -> HttpResponse:
     return render(request, "team/record.html", {"events": shown})
 
 
-@never_cache
-def join(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only a POST uses the link up, since chat programs fetch the links that pass through them."""
-    invitation = membership.invitation_with(secret)
-    known = request.user if isinstance(request.user, User) else None
-    form: UserCreationForm[User] | None = None if known else UserCreationForm(request.POST or None, label_suffix="")
-    if invitation and request.method == "POST" and (known or (form and form.is_valid())):
-        user = form.save(commit=False) if form else known
-        assert user
-        try:
-            member = membership.accept(invitation, user)
-        except IntegrityError:  # The name was taken a moment ago.
-            return redirect(request.path)
-        if member:
-            login(request, user)
-            addresses.enter(member.team_id)
-            return redirect("deploy" if member.may_change else "history")
-        invitation = None
-    return render(
-        request, "team/join.html", {"invitation": invitation, "form": form}, status=200 if invitation else 410
-    )
-
-
-def _render(request: MemberRequest, **given: object) -> HttpResponse:
+def render_page(request: MemberRequest, **given: object) -> HttpResponse:
     team = request.auth.team
     context = {
-        "members": team.members.select_related("user").order_by("user__username"),
-        "roles": Member.Role.choices,
+        "people": _people(request.auth),
+        "roles": Member.Role.values,
         "invitations": membership.open_invitations().filter(team=team),
         "invitation": InvitationForm(),
         "retention": RetentionForm(initial={"keep_days": team.keep_days}),
     }
     return render(request, "team/page.html", context | given)
+
+
+def _people(looking: Member) -> list[_Person]:
+    members = list(looking.team.members.select_related("user").order_by("user__username"))
+    admins = [member for member in members if member.is_admin]
+    resettable = set(passwords.resettable_by(looking))
+    return [
+        _Person(
+            member=member,
+            is_last_admin=admins == [member],
+            can_remove=admins != [member] and not membership.is_operators_only_team(member),
+            can_reset=member in resettable,
+        )
+        for member in members
+    ]
+
+
+def _member(request: MemberRequest, member_id: int) -> Member | None:
+    return unless_gone(request, request.auth.team.members.all(), member_id, "That person is no longer in the team.")

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from edgeweb.core.findings import Problem, in_words
 from edgeweb.core.home import public_url
-from edgeweb.teams import accounts, membership, record
-from edgeweb.teams.models import Member
+from edgeweb.teams import accounts, membership, names, record
+from edgeweb.teams.models import Member, Team
 
 
 class Command(BaseCommand):
@@ -21,11 +21,10 @@ class Command(BaseCommand):
         parser.add_argument("--token", action="store_true", help="print an API token instead of a link")
 
     def handle(self, *args: Any, **options: Any) -> None:
-        teams = Member.objects.filter(user__username=options["username"]).values_list("team__name", flat=True)
-        if teams and options["team"] not in teams:
-            self.stderr.write(f"This is the {options['username']} who is already in {', '.join(sorted(teams))}.")
+        username, team = _name(options["username"], 150), _name(options["team"], 100)
+        self._say_who_is_meant(username, team)
         try:
-            member = _settle(options["username"], options["team"], options["role"], options["operator"])
+            member = _settle(username, team, options["role"], options["operator"])
         except Problem as refusal:
             raise CommandError(in_words(refusal.findings)) from refusal
         given = "a token" if options["token"] else "a sign-in link"
@@ -33,7 +32,22 @@ class Command(BaseCommand):
         if options["token"]:
             self.stdout.write(accounts.issue_token(member, "add_member"))
         else:
-            self.stdout.write(public_url() + accounts.issue_sign_in_link(member.user))
+            self.stdout.write(public_url() + accounts.issue_sign_in_link(member.user, resets_password=True))
+
+    def _say_who_is_meant(self, username: str, team_name: str) -> None:
+        user, team = accounts.user_named(username), names.find(Team.objects.all(), team_name)
+        if team and team.name != team_name:
+            self.stderr.write(f"{team_name} is the team {team}.")
+        teams = list(Team.objects.filter(members__user=user).order_by("name")) if user else []
+        if user and (user.username != username or (teams and team not in teams)):
+            where = ", ".join(each.name for each in teams) or "no team"
+            self.stderr.write(f"This is the {user.username} who is already in {where}.")
+
+
+def _name(text: str, most: int) -> str:
+    if not 0 < len(text.strip()) <= most:
+        raise CommandError(f"{text!r} cannot be a name, which has 1 to {most} characters.")
+    return text.strip()
 
 
 @transaction.atomic
@@ -44,6 +58,6 @@ def _settle(username: str, team: str, role: str | None, operator: bool | None) -
     if operator is not None and operator != member.is_operator:
         membership.set_operator(member.user, operator)
         record.note_for_command(
-            f"{'gave' if operator else 'took'} the operator's right {'to' if operator else 'from'} {username}"
+            f"{'gave' if operator else 'took'} the operator's right {'to' if operator else 'from'} {member.user}"
         )
     return member

@@ -1,0 +1,77 @@
+"""Revoking a token, with whatever its holder could have made to stay in without it.
+
+A token can fetch a sign-in link. That session can make tokens and links, and give the account its first password.
+"""
+
+import collections
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db import transaction
+
+from edgeweb.core.units import plural
+from edgeweb.teams import accounts, record
+from edgeweb.teams.models import ApiToken, Invitation, Member, ResetLink
+
+
+@dataclass(frozen=True)
+class Dependents:
+    """What ends with a token, besides its sessions and its owner's unused sign-in links."""
+
+    tokens: list[ApiToken]
+    links: list[Invitation | ResetLink]
+    password: bool
+
+    def __str__(self) -> str:
+        parts = [f"the token {token.name}" for token in self.tokens]
+        parts += [f"{plural(len(self.links), 'unused link')} for other people"] if self.links else []
+        parts += ["your password"] if self.password else []
+        return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+class Secrets:
+    """A person's tokens in all teams, and the links that they have made for others."""
+
+    def __init__(self, user: User, *, knows_password: bool) -> None:
+        self._knows_password = knows_password
+        self._tokens = list(ApiToken.objects.filter(member__user=user).order_by("id"))
+        self._links: list[Invitation | ResetLink] = [*Invitation.objects.filter(made_by__user=user)]
+        self._links += ResetLink.objects.filter(made_by__user=user)
+        self._children = collections.defaultdict(list)
+        for token in self._tokens:
+            self._children[token.parent_id].append(token)
+
+    def dependents_of(self, token: ApiToken) -> Dependents:
+        """A password that this session has typed is the person's own, and stays."""
+        ending = [token]
+        for each in ending:
+            ending += self._children[each.id]
+        since = min((each.set_password_at for each in ending if each.set_password_at), default=None)
+        if self._knows_password:
+            since = None
+        if since:
+            # Whoever chose the password could sign in with it, and that session names no token.
+            ending += [each for each in self._tokens if each.created_at >= since]
+        ids = {each.id for each in ending}
+        links = [link for link in self._links if link.made_with_id in ids or (since and link.created_at >= since)]
+        return Dependents(tokens=list(dict.fromkeys(ending))[1:], links=links, password=since is not None)
+
+
+@transaction.atomic
+def revoke(member: Member, token: ApiToken, *, knows_password: bool) -> Dependents:
+    ended = Secrets(member.user, knows_password=knows_password).dependents_of(token)
+    record.note(member, f"revoked the token {token.name}")
+    for each in ended.tokens:
+        record.note(each.member, f"revoked the token {each.name}, with the token that it came from")
+        ApiToken.objects.filter(id=each.id).delete()
+    for link in ended.links:
+        record.note(link.made_by, f"withdrew a link, with the token that it came from: {link}")
+        link.delete()
+    if ended.password:
+        member.user.set_unusable_password()
+        member.user.save(update_fields=["password"])
+        ApiToken.objects.filter(member__user=member.user).update(set_password_at=None)
+        record.note(member, f"removed the password that was set by way of the token {token.name}")
+    ApiToken.objects.filter(id=token.id).delete()
+    accounts.void_sign_in_links(member.user)
+    return ended

@@ -1,0 +1,77 @@
+"""A response that stays open asks again, every second, whether its caller may still have it."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import cast
+
+from asgiref.sync import sync_to_async
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
+
+from edgeweb.core.findings import Problem, problem
+from edgeweb.teams import membership, sessions
+from edgeweb.teams.access import MemberRequest
+from edgeweb.teams.models import ApiToken, Member
+from edgeweb.web.streams import release_connection
+
+CHECK_SECONDS = 1.0
+
+
+class AccessWatch:
+    def __init__(self, request: MemberRequest) -> None:
+        self._member = request.auth
+        self._token: ApiToken | None = getattr(request, "token", None)
+        self._session_key = request.session.session_key
+        self._checked_at = time.monotonic()
+
+    async def refusal(self) -> Problem | None:
+        if time.monotonic() < self._checked_at + CHECK_SECONDS:
+            return None
+        self._checked_at = time.monotonic()
+        cause = await self._why_ended()
+        fix = "Sign in again or use another token. If that fails, ask an admin of the team."
+        return problem("access-ended", "request", cause, fix) if cause else None
+
+    @sync_to_async
+    def _why_ended(self) -> str:
+        try:
+            members = Member.objects.filter(id=self._member.id, user__is_active=True)
+            if not (member := members.select_related("user").first()):
+                notice = membership.removal_notice(self._member.user_id, self._member.team_id)
+                return notice or "You are no longer in the team."
+            if self._token:
+                return "" if ApiToken.objects.filter(digest=self._token.digest).exists() else "The token was revoked."
+            session = SessionStore(self._session_key)
+            if session.get(auth.HASH_SESSION_KEY) != member.user.get_session_auth_hash():
+                return "You were signed out."
+            return sessions.why_withdrawn(session)
+        finally:
+            release_connection()
+
+
+def watched_downloads(get_response: sessions.Handler) -> sessions.Handler:
+    """An event stream keeps its own watch, since it can be silent for long, and can say why it ends."""
+
+    def watch(request: HttpRequest) -> HttpResponseBase:
+        response = get_response(request)
+        if (
+            isinstance(response, StreamingHttpResponse)
+            and response.is_async
+            and response.get("Content-Type") != "text/event-stream"
+            and isinstance(getattr(request, "auth", None), Member)
+        ):
+            blocks = cast(AsyncIterator[bytes], response.streaming_content)
+            response.streaming_content = _while_allowed(blocks, AccessWatch(cast(MemberRequest, request)))
+        return response
+
+    return watch
+
+
+async def _while_allowed(blocks: AsyncIterator[bytes], watch: AccessWatch) -> AsyncIterator[bytes]:
+    async for block in blocks:
+        if await watch.refusal():
+            # Django then drops the connection. An export that simply ended would pass for a whole one.
+            raise asyncio.CancelledError
+        yield block
