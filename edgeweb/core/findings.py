@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from edgeweb.core.bad_values import requirement
+
 Owner = Literal["model", "request", "setup", "device", "bug", "unknown"]
 # "likely" is one of the causes that fit. "unknown" says only what failed, and not why.
 Certainty = Literal["certain", "likely", "unknown"]
@@ -87,7 +89,7 @@ def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Problem:
     for error in errors:
         field = ".".join(str(part) for part in error["loc"] if part not in ("body", "query", "path")) or "the request"
         cause = f"The value of {field} is not valid."
-        findings.append(Finding(id="bad-value", owner="request", cause=cause, fix=f"{error['msg']}."))
+        findings.append(Finding(id="bad-value", owner="request", cause=cause, fix=requirement(error)))
     return Problem(*findings)
 
 

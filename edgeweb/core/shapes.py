@@ -39,13 +39,19 @@ def shape_text(shape: Sequence[Axis]) -> str:
     return "x".join(map(str, shape)) or "[]"
 
 
+def input_named(inputs: Sequence[TensorSpec], name: str) -> str:
+    """The input's own name, for any that it goes by. An unknown one is returned as it is."""
+    if name == ONLY_INPUT and len(inputs) == 1:
+        return inputs[0].name
+    if any(spec.name == name for spec in inputs):
+        return name
+    return next((spec.name for spec in inputs if name and spec.alias == name), name)
+
+
 def settle(inputs: Sequence[TensorSpec], given: Mapping[str, list[int]]) -> list[TensorSpec]:
     """Applies the given shapes, and carries each named axis over to the other inputs that share it."""
     specs = {spec.name: spec for spec in inputs}
-    other_names = {spec.alias: spec.name for spec in inputs if spec.alias}
-    if len(inputs) == 1:
-        other_names[ONLY_INPUT] = inputs[0].name
-    given = {name if name in specs else other_names.get(name, name): shape for name, shape in given.items()}
+    given = {input_named(inputs, name): shape for name, shape in given.items()}
     named: dict[str, int] = {}
     for name, shape in given.items():
         if name not in specs:

@@ -8,7 +8,7 @@ from edgeweb.core.findings import Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import waits
+from edgeweb.jobs import alternatives, waits
 from edgeweb.teams.models import Team
 
 _BUILD_ONLY = "To build without running, use --run-on none."
@@ -34,11 +34,13 @@ def settle_options(backend: BackendInfo, given: dict[str, OptionValue]) -> dict[
     return {name: option.parse(given.get(name, option.default)) for name, option in options.items()}
 
 
-def require_format(backend: BackendInfo, inspection: Inspection) -> None:
-    if _takes(backend, inspection):
+def require_format(backend: BackendInfo, inspection: Inspection, soc: str) -> None:
+    if alternatives.takes(backend, inspection):
         return
-    able = [other.id for other in registry.backends().values() if _takes(other, inspection)]
+    able = [other.id for other in alternatives.for_job(soc, inspection)]
     if inspection.compiled_for:
+        # Such a model chooses its own chip, which may not be the one that was asked for.
+        able = able or [other.id for other in alternatives.for_job("", inspection)]
         raise formats.precompiled(inspection.compiled_for, backends=able)
     takes = ", ".join(map(formats.name_of, backend.formats))
     others = " or ".join(filter(None, [", ".join(able[:-1]), *able[-1:]]))
@@ -82,10 +84,11 @@ def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Ins
         )
 
 
-def place(team: Team, request: Placement, backend: BackendInfo) -> Target:
+def place(team: Team, request: Placement, backend: BackendInfo, inspection: Inspection | None = None) -> Target:
+    """With `inspection`, a refusal advises only backends that take the model."""
     soc = socs.require(request.soc)
     request = request.model_copy(update={"options": settle_options(backend, request.options)})
-    _require_support(backend, soc, request)
+    _require_support(backend, soc, request, inspection)
     _require_ready(backend, backend.readiness("export", request.options))
     if request.device and request.run_on in ("none", "simulator"):
         raise _refusal(
@@ -135,10 +138,6 @@ def passed_over(team: Team, request: Placement, backend: BackendInfo) -> str:
     return ""
 
 
-def _takes(backend: BackendInfo, inspection: Inspection) -> bool:
-    return inspection.format in backend.formats and inspection.compiled_for in ("", backend.accelerator)
-
-
 def _has_soc(device: Device, soc_id: str) -> bool:
     if soc_id == ANY_ARM64_SOC:
         return device.report.platform is not None and device.report.platform.abi == "aarch64"
@@ -167,9 +166,9 @@ def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placem
     return None
 
 
-def _require_support(backend: BackendInfo, soc: socs.Soc, request: Placement) -> None:
+def _require_support(backend: BackendInfo, soc: socs.Soc, request: Placement, inspection: Inspection | None) -> None:
     if soc.id not in backend.socs:
-        others = [other.id for other in registry.backends().values() if soc.id in other.socs]
+        others = [other.id for other in alternatives.for_job(soc.id, inspection)]
         raise _refusal(
             "unsupported-soc",
             f"{backend.id} cannot run on {soc.id} ({soc.name}).",

@@ -6,7 +6,7 @@ from django.db import transaction
 
 from edgeweb.core import requests, tensor_sizes
 from edgeweb.core.backends import BackendInfo
-from edgeweb.core.deployments import DeployRequest
+from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.core.findings import Finding, Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.jobs import dispatch, gates, lifecycle, logs, placement, search_words, traceable, tuning
@@ -15,22 +15,14 @@ from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
 from edgeweb.storage import store
 from edgeweb.teams import record
-from edgeweb.teams.models import Member
+from edgeweb.teams.models import Member, Team
 
 
 def submit(member: Member, request: DeployRequest, origin: Job | None = None, derivation: str = "") -> Job:
     """`origin` is the job that the request was made from, in the way that `derivation` names."""
     version = versions.get_or_refused(member.team, request.model_version)
-    backend = placement.require_backend(request.backend)
-    target = placement.place(member.team, request, backend)
-    _check_model(version, backend, request)
-    traceable.check(version, backend, request, target)
+    request, target, backend = check(member.team, version, request)
     store.require(member.team, [*version.named_files, *request.files])
-    options = placement.settle_options(backend, request.options)
-    request = request.model_copy(update={"soc": target.soc, "backend": backend.id, "options": options})
-    if request.max_regression_percent is not None:
-        target = gates.on_baselines_device(member.team, version, request, target)
-    gates.require_hardware(member.team, request, target)
     target.tuning_records = tuning.records_for(member.team, backend.id, target)
     with transaction.atomic():
         job = Job(
@@ -55,6 +47,20 @@ def submit(member: Member, request: DeployRequest, origin: Job | None = None, de
         record.note(member, f"started job {job.id}: {version} with {backend.id} for {target.soc}")
         dispatch.soon()
     return job
+
+
+def check(team: Team, version: ModelVersion, request: DeployRequest) -> tuple[DeployRequest, Target, BackendInfo]:
+    """Refuses what submitting would, but for lost files. The request comes back as a job records it."""
+    backend = placement.require_backend(request.backend)
+    target = placement.place(team, request, backend, version.inspection)
+    _check_model(version, backend, request)
+    traceable.check(version, backend, request, target)
+    options = placement.settle_options(backend, request.options)
+    request = request.model_copy(update={"soc": target.soc, "backend": backend.id, "options": options})
+    if request.max_regression_percent is not None:
+        target = gates.on_baselines_device(team, version, request, target)
+    gates.require_hardware(team, request, target)
+    return request, target, backend
 
 
 def resubmit(member: Member, job: Job, fix: str = "") -> Job:
@@ -97,7 +103,7 @@ def require_inspection(version: ModelVersion) -> Inspection:
 
 def _check_model(version: ModelVersion, backend: BackendInfo, request: DeployRequest) -> None:
     inspection = require_inspection(version)
-    placement.require_format(backend, inspection)
+    placement.require_format(backend, inspection, request.soc)
     placement.require_chip(request, inspection)
     placement.require_arithmetic(backend, request, inspection.as_run_by(request.method))
     requests.check(request, inspection.signature(request.method))

@@ -7,6 +7,7 @@ from edgeweb.core.backends import BackendInfo
 from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.core.findings import Problem, problem
 from edgeweb.fleet import registry
+from edgeweb.jobs import alternatives
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 
@@ -48,8 +49,8 @@ def _against_tracing(
     version: ModelVersion, backend: BackendInfo, request: DeployRequest, target: Target
 ) -> Problem | None:
     if not backend.traces_layers:
-        able = [other.id for other in registry.backends().values() if other.traces_layers]
-        fix = f"These can: {', '.join(able)}." if able else "No worker offers a backend that can. Update the workers."
+        able = [other.id for other in alternatives.for_job(request.soc, version.inspection) if other.traces_layers]
+        fix = f"These can: {', '.join(able)}." if able else "No backend that takes this model on this SoC can."
         return problem("cannot-trace", "request", f"{backend.id} cannot trace a model's layers.", fix)
     if target.runs_on is None and not (_is_lowered(version, request) and request.precision in backend.keeps_float_at):
         cause = "This job runs nothing, and lowers no precision on the worker, so its layers have no error to trace."
@@ -60,7 +61,7 @@ def _against_tracing(
 def _against_keeping(version: ModelVersion, backend: BackendInfo, request: DeployRequest) -> Problem | None:
     soc = socs.require(request.soc)
     if not backend.keeps_float_at:
-        able = [other.id for other in registry.backends().values() if other.keeps_float_at]
+        able = [other.id for other in alternatives.for_job(soc.id, version.inspection) if other.keeps_float_at]
         cause = f"{backend.id} cannot keep chosen layers in float."
         fix = "Use a higher precision for the whole model." + (f" Or use {' or '.join(able)}." if able else "")
     elif not (_is_lowered(version, request) and request.precision in backend.keeps_float_at):

@@ -5,12 +5,13 @@ from edgeweb.jobs.views import deploy, devices, explain, history, job, layers, r
 urlpatterns = [
     path("", deploy.page, name="deploy"),
     path("deploy/inspection", deploy.part, {"template": "deploy/inspection.html"}, name="deploy-inspection"),
-    path("deploy/target", deploy.part, {"template": "deploy/target.html"}, name="deploy-target"),
+    path("deploy/target", deploy.previewed_part, {"template": "deploy/target.html"}, name="deploy-target"),
     path("deploy/options", deploy.part, {"template": "deploy/backend_options.html"}, name="deploy-options"),
-    path("deploy/placement", deploy.preview_placement, name="deploy-placement"),
+    path("deploy/placement", deploy.previewed_part, {"template": "deploy/placement.html"}, name="deploy-placement"),
     path("devices", devices.page, name="devices"),
     path("team/retention", retention.save, name="set-retention"),
     path("team/retention/question", retention.question, name="retention-question"),
+    path("models/<int:version_id>/discard", deploy.discard, name="discard-model-version"),
     path("explain", explain.page, name="explain"),
     path("jobs", history.page, name="history"),
     path("jobs/<int:job_id>", job.page, name="job"),
@@ -20,5 +21,6 @@ urlpatterns = [
     path("jobs/<int:job_id>/keep-float", layers.keep_float, name="keep-float"),
     path("jobs/<int:job_id>/cancel", job.cancel, name="cancel-job"),
     path("jobs/<int:job_id>/baseline", job.pin, name="pin-job"),
+    path("jobs/<int:job_id>/edit", deploy.edit, name="edit-job"),
     path("jobs/<int:job_id>/rerun", job.rerun, name="rerun-job"),
 ]

@@ -7,11 +7,11 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
+from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.findings import Finding, Problem, problem, refusing_bad_values
 from edgeweb.core.reports import SweepRequest, deleted_text
 from edgeweb.core.units import numbered
 from edgeweb.jobs import times
-from edgeweb.jobs.forms import DeployForm
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.views import deploy
 from edgeweb.reports import charts, comparison, sweeps
@@ -24,9 +24,10 @@ _PAGE_SIZE = 25
 def all_sweeps(request: MemberRequest) -> HttpResponse:
     """The deploy form posts here to start one."""
     if request.method == "POST":
-        form = DeployForm(request.auth.team, request.POST.dict())
+        form = deploy.form_of(request)
         try:
-            return redirect(sweeps.start(request.auth, _sweep_request(form, request.POST.getlist("also"))))
+            with deploy.submitting(request.auth, form) as wanted:
+                return redirect(sweeps.start(request.auth, _sweep_request(wanted, request.POST.getlist("also"))))
         except Problem as refusal:
             return deploy.form_page(request, form, refusal.findings)
     found = request.auth.team.sweeps.annotate(
@@ -101,8 +102,7 @@ def compare(request: MemberRequest) -> HttpResponse:
     return render(request, "reports/compare.html", context, status=422 if refusal else 200)
 
 
-def _sweep_request(form: DeployForm, other_socs: list[str]) -> SweepRequest:
+def _sweep_request(wanted: DeployRequest, other_socs: list[str]) -> SweepRequest:
     """The form's backend, with its options and precision, is for a single deployment."""
-    wanted = form.deploy_request()
     with refusing_bad_values():
         return SweepRequest(socs=[wanted.soc, *other_socs], request=wanted.model_dump(exclude={"options"}))

@@ -1,43 +1,29 @@
 // The deploy page: files go in here, and the server draws all that follows from them.
 
-import { call, unreachable } from "./api.js";
-import { isUploading, namesOf, showFindings, uploadIn } from "./upload-panel.js";
+import { unreachable } from "./api.js";
+import { addModel, addSamples, changeSamples, drawSamples, forgetDrop, isBusy, modelPanel } from "./deploy-files.js";
+import { announceChange, choose, form, show, showErrors, unfold } from "./deploy-form.js";
+import { refill, remember, rememberAll, restore, save } from "./deploy-memory.js";
+import { takeDrops } from "./drops.js";
+import { showFindings } from "./upload-panel.js";
 
 const byId = (id) => document.getElementById(id);
-const form = byId("deploy");
-const modelPanel = byId("model-upload");
+const shownModel = () => form.querySelector("[data-ready]")?.dataset;
+const wasFilled = Boolean(form.elements.edits.value || byId("refusal") || byId("placement")?.autofocus);
 
-function choose(field, value) {
-  form.elements[field].value = value;
-  for (const type of ["input", "change"]) form.elements[field].dispatchEvent(new Event(type, { bubbles: true }));
-}
+// Until the person has picked a backend, it follows the model.
+let backendIsPicked = history.state?.backendIsPicked ?? (wasFilled || new URLSearchParams(location.search).has("backend"));
+// A refusal holds only for the values that it was made for, or the click after a correction would be lost.
+let edits = 0;
+let previewed = 0;
 
-function updateSubmit() {
-  const ready = form.querySelector("[data-ready]")?.dataset.ready === form.elements.model_version.value;
-  allowSubmitting(ready && !isUploading());
-}
-
-function allowSubmitting(allowed) {
-  for (const id of ["submit", "sweep"]) byId(id)?.toggleAttribute("disabled", !allowed);
-}
-
-async function upload(panel, files, use) {
-  const finished = uploadIn(panel, files, use);
-  updateSubmit();
-  await finished;
-  updateSubmit();
-}
-
-function addModel(files) {
-  // The last model must not stay chosen behind one that turns out to be refused.
-  choose("model_version", "");
-  return upload(modelPanel, files, async (uploaded, progress) => {
-    const { id, name, version } = await call("POST", "model-versions", { files: uploaded }, progress);
-    const select = form.elements.model_version;
-    if (!select.querySelector(`[value="${id}"]`)) select.add(new Option(`${name} v${version}`, id), 1);
-    byId("earlier").hidden = false;
-    choose("model_version", id);
-  });
+function updateButtons() {
+  const ready = shownModel()?.ready === form.elements.model_version.value && !isBusy();
+  const refused = previewed === edits && byId("field-errors")?.hasAttribute("data-refused");
+  for (const [id, allowed] of Object.entries({ submit: ready && !refused, sweep: ready })) {
+    if (!allowed && document.activeElement === byId(id)) byId("placement").focus();
+    byId(id)?.toggleAttribute("disabled", !allowed);
+  }
 }
 
 async function addSample(url) {
@@ -47,64 +33,92 @@ async function addSample(url) {
   else showFindings(modelPanel, unreachable().findings);
 }
 
-function setSamples(panel, files) {
-  panel.querySelector("[type=hidden]").value = files.length ? JSON.stringify(files) : "";
-  panel.querySelector(".chosen code").textContent = namesOf(files);
-  panel.querySelector(".chosen").hidden = !files.length;
-}
+const take = (panel, files) => (panel === modelPanel ? addModel(files) : addSamples(panel, files));
 
-function takeFiles(input) {
-  const files = [...input.files];
-  input.value = ""; // Otherwise choosing the same file again would do nothing.
-  if (!files.length) return;
-  const panel = input.closest(".samples");
-  if (panel) upload(panel, files, (uploaded) => setSamples(panel, uploaded));
-  else addModel(files);
-}
+takeDrops((target) => {
+  // Its fields are folded away at first, and a file that is held over it should find them.
+  if (target.closest("#verification")) unfold(target);
+  return target.closest(".samples") ?? modelPanel;
+}, take);
+
+form.addEventListener("busy", updateButtons);
+form.addEventListener("changed", () => {
+  edits++;
+  save({ backendIsPicked });
+  updateButtons();
+});
 
 // Not on "change", which comes as the pointer goes down on Deploy and would move the button from under it.
-form.addEventListener("input", () => byId("refusal")?.remove());
+form.addEventListener("input", ({ target }) => {
+  if (!target.name) return;
+  byId("refusal")?.remove();
+  backendIsPicked ||= target.name === "backend";
+  remember(target);
+  announceChange();
+});
 
 form.addEventListener("change", ({ target }) => {
-  if (target.type === "file") takeFiles(target);
-  if (target.name === "model_version") {
-    showFindings(modelPanel, []);
-    history.replaceState(null, "", target.value ? `?model_version=${target.value}` : location.pathname);
+  if (target.type === "file") {
+    const files = [...target.files];
+    target.value = ""; // Otherwise choosing the same file again would do nothing.
+    if (files.length) take(target.closest(".samples") ?? modelPanel, files);
   }
-  updateSubmit();
+  if (target.name !== "model_version") return;
+  showFindings(modelPanel, []);
+  if (isBusy()) return;
+  // Another model was picked from the list, and must not be filed under the last one's name.
+  forgetDrop("model");
+  if (form.elements.name.value === shownModel()?.name) choose("name", "");
 });
 
 form.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.field) choose(button.dataset.field, button.value);
+  if (button?.dataset.show) show(button.dataset.show);
   if (button?.id === "sample") addSample(button.dataset.url);
-  if (button?.matches(".chosen button")) {
-    setSamples(button.closest(".samples"), []);
-    button.closest(".samples").querySelector("[type=file]").focus();
+  if (button?.matches(".chosen button, .replaced button")) changeSamples(button.closest(".samples"), button.value);
+});
+
+form.addEventListener("htmx:beforeRequest", ({ detail }) => (detail.xhr.edits = edits));
+form.addEventListener("htmx:afterRequest", ({ detail }) => {
+  if (detail.target.id !== "placement") return;
+  if (detail.successful) previewed = detail.xhr.edits;
+  updateButtons();
+});
+
+// htmx gives the focus back to an element of the same id. One that has gone leaves it to its part of the form.
+let hadFocus = false;
+form.addEventListener("htmx:beforeSwap", ({ detail }) => (hadFocus = detail.target.contains(document.activeElement)));
+form.addEventListener("htmx:afterSwap", ({ target }) => {
+  if (hadFocus && !target.contains(document.activeElement)) {
+    target.tabIndex = -1;
+    target.focus({ preventScroll: true });
   }
+  showErrors();
+  if (target.id === "placement") return;
+  refill();
+  target.querySelectorAll(".samples").forEach(drawSamples);
+  if (target.id === "inspection") followModel();
+  announceChange();
 });
 
-// A second click would make a second job.
-form.addEventListener("submit", () => allowSubmitting(false));
-form.addEventListener("htmx:afterSwap", updateSubmit);
-// Until the person has picked a backend, it follows the model.
-let backendIsPicked = new URLSearchParams(location.search).has("backend") || Boolean(byId("refusal"));
-form.addEventListener("change", ({ target }) => (backendIsPicked ||= target.name === "backend"));
-byId("inspection").addEventListener("htmx:afterSwap", () => {
-  const suitable = form.querySelector("[data-backend]")?.dataset.backend;
-  if (!suitable || backendIsPicked || form.elements.backend?.value === suitable) return;
-  choose("backend", suitable);
+function followModel() {
+  const model = shownModel();
+  form.elements.name.placeholder = model?.name ?? "The file’s name";
+  if (!model?.backend || backendIsPicked || !form.elements.backend || form.elements.backend.value === model.backend) return;
+  choose("backend", model.backend);
   backendIsPicked = false;
-});
-addEventListener("pageshow", updateSubmit);
-addEventListener("beforeunload", (event) => isUploading() && event.preventDefault());
-
-// The whole page takes a drop: a near miss would otherwise have the browser open the file.
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    if (!event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    modelPanel.classList.toggle("dragging", type === "dragover");
-    if (type === "drop") addModel([...event.dataTransfer.files]);
-  });
 }
+
+// A page from the browser's memory has had its fields emptied, and its address has them.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+addEventListener("beforeunload", (event) => isBusy() && event.preventDefault());
+
+const wantedField = new URLSearchParams(`label=${location.hash.slice(1)}`).get("label");
+restore();
+rememberAll();
+form.querySelectorAll(".samples").forEach(drawSamples);
+if (shownModel()) form.elements.name.placeholder = shownModel().name;
+if (wasFilled) save({ backendIsPicked });
+if (wantedField) show(wantedField);
+updateButtons();

@@ -10,9 +10,11 @@ export const isUploading = () => running.size > 0;
 export const namesOf = (files) =>
   files.length > 3 ? `${files.length} files` : files.map((file) => file.name).join(", ");
 
+export const stopUpload = (panel) => running.get(panel)?.abort();
+
 /** Uploads the files and hands them to `use`, which may refuse them too. It replaces the panel's last upload. */
 export async function uploadIn(panel, files, use) {
-  running.get(panel)?.abort();
+  stopUpload(panel);
   const controller = new AbortController();
   running.set(panel, controller);
   const box = panel.querySelector(".upload");
@@ -37,6 +39,7 @@ export async function uploadIn(panel, files, use) {
   } finally {
     if (running.get(panel) === controller) {
       running.delete(panel);
+      if (box.contains(document.activeElement)) panel.querySelector("[type=file]").focus();
       box.hidden = true;
     }
   }

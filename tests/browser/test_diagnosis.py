@@ -18,7 +18,7 @@ def test_a_finding_leads_to_its_lines_and_its_button_runs_the_job_again(page, ow
         expect(page.locator(".log-marked")).to_have_text(["Segmentation fault"])
         expect(page.locator(".log-marked")).to_be_in_viewport()
         page.reload()
-    page.get_by_role("button", name="Run again with --threads 2").click()
+    page.get_by_role("button", name="Run again with “Threads” set to 2").click()
     expect(page.locator("#summary")).to_contain_text("2 threads")
     own_stack.client.post(f"/jobs/{page.url.rpartition('/')[2].partition('#')[0]}/cancel")
 

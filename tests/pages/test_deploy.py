@@ -92,7 +92,7 @@ def test_an_inspection_is_followed_until_it_ends(owner, stand_in):
         ({"soc": "SA8295"}, "no device that can run", True),
         ({"soc": "SA8295", "run_on": "none"}, "Will build for SA8295 without running", False),
         ({"soc": "MT6989"}, "cannot run on MT6989", False),
-        ({"soc": "host", "runs": "many"}, "runs is not valid", False),
+        ({"soc": "host", "runs": "many"}, "“Timed runs”: 'many' is not a whole number", False),
     ],
 )
 def test_it_says_where_a_job_would_run_or_why_not(owner, stand_in, choices, words, offers_to_build):
@@ -139,7 +139,7 @@ def test_each_method_has_its_own_inputs_and_shapes(owner, make_version, deploy):
         ({"model_version": ""}, "no-model"),
         ({"soc": "SA8295"}, "no-device"),
         ({"soc": "MT6989"}, "unsupported-soc"),
-        ({"soc": ""}, "bad-value"),
+        ({"soc": ""}, "unknown-soc"),
         ({"backend": "other"}, "unknown-backend"),
         ({"runs": "0"}, "bad-value"),
         ({"threads": "1\0"}, "bad-value"),
@@ -148,7 +148,8 @@ def test_each_method_has_its_own_inputs_and_shapes(owner, make_version, deploy):
         ({"inputs": json.dumps([{"name": "x.npz", "sha256": "0" * 64}])}, "file-not-uploaded"),
         ({"limits": "5%"}, "bad-limit"),
         ({"limits": "boxes=1"}, "unknown-output"),
-        ({"state": "scores"}, "unknown-input"),
+        ({"state": "scores"}, "bad-state"),
+        ({"state": "scores=other"}, "unknown-input"),
         ({"preprocess": "imagnet"}, "bad-preprocessing"),
     ],
 )

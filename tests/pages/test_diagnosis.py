@@ -26,7 +26,11 @@ def failed(make_job):
 def test_a_job_folds_what_followed_and_shows_what_was_not_checked(teammate, failed):
     response = teammate.pages.get(failed.get_absolute_url())
     assert finding_ids(response) == ["root"]
-    for words in ("What followed from it So it ended.", "Run again with --threads 3", "GPU features Not checked."):
+    for words in (
+        "What followed from it So it ended.",
+        "again with “Threads” set to 3",
+        "GPU features Not checked.",
+    ):
         assert words in text(response)
 
 

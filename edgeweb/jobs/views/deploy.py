@@ -1,80 +1,109 @@
 """The deploy page, and the parts of it that are drawn again as the form changes."""
 
-from typing import Any
+import contextlib
+from collections.abc import Iterator, Sequence
 
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
 
-from edgeweb.core.deployments import Placement
+from edgeweb.core.deployments import DeployRequest
 from edgeweb.core.findings import Finding, Problem
-from edgeweb.jobs import capacity, history, placement
-from edgeweb.jobs.forms import DeployForm
+from edgeweb.jobs import history
+from edgeweb.jobs.forms import preview, uploads
+from edgeweb.jobs.forms.deploy import DeployForm
+from edgeweb.jobs.forms.layout import Layout
+from edgeweb.jobs.models import Job
 from edgeweb.jobs.submit import submit
 from edgeweb.library import versions
 from edgeweb.teams.access import MemberRequest, member_page
+from edgeweb.teams.models import Member
 
 _RECENT_JOBS = 5
 
 
 @member_page
+@never_cache
 def page(request: MemberRequest) -> HttpResponse:
     if not request.auth.may_change:
         return redirect("history")
-    form = DeployForm(request.auth.team, (request.POST or request.GET).dict())
+    form = form_of(request)
     if request.method != "POST":
-        return form_page(request, form, [])
+        return form_page(request, form)
     try:
-        return redirect(submit(request.auth, form.deploy_request()))
+        with submitting(request.auth, form) as wanted:
+            return redirect(submit(request.auth, wanted, form.edited, _derivation(form.edited, wanted)))
     except Problem as problem:
         return form_page(request, form, problem.findings)
 
 
-def form_page(request: MemberRequest, form: DeployForm, refusal: list[Finding]) -> HttpResponse:
-    context = _context(request, form) | {"refusal": refusal, "jobs": history.of_team(request.auth.team)[:_RECENT_JOBS]}
-    return render(request, "deploy/page.html", context, status=422 if refusal else 200)
+@member_page
+@never_cache
+def edit(request: MemberRequest, job_id: int) -> HttpResponse:
+    """The deploy page, filled from a job."""
+    job = history.get(request.auth.team, job_id)
+    return form_page(request, DeployForm.of_job(job)) if request.auth.may_change else redirect(job)
 
 
 @member_page
 def part(request: MemberRequest, template: str) -> HttpResponse:
-    return render(request, template, _context(request, DeployForm(request.auth.team, request.GET.dict())))
+    form = form_of(request)
+    return render(request, template, {"form": form, "layout": Layout(form)})
 
 
 @member_page
-def preview_placement(request: MemberRequest) -> HttpResponse:
-    form = DeployForm(request.auth.team, request.GET.dict())
-    return render(request, "deploy/placement.html", _preview(request, form))
+def previewed_part(request: MemberRequest, template: str) -> HttpResponse:
+    """It needs every field, which an address may not hold, so the page asks by POST. Nothing is changed."""
+    return render(request, template, _previewed(request.auth, form_of(request)))
 
 
-def _context(request: MemberRequest, form: DeployForm) -> dict[str, Any]:
-    return {"form": form, "progress": form.version and versions.progress(form.version), **_preview(request, form)}
+@member_page
+@require_POST
+def discard(request: MemberRequest, version_id: int) -> HttpResponse:
+    """For an upload whose files have been sorted anew. 202 asks to try again."""
+    version = versions.get(request.auth.team, version_id)
+    return HttpResponse(status=204 if uploads.discard(request.auth, version) else 202)
 
 
-def _preview(request: MemberRequest, form: DeployForm) -> dict[str, Any]:
-    """Where the job would run, or what stands in its way."""
-    try:
-        wanted = form.placement()
-        backend = placement.require_backend(wanted.backend)
-        placement.settle_options(backend, wanted.options)
-        if form.version and (inspection := form.version.inspection):
-            placement.require_format(backend, inspection)
-            if wanted.soc in backend.socs:
-                placement.require_chip(wanted, inspection)
-                method = form.signature.method if form.signature else None
-                placement.require_arithmetic(backend, wanted, inspection.as_run_by(method))
-    except Problem as problem:
-        return {"obstacles": problem.findings}
-    try:
-        target = placement.place(form.team, wanted, backend)
-    except Problem as problem:
-        return {"obstacles": problem.findings, "can_build": _can_build(form, wanted)}
-    passed_over = placement.passed_over(form.team, wanted, backend) if target.runs_on == "simulator" else ""
-    return {"target": target, "passed_over": passed_over, "forecast": capacity.forecast(request.auth, wanted, target)}
+def form_of(request: MemberRequest) -> DeployForm:
+    sent = request.POST or request.GET
+    return DeployForm(request.auth.team, sent.dict(), sent.getlist("also"))
 
 
-def _can_build(form: DeployForm, wanted: Placement) -> bool:
-    try:
-        build_only = wanted.model_copy(update={"run_on": "none"})
-        placement.place(form.team, build_only, placement.require_backend(wanted.backend))
-    except Problem:
-        return False
-    return True
+@contextlib.contextmanager
+def submitting(member: Member, form: DeployForm) -> Iterator[DeployRequest]:
+    """Gives the request, with its model under the form's name. If it is refused, the library stays as it was."""
+    wanted, version = form.deploy_request(), form.version
+    assert version
+    is_new = form.is_own_upload and uploads.is_unused(member, version)
+    if form.new_name:
+        with transaction.atomic():
+            filed = uploads.file_under(member, version, form.new_name, wanted.notes)
+            yield wanted.model_copy(update={"model_version": filed.id})
+        if is_new:
+            uploads.discard(member, version)
+    else:
+        yield wanted
+        if is_new and wanted.notes and not version.notes:
+            versions.annotate(version, notes=wanted.notes)
+
+
+def form_page(request: MemberRequest, form: DeployForm, refusal: Sequence[Finding] = ()) -> HttpResponse:
+    context = _previewed(request.auth, form)
+    context |= {"refusal": list(refusal), "jobs": history.of_team(request.auth.team)[:_RECENT_JOBS]}
+    form.show_beside_fields(refusal)
+    return render(request, "deploy/page.html", context, status=422 if refusal else 200)
+
+
+def _previewed(member: Member, form: DeployForm) -> dict[str, object]:
+    found = preview.of(member, form)
+    form.show_beside_fields(found.get("obstacles", ()))
+    return {"form": form, "layout": Layout(form), **found}
+
+
+def _derivation(edited: Job | None, wanted: DeployRequest) -> str:
+    if edited is None:
+        return ""
+    return Job.Derivation.RERUN if wanted == edited.request else Job.Derivation.CHANGED

@@ -1,6 +1,5 @@
 """How the pages word and draw plain values."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import get_args
@@ -8,8 +7,8 @@ from typing import get_args
 from django import template
 from django.templatetags.static import static
 from django.utils import timezone
-from django.utils.html import escape, format_html, json_script
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.html import format_html, json_script
+from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
 from edgeweb.core import formats, socs, units
@@ -19,7 +18,6 @@ from edgeweb.core.findings import Finding, Owner, repeats_evidence
 
 register = template.Library()
 
-_CODE = re.compile(r"`([^`]+)`")
 _OWNERS: dict[Owner, str] = {
     "model": "A problem with the model",
     "request": "A problem with the request",
@@ -82,12 +80,6 @@ def noise_patterns() -> SafeString:
 @register.filter
 def whose(owner: Owner) -> str:
     return _OWNERS[owner]
-
-
-@register.filter
-def prose(text: str) -> SafeString:
-    """Text, with what stands between backticks set as code."""
-    return mark_safe(_CODE.sub(r"<code>\1</code>", escape(text)))
 
 
 @register.filter

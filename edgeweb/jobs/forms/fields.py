@@ -1,0 +1,108 @@
+"""The fields that the options have for one model and backend, and a request as the texts in them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+from django import forms
+
+from edgeweb.core import shapes
+from edgeweb.core.backends import BackendInfo
+from edgeweb.core.deployments import DeployRequest
+from edgeweb.core.signatures import Signature
+from edgeweb.jobs.forms import kinds
+from edgeweb.jobs.forms.options import OPTIONS, JobOption, label_of
+from edgeweb.library.models import ModelVersion
+
+Choices = list[tuple[str, Any]]  # A value with its label, or a group's label with its choices.
+
+
+def method_field(version: ModelVersion) -> str:
+    return f"method-{version.id}"
+
+
+def of(version: ModelVersion | None, signature: Signature | None, backend: BackendInfo | None) -> dict[str, JobOption]:
+    """By the field's name. Some are named after their model or backend, so that no value strays to another."""
+    fields: dict[str, JobOption] = {}
+    for option in OPTIONS:
+        if option.name == "options":
+            fields.update(_of_backend(option, backend) if backend else ())
+        elif option.section == "inspection":
+            fields.update(_of_model(option, version, signature) if version and signature else ())
+        else:
+            fields[option.name] = option
+    return fields
+
+
+def texts_of(request: DeployRequest, version: ModelVersion, backend: BackendInfo | None) -> dict[str, str]:
+    """What the form must hold to make that request."""
+    assert version.inspection
+    signature = version.inspection.signature(request.method)
+    given = {shapes.input_named(signature.inputs, name): shape for name, shape in request.shapes.items()}
+    values: dict[str, Any] = dict(request)
+    values |= {"name": version.model.name, "method": signature.method, "shapes": given}
+    return {
+        field: written(option, values[option.name] if option.key is None else values[option.name].get(option.key))
+        for field, option in of(version, signature, backend).items()
+    }
+
+
+def written(option: JobOption, value: object) -> str:
+    is_blank_choice = option.blank and option.choices and value not in option.choices
+    return "" if value is None or is_blank_choice else option.kind.write(value)
+
+
+def drawn(option: JobOption, choices: Choices, entered: str) -> forms.Field:
+    """It takes any text, which the option's kind then judges."""
+    typed = {"placeholder": option.blank, "spellcheck": "false"}
+    widgets: Mapping[kinds.Control, forms.Widget] = {
+        "text": forms.TextInput(typed),
+        "count": forms.TextInput({**typed, "inputmode": "numeric"}),
+        "select": forms.Select(choices=_with_entered(option, choices, entered)),
+        "tick": forms.CheckboxInput({"value": "true"}),
+        "lines": forms.Textarea({"rows": 2}),
+        "files": forms.HiddenInput(),
+    }
+    return forms.Field(label=option.label, help_text=option.help, required=False, widget=widgets[option.kind.control])
+
+
+def _with_entered(option: JobOption, choices: Choices, entered: str) -> Choices:
+    """A list that lacked the value would show its first choice instead, and change the request without a word."""
+    known = {value for name, inner in choices for value in (dict(inner) if isinstance(inner, list) else [name])}
+    lacking = "A deleted model" if option.name == "model_version" else f"{entered} (not available)"
+    first = [("", option.blank)] if option.blank else []
+    return [*first, *choices, *([(entered, lacking)] if entered and entered not in known else [])]
+
+
+def _of_model(option: JobOption, version: ModelVersion, signature: Signature) -> Iterator[tuple[str, JobOption]]:
+    assert version.inspection
+    methods = [each.method for each in version.inspection.methods]
+    if option.name == "method":
+        if len(methods) > 1:
+            yield method_field(version), replace(option, choices={name: name for name in methods})
+        return
+    method = f"-{methods.index(signature.method)}" if len(methods) > 1 else ""
+    for position, spec in enumerate(signature.inputs):
+        if spec.has_free_axes and not spec.encoded_image:
+            kind, label = kinds.shape_of([spec.name, spec.alias]), label_of(option, spec.name)
+            own = replace(option, key=spec.name, label=label, kind=kind, blank=spec.shape_text)
+            yield f"shape-{version.id}{method}-{position}", own
+
+
+def _of_backend(option: JobOption, backend: BackendInfo) -> Iterator[tuple[str, JobOption]]:
+    for each in backend.options:
+        values = ["true", "false"] if each.type == "bool" else each.choices
+        own = replace(
+            option,
+            key=each.name,
+            label=label_of(option, each.name),
+            kind=kinds.of_backend(each),
+            help=each.help,
+            blank="" if values else str(each.default),
+            choices={value: value for value in values},
+        )
+        yield backend_field(backend, each.name), own
+
+
+def backend_field(backend: BackendInfo, option: str) -> str:
+    return f"option-{backend.id}-{option}"

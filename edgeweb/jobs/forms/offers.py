@@ -1,0 +1,81 @@
+"""What the deploy form offers a team: its models and devices, and what the workers advertise."""
+
+from functools import cached_property
+
+from edgeweb.core import socs
+from edgeweb.core.backends import BackendInfo
+from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC
+from edgeweb.core.signatures import Inspection
+from edgeweb.fleet import registry
+from edgeweb.fleet.models import Device
+from edgeweb.jobs.forms.fields import Choices
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion
+from edgeweb.teams.models import Team
+
+_RECENT_MODELS = 100
+
+
+class Offers:
+    def __init__(self, team: Team) -> None:
+        self.backends = registry.backends()
+        self.devices = list(registry.devices_of(team))
+        deployable = versions.of_team(team).defer("inspection_data")
+        self.versions = list(deployable.order_by("-id")[:_RECENT_MODELS])
+        self._socs = {soc for backend in self.backends.values() for soc in backend.socs}
+
+    @cached_property
+    def attached_socs(self) -> list[str]:
+        """Those with a device online, likeliest choice first: a real device, then the host, then a virtual board."""
+        online = [device for device in self.devices if device.state == "online"]
+        online.sort(key=lambda device: (device.runs_on != "hardware", device.report.soc == HOST_SOC))
+        return [soc for soc in dict.fromkeys(map(_soc_of, online)) if soc in self._socs]
+
+    @property
+    def model_names(self) -> list[str]:
+        return sorted({version.model.name for version in self.versions})
+
+    def suitable_backend(self, soc: str, inspection: Inspection | None) -> str:
+        uploaded = inspection.format if inspection else "onnx"
+
+        def unfitness(backend: BackendInfo) -> tuple[bool, ...]:
+            ready = backend.export.ready and backend.device.ready
+            # A backend lists its own format first. Failing that, ONNX has the converters that take the most models.
+            reads, natively = uploaded in backend.formats, [uploaded] == backend.formats[:1]
+            return (
+                soc not in backend.socs,
+                not reads,
+                not ready,
+                backend.accelerator != (inspection.compiled_for if inspection else ""),
+                not natively,
+                "onnx" not in backend.formats,
+            )
+
+        return min(self.backends.values(), key=unfitness).id if self.backends else ""
+
+    def choices(self, version: ModelVersion | None, backend: BackendInfo | None) -> dict[str, Choices]:
+        """By the option's name."""
+        by_vendor: dict[str, Choices] = {}
+        for soc in socs.catalogue():
+            if soc.id in self._socs:
+                attached = " (attached)" if soc.id in self.attached_socs else ""
+                by_vendor.setdefault(soc.vendor, []).append((soc.id, f"{soc.id} · {soc.name}{attached}"))
+        older = [version] if version and version not in self.versions else []
+        return {
+            "model_version": [(str(each.id), str(each)) for each in (*older, *self.versions)],
+            "soc": list(by_vendor.items()),
+            "backend": [(each.id, _label(each)) for each in self.backends.values()],
+            "device": [(device.hardware_id, str(device)) for device in self.devices],
+            "precision": [(name, name) for name in (backend.precisions if backend else [])],
+        }
+
+
+def _label(backend: BackendInfo) -> str:
+    if not backend.export.ready:
+        return f"{backend.name} (not ready)"
+    return backend.name if backend.device.ready else f"{backend.name} (not ready for devices)"
+
+
+def _soc_of(device: Device) -> str | None:
+    platform = device.report.platform
+    return device.report.soc or (ANY_ARM64_SOC if platform and platform.abi == "aarch64" else None)

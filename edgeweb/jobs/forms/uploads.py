@@ -1,0 +1,71 @@
+"""The model in the deploy form. A drop adds it to the library at once, so a later name or correction must undo that."""
+
+import contextlib
+import re
+
+from django.core.exceptions import PermissionDenied
+from django.db import transaction
+from django.http import Http404
+
+from edgeweb.core.findings import Problem
+from edgeweb.jobs import deletion
+from edgeweb.jobs.models import Task
+from edgeweb.jobs.submit import require_inspection
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion
+from edgeweb.teams.models import Member, Team
+from edgeweb.web.ids import is_id
+
+_DIGEST = re.compile(r"[0-9a-f]{16}")
+
+
+def chosen(team: Team, version_id: str) -> ModelVersion | None:
+    """None too for one that has been deleted since the page was drawn. Another team's is not found."""
+    if not version_id:
+        return None
+    if not is_id(version_id):
+        raise Http404
+    try:
+        return versions.get_or_refused(team, int(version_id))
+    except Http404:
+        if ModelVersion.objects.filter(id=version_id).exists():
+            raise
+        return None
+
+
+def followed(team: Team, given: dict[str, str]) -> dict[str, str]:
+    """For Back from a job: the form's upload may have given way to the same files under the name that was typed."""
+    old, name, digest = (given.get(field, "").strip() for field in ("model_version", "name", "digest"))
+    if not (old and name.isprintable() and _DIGEST.fullmatch(digest)) or chosen(team, old):
+        return given
+    twin = versions.of_team(team).filter(model__name=name, content_digest__startswith=digest).first()
+    if twin is None:
+        return given
+    renamed = {re.sub(rf"^(shape|method)-{old}\b", rf"\1-{twin.id}", field): text for field, text in given.items()}
+    return renamed | {"model_version": str(twin.id)}
+
+
+def file_under(member: Member, version: ModelVersion, name: str, notes: str) -> ModelVersion:
+    """The same files as a version of the model with that name, ready to deploy."""
+    inspection = require_inspection(version)
+    with transaction.atomic():
+        twin = versions.add(member, version.named_files, name, notes, notes_only_if_new=True)
+        versions.record_inspection(twin, inspection, [])
+        twin.tasks.filter(kind=Task.Kind.INSPECT, state=Task.State.WAITING).delete()
+    return versions.get(member.team, twin.id)
+
+
+def is_unused(member: Member, version: ModelVersion) -> bool:
+    return version.uploaded_by_id == member.user_id and not version.jobs.exists()
+
+
+def discard(member: Member, version: ModelVersion) -> bool:
+    """Takes back one's own upload, unless a job has used it. False while a worker is still inspecting it."""
+    if not is_unused(member, version):
+        return True
+    waiting = version.tasks.filter(kind=Task.Kind.INSPECT, state=Task.State.WAITING)
+    with contextlib.suppress(Problem, PermissionDenied), transaction.atomic():
+        waiting.delete()
+        deletion.delete_version(member, version)
+        return True
+    return False

@@ -1,0 +1,180 @@
+// The deploy form's files: the model, the fields of samples, and a drop that is sorted among them.
+
+import { call, pause, problem } from "./api.js";
+import { announceChange, choose, form, unfold } from "./deploy-form.js";
+import { isUploading, namesOf, showFindings, stopUpload, uploadIn } from "./upload-panel.js";
+import { rolesOf } from "./upload-sorting.js";
+
+const MOST_ROWS = 8;
+// Arrow keys change a closed list at every step, and only the last step is meant.
+const SETTLE_MS = 500;
+const DISCARD_RETRY_MS = 500;
+
+export const modelPanel = document.getElementById("model-upload");
+const sorted = document.getElementById("sorted");
+const replaced = new WeakMap();
+let drop = null;
+let pending = 0;
+
+export const isBusy = () => pending > 0 || isUploading();
+
+async function whileBusy(work) {
+  pending++;
+  form.dispatchEvent(new Event("busy"));
+  try {
+    await work();
+  } finally {
+    pending--;
+    announceChange();
+  }
+}
+
+const fieldOf = (panel) => panel.querySelector("[type=hidden]");
+
+function filesIn(panel) {
+  try {
+    return [...JSON.parse(fieldOf(panel).value || "[]")];
+  } catch {
+    return []; // The server says so beside the field.
+  }
+}
+
+export function drawSamples(panel) {
+  const [files, earlier] = [filesIn(panel), replaced.get(panel) ?? []];
+  panel.querySelector(".chosen code").textContent = namesOf(files);
+  panel.querySelector(".chosen").hidden = !fieldOf(panel).value;
+  panel.querySelector(".replaced span").textContent = namesOf(earlier);
+  panel.querySelector(".replaced").hidden = !earlier.length;
+}
+
+function setSamples(panel, files, earlier = []) {
+  const hashes = new Set(files.map((file) => file.sha256));
+  replaced.set(panel, earlier.filter((file) => !hashes.has(file.sha256)));
+  choose(fieldOf(panel).name, files.length ? JSON.stringify(files) : "");
+  drawSamples(panel);
+}
+
+function uploadSamples(panel, files, earlier = filesIn(panel)) {
+  unfold(panel);
+  return uploadIn(panel, files, (uploaded) => setSamples(panel, uploaded, earlier));
+}
+
+/** The list of a drop would be false once its files have been chosen over. */
+export function forgetDrop(role) {
+  if (role && !drop?.groups.some((group) => group.role === role)) return;
+  drop = null;
+  sorted.hidden = true;
+}
+
+export function addSamples(panel, files) {
+  forgetDrop(fieldOf(panel).name);
+  return whileBusy(() => uploadSamples(panel, files));
+}
+
+/** `action` is "remove", or "keep" for the files that these took the place of. */
+export function changeSamples(panel, action) {
+  forgetDrop(fieldOf(panel).name);
+  setSamples(panel, action === "keep" ? [...replaced.get(panel), ...filesIn(panel)] : []);
+  panel.querySelector("[type=file]").focus();
+}
+
+/** Resolves to the version's id if it is new in the library. */
+async function uploadModel(files) {
+  let added;
+  // The last model must not stay chosen behind one that turns out to be refused.
+  choose("model_version", "");
+  await uploadIn(modelPanel, files, async (uploaded, progress) => {
+    // A name that cannot be used has its error beside it, and need not cost the upload.
+    const wanted = form.elements.name.ariaInvalid ? "" : form.elements.name.value;
+    const { id, name, version } = await call("POST", "model-versions", { files: uploaded, name: wanted }, progress);
+    const select = form.elements.model_version;
+    if (!select.querySelector(`[value="${id}"]`)) select.add(new Option(`${name} v${version}`, id), 1);
+    document.getElementById("earlier").hidden = false;
+    if (id > Number(form.dataset.newestVersion)) form.elements.uploaded.value = added = form.dataset.newestVersion = id;
+    choose("model_version", id);
+  });
+  return added;
+}
+
+async function discard(id) {
+  const request = { method: "POST", headers: { "X-CSRFToken": form.elements.csrfmiddlewaretoken.value } };
+  const ask = () => fetch(form.dataset.discard.replace(/0(?=\/discard$)/, id), request).catch(() => null);
+  while ((await ask())?.status === 202) await pause(DISCARD_RETRY_MS);
+  form.elements.model_version.querySelector(`[value="${id}"]`)?.remove();
+}
+
+/** One dropped file, or with a crowd of them all that share a role. */
+function groupsOf(files, roles) {
+  const crowded = (role) => roles.filter((each) => each === role).length > MOST_ROWS;
+  return [...new Set(roles)].flatMap((role) => {
+    const own = files.filter((_, index) => roles[index] === role);
+    return (crowded(role) ? [own] : own.map((file) => [file])).map((files) => ({ files, role }));
+  });
+}
+
+/** Takes files that were given as a model, and sends each to where it belongs. */
+export const addModel = (files) =>
+  whileBusy(async () => {
+    const current = { groups: groupsOf(files, await rolesOf(files)), placed: {}, before: {} };
+    drop = current;
+    drawDrop(current, files.length);
+    await (current.placing = place(current));
+  });
+
+function drawDrop(current, count) {
+  sorted.hidden = count === 1 && current.groups[0].role === "model";
+  sorted.querySelector("p").textContent = `${count === 1 ? "That is not a model" : `These ${count} files are sorted`}. Correct what is wrong:`;
+  sorted.querySelector("ul").replaceChildren(
+    ...current.groups.map((group) => {
+      const row = sorted.querySelector("template").content.firstElementChild.cloneNode(true);
+      const select = Object.assign(row.querySelector("select"), { value: group.role });
+      select.ariaLabel = `Use ${(row.querySelector("span").textContent = namesOf(group.files))} as`;
+      select.onchange = () => correct(current, () => (group.role = select.value));
+      return row;
+    }),
+  );
+}
+
+function correct(current, change) {
+  change();
+  const turn = (current.turn = Symbol());
+  return whileBusy(async () => {
+    await pause(SETTLE_MS);
+    if (turn === current.turn) await (current.placing = current.placing.then(() => place(current)));
+  });
+}
+
+/** Brings each field into line with the list. One that the drop no longer fills gets back what it had. */
+async function place(current) {
+  const roles = [...sorted.querySelector("template").content.querySelectorAll("option")].map((option) => option.value);
+  const moved = roles.filter(Boolean).flatMap((role) => {
+    const [files, placed] = [current.groups.flatMap((group) => (group.role === role ? group.files : [])), current.placed[role] ?? []];
+    current.placed[role] = files;
+    return files.length === placed.length && files.every((file, index) => file === placed[index]) ? [] : [[role, files]];
+  });
+  const [, modelFiles] = moved.find(([role]) => role === "model") ?? [];
+  const stale = current.added;
+  const model = modelFiles && placeModel(current, modelFiles);
+  // Discarding a version frees its files, so one that has become a sample is sent only afterwards.
+  if (modelFiles && stale) await model.then(() => discard(stale));
+  await Promise.all([model, ...moved.map(([role, files]) => role !== "model" && placeSamples(current, role, files))]);
+}
+
+async function placeModel(current, files) {
+  current.before.model ??= form.elements.model_version.value;
+  current.added = undefined;
+  if (files.length) current.added = await uploadModel(files);
+  else choose("model_version", current.before.model);
+}
+
+function placeSamples(current, role, files) {
+  const panel = document.getElementById(`${role}-upload`);
+  if (!panel) {
+    const cause = `${namesOf(files)} cannot be taken until a worker has joined.`;
+    return showFindings(modelPanel, problem("no-worker", "setup", cause, "Start a worker, and drop them again.").findings);
+  }
+  current.before[role] ??= filesIn(panel);
+  if (files.length) return uploadSamples(panel, files, current.before[role]);
+  stopUpload(panel);
+  setSamples(panel, current.before[role]);
+}

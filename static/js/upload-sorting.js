@@ -1,0 +1,47 @@
+// Tells a model's files from the samples that were dropped with it. It reads only their starts and zips' indexes.
+
+const HEAD_BYTES = 16;
+const ZIP_INDEX_BYTES = 2 * 1024 * 1024; // Enough for some 20,000 names.
+const MODEL = /\.(onnx|tflite|pte|pt2?|pth|keras|h5|hdf5|pb)(\.(gz|bz2|xz))?$/i;
+const IN_A_MODEL = /(^|\/)(data\.pkl|archive_format|serialized_exported_program\.json|model\.weights\.\w+)$|\.(onnx_)?data$/i;
+const SAMPLE = /\.(np[yz]|a?png|jpe?g|jfif|tiff?|gif|webp|bmp|avif|jp2|p[bgpn]m|qoi|hei[cf])$/i;
+const SAMPLE_START = /^(\x93NUMPY|\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF[^]{4}WEBP)/;
+const TAR = /\.(tar(\.(gz|bz2|xz))?|tgz|tbz2|txz)$/i;
+const UNUSED = /^(\.DS_Store|\._.*|Thumbs\.db|LICEN[CS]E|README)$|\.(md|txt|json|ya?ml|csv|py|ipynb|log|pdf)$/i;
+const ROLES_BY_NAME = { calibration: /calib/i, inputs: /input/i, expected: /expect|golden|output|reference/i };
+
+/** Resolves to each file's role: "model", the name of a field of samples, or "" for one to leave out. */
+export async function rolesOf(files) {
+  const kinds = await Promise.all(files.map(kindOf));
+  const hasModel = kinds.includes("model");
+  const isAllUnused = kinds.every((kind) => kind === "unused");
+  return files.map(({ name }, index) => {
+    const kind = kinds[index];
+    // With nothing else in the drop, the server says why it is no model.
+    if (kind === "unused") return isAllUnused ? "model" : "";
+    const isSample = kind === "samples" || (kind === "archive" && hasModel && !/weight|variable/i.test(name));
+    return isSample ? (Object.keys(ROLES_BY_NAME).find((role) => ROLES_BY_NAME[role].test(name)) ?? "inputs") : "model";
+  });
+}
+
+async function kindOf(file) {
+  if (UNUSED.test(file.name)) return "unused";
+  if (MODEL.test(file.name)) return "model";
+  if (SAMPLE.test(file.name)) return "samples";
+  if (TAR.test(file.name)) return "archive";
+  const head = asLatin1(await bytesOf(file.slice(0, HEAD_BYTES)));
+  if (!head.startsWith("PK\x03\x04")) return SAMPLE_START.test(head) ? "samples" : "weights";
+  const names = namesInZip(await bytesOf(file.slice(-ZIP_INDEX_BYTES)));
+  if (names.some((name) => MODEL.test(name) || IN_A_MODEL.test(name))) return "model";
+  return names.some((name) => SAMPLE.test(name)) ? "samples" : "weights";
+}
+
+// Uploading says so if a file cannot be read.
+const bytesOf = async (blob) => new Uint8Array(await blob.arrayBuffer().catch(() => 0));
+const asLatin1 = (bytes) => Array.from(bytes, (byte) => String.fromCharCode(byte)).join("");
+
+/** Each entry of a zip's index has the length of its name at byte 28, and the name at byte 46. */
+function namesInZip(tail) {
+  const text = asLatin1(tail);
+  return [...text.matchAll(/PK\x01\x02/g)].map(({ index }) => text.substr(index + 46, tail[index + 28] + 256 * tail[index + 29]));
+}
