@@ -25,7 +25,7 @@ export function save(facts) {
   }
 }
 
-const isOfRequest = (name) => name !== "csrfmiddlewaretoken";
+const isOfRequest = (name) => !["csrfmiddlewaretoken", "visit"].includes(name);
 const isLong = ([, value]) => value.length > 64;
 
 /** The server has drawn all that the address holds. */
