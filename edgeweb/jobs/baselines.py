@@ -35,8 +35,8 @@ def set_pinned(member: Member, job: Job, pinned: bool) -> list[int]:
     # Writing the model's row makes two who pin at once take turns.
     Model.objects.filter(id=job.version.model_id).update(name=F("name"))
     former = [each.id for each in fitting(job.version.model_id, targets.of_job(job)) if pinned and each != job]
-    Job.objects.filter(id__in=former).update(is_baseline=False, pinned_at=None)
-    Job.objects.filter(id=job.id).update(is_baseline=pinned, pinned_at=timezone.now() if pinned else None)
+    Job.objects.filter(id__in=former).update(is_baseline=False, pinned_at=timezone.now())
+    Job.objects.filter(id=job.id).update(is_baseline=pinned, pinned_at=timezone.now())
     job.is_baseline = pinned
     record.note(member, f"{'pinned' if pinned else 'unpinned'} job {job.id} as a baseline of {job.version.model}")
     return former

@@ -70,6 +70,7 @@ class Job(models.Model):
     verdict = models.CharField(max_length=10, blank=True)
     findings = models.JSONField(default=list)
     is_baseline = models.BooleanField(default=False)
+    # When it was last pinned or unpinned. A job that has neither this nor the pin was no gate's baseline.
     pinned_at = models.DateTimeField(null=True)
     # What a search looks through, kept apart so that an index can hold it. See search_words.py.
     words = models.TextField(blank=True)

@@ -31,9 +31,9 @@ _CONTENT_TYPES = {
 }
 _EXTENSIONS = {"torchscript": "pt", "keras": "h5", "gzip": "gz", "bzip2": "bz2"}
 _ZIPS_THEMSELVES = {"pt2": "pt2", "torchscript": "pt", "keras": "keras"}
-# Netron's own controls are at the left, and its sidebar covers the right only while it is open.
+# Beside Netron's menu button, and beneath the menu that it opens.
 _BACK_STYLE = (
-    "position: fixed; top: 10px; right: 24px; z-index: 1; max-width: 50vw; padding: 7px 12px; overflow: hidden; "
+    "position: fixed; top: 6px; left: 40px; z-index: 1; max-width: 50vw; padding: 5px 12px; overflow: hidden; "
     "border-radius: 8px; background: #4f46e5; color: #fff; font: 14px system-ui, sans-serif; text-decoration: none; "
     "text-overflow: ellipsis; white-space: nowrap"
 )

@@ -107,10 +107,8 @@ def export_jobs(request: MemberRequest, query: Query[ExportQuery]) -> HttpRespon
         jobs, deleted, name = jobs.filter(id__in=chosen.ids), {*chosen.deleted}, ["jobs", *map(str, chosen.ids)]
     if query.sweep:
         sweep = sweeps.get(team, query.sweep)
-        jobs, name = (
-            jobs.filter(sweeps=sweep),
-            [sweep.version.model.name, f"v{sweep.version.number}", f"sweep{sweep.id}"],
-        )
+        jobs = jobs.filter(sweeps=sweep)
+        name = [sweep.version.model.name, f"v{sweep.version.number}", f"sweep{sweep.id}"]
         own = {each.job for each in sweep.deleted}
         deleted = deleted & own if query.jobs else own
     rows_for = sorted(deleted, reverse=True) if query.deleted else []

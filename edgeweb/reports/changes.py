@@ -37,6 +37,12 @@ class Change:
         return self.job.has_passed and self.speed.relation in ("faster", "within_noise")
 
     @property
+    def has_missed_gate(self) -> bool:
+        """Then its reason for failing only repeats its speed."""
+        gates = self.job.result.gates if self.job.result else []
+        return bool(self.speed.ratio) and any(gate.verdict == "fail" for gate in gates)
+
+    @property
     def speed_word(self) -> str:
         return _WORDS[self.speed.relation]
 

@@ -76,11 +76,11 @@ def _users_of(version: ModelVersion, going: QuerySet[Job], what: str) -> list[st
     for noun, kind in (("trace", Q(derivation=Job.Derivation.TRACE)), ("job", ~Q(derivation=Job.Derivation.TRACE))):
         if found := _ids(derived.filter(kind)):
             said.append(f"Made from {what}, and kept: {numbered(noun, found)}.")
-    # Only a later job of the same model can have had one as its baseline, and only one that passed was ever pinned.
-    if passed := _ids(going.filter(verdict="pass", ran_on="hardware")):
-        later = Job.objects.filter(version__model=version.model_id, id__gt=passed[0]).exclude(id__in=ids)
+    # Only a later job of the same model can have had one as its baseline.
+    if pinned := _ids(going.filter(Q(is_baseline=True) | Q(pinned_at__isnull=False))):
+        later = Job.objects.filter(version__model=version.model_id, id__gt=pinned[0]).exclude(id__in=ids)
         against = later.filter(target_data__baseline__job__isnull=False).order_by("id")
-        own = set(passed)
+        own = set(pinned)
         if gated := [id for id, baseline in against.values_list("id", "target_data__baseline__job") if baseline in own]:
             said.append(
                 f"Gated against {what}, and then no longer comparable with the baseline: {numbered('job', gated)}."

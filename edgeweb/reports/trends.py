@@ -73,7 +73,9 @@ def _trend(jobs: list[Job], shown: ModelVersion, with_inputs: bool, with_device:
         return changes.between(reference, job) if reference and reference != job else None
 
     compared = in_order[-_COMPARED_VERSIONS:]
-    asked_about = [latest[number] for number in sorted({shown.number, max(latest)} & latest.keys(), reverse=True)]
+    # That a version from before the baseline is slower is no sign of the model's getting worse.
+    numbers = {number for number in latest if not baseline or number >= baseline.version.number}
+    asked_about = [latest[number] for number in sorted({shown.number, max(latest)} & numbers, reverse=True)]
     return Trend(
         name=targets.name(in_order[-1], with_inputs=with_inputs, with_device=with_device),
         ran_on=in_order[-1].ran_on,

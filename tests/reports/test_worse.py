@@ -42,7 +42,7 @@ def test_a_slow_creep_is_measured_from_the_baseline(owner, teammate, run):
     sentence = f"Job {slow.id} is 11.90 times as slow as job {baseline.id}, beyond the noise"
     for version in (slow.version, baseline.version):
         page = unfolded(teammate, version)
-        assert "Did it get worse? Yes, on 1 of 1 target v3 against the baseline, v1" in page
+        assert "Did it get worse? Yes, v3 is worse on 1 of 1 target v3 against the baseline, v1" in page
         assert sentence in page
     assert f"Slower than the baseline. {sentence}" in unfolded(teammate, slow)
     assert "than the baseline" not in unfolded(teammate, baseline)
@@ -76,10 +76,22 @@ def test_a_version_that_fails_is_worse_and_a_cancelled_job_says_nothing(owner, r
     assert ("Did it get worse? Yes" in page, f"Job {crashed.id} failed. The runner crashed." in page) == (True, True)
 
 
+def test_the_answer_is_not_borrowed_from_another_version(owner, run, make_version):
+    old, baseline = run(1, 9), pin(owner, run(2, 1))
+    assert "Did it get worse? Nothing to compare yet" in unfolded(owner, old.version)
+    slow, mended = run(3, 5), run(4, 1)
+    for job, answer in ((slow, "Yes, v3"), (mended, "No, v4"), (baseline, "No, v4")):
+        assert f"Did it get worse? {answer}" in unfolded(owner, job.version)
+    assert "Nothing to compare v5 with yet" in unfolded(owner, make_version(content=samples.onnx("v5")))
+
+
 def test_without_a_baseline_the_version_before_stands_in(owner, run):
     run(1, 1)
     page = unfolded(owner, run(2, 2).version)
-    assert ("Yes, on 1 of 1 target v2 against v1" in page, "This target has no baseline" in page) == (True, True)
+    assert ("Yes, v2 is worse on 1 of 1 target v2 against v1" in page, "This target has no baseline" in page) == (
+        True,
+        True,
+    )
 
 
 @pytest.mark.parametrize("other", [{"threads": 2}, {"device": "phone-2"}, {"shape": "4×3×8×8"}])
@@ -93,7 +105,7 @@ def test_what_the_models_page_shows_as_two_targets_has_two_baselines(owner, run,
     for baseline, ms, request in ((first, 1, usual), (second, 8, usual | other)):
         gated = run(2, ms, max_regression_percent=10, **request)
         assert (gated.verdict, gated.target.baseline.job) == ("pass", baseline.id)
-    assert "No, on the 2 targets compared" in unfolded(owner, gated.version)
+    assert "No, v2 is no worse on the 2 targets compared" in unfolded(owner, gated.version)
 
 
 def test_a_gate_that_names_no_device_goes_to_the_baseline_that_was_pinned_last(owner, run):

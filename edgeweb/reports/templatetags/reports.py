@@ -7,7 +7,7 @@ from django import template
 from edgeweb.jobs import baselines, targets
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
-from edgeweb.reports import changes, charts, dependents, trends
+from edgeweb.reports import changes, charts, dependents, trends, worsening
 
 register = template.Library()
 
@@ -18,16 +18,14 @@ register.simple_tag(dependents.of_version, name="dependents_of_version")
 @register.inclusion_tag("reports/trends.html")
 def trends_of(version: ModelVersion) -> dict[str, Any]:
     found = trends.around(version)
-    answers = [(trend, change) for trend in found for change in trend.changes]
-    # An emulator's times cannot be compared, so only its failures are news.
-    answers = [(trend, change) for trend, change in answers if trend.ran_on == "hardware" or change.is_worse]
+    evidence = worsening.evidence(found)
+    answer, is_worse = worsening.answer(version, [change for _, change in evidence])
     return {
         "trends": found,
         "charts": charts.of_trends(found),
-        "answers": sorted(answers, key=lambda answer: (not answer[1].is_worse, answer[1].is_settled)),
-        "worse": len({trend.name for trend, change in answers if change.is_worse}),
-        "unsettled": len({trend.name for trend, change in answers if not change.is_settled}),
-        "compared": len({trend.name for trend, _ in answers}),
+        "evidence": evidence,
+        "answer": answer,
+        "is_worse": is_worse,
         "has_baseline": any(trend.baseline for trend in found),
         "has_hardware": any(trend.ran_on == "hardware" for trend in found),
     }

@@ -1,0 +1,31 @@
+"""The answer to "did it get worse?" on a version's page."""
+
+from collections.abc import Sequence
+
+from edgeweb.core.units import plural
+from edgeweb.library.models import ModelVersion
+from edgeweb.reports.changes import Change
+from edgeweb.reports.trends import Trend
+
+
+def evidence(trends: Sequence[Trend]) -> list[tuple[Trend, Change]]:
+    """The worst first. An emulator's times cannot be compared, so only its failures are news."""
+    found = [(trend, each) for trend in trends for each in trend.changes if trend.ran_on == "hardware" or each.is_worse]
+    return sorted(found, key=lambda pair: (not pair[1].is_worse, pair[1].is_settled))
+
+
+def answer(shown: ModelVersion, changes: Sequence[Change]) -> tuple[str, bool]:
+    """With whether it is a yes. It is about the shown version or, if that is compared with nothing, the newest."""
+    numbers = {change.job.version.number for change in changes}
+    if not numbers:
+        return "Nothing to compare yet", False
+    if shown.number > max(numbers):
+        return f"Nothing to compare v{shown.number} with yet", False
+    number = shown.number if shown.number in numbers else max(numbers)
+    own = [change for change in changes if change.job.version.number == number]
+    targets = plural(len(own), "target")
+    if worse := sum(change.is_worse for change in own):
+        return f"Yes, v{number} is worse on {worse} of {targets}", True
+    if unsettled := sum(not change.is_settled for change in own):
+        return f"Cannot tell for v{number} on {unsettled} of {targets}", False
+    return f"No, v{number} is no worse on the {targets} compared", False
