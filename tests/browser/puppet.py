@@ -30,7 +30,7 @@ class Puppet:
 
     def __init__(self, stack):
         self.database = stack.home / "edgeweb.sqlite3"
-        (team,) = self._row("SELECT name FROM teams_team")
+        (team,) = self._row("SELECT name FROM teams_team ORDER BY id")
         self.api = HttpApi(f"{stack.url}/api/v1/worker", stack.manage("add_worker", "puppet", team))
         self.advertise(samples.phone())
 

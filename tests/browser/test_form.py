@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.checks import tab_to
+from tests.browser.people import Visitor
 from tests.diagnosis.test_logs import LOADER
 from tests.support import samples
 from tests.support.models import small_cnn, with_external_data
@@ -70,12 +72,8 @@ def ready_form(page, puppet, oddly_named_version):
 
 
 @pytest.fixture
-def teammate(browser, own_stack):
-    context = browser.new_context(base_url=own_stack.url)
-    page = context.new_page()
-    page.goto(own_stack.manage("add_member", f"form-{next(SEEDS)}", "default").split()[-1])
-    yield page
-    context.close()
+def teammate(open_page, own_stack):
+    return open_page(Visitor(own_stack, "fay"))
 
 
 @pytest.fixture
@@ -217,13 +215,6 @@ def test_a_model_that_a_teammate_deletes_is_named_as_gone(form, teammate, model)
 
 
 def test_the_flow_works_by_keyboard_alone_and_the_focus_is_never_lost(page, puppet, model, deploy):
-    def tab_to(control, key="Tab"):
-        for _ in range(50):
-            if control.evaluate("control => control === document.activeElement"):
-                return
-            page.keyboard.press(key)
-        pytest.fail(f"{key} never reaches {control}")
-
     page.reload()
     with page.expect_file_chooser() as chooser:
         tab_to(page.locator("#model-file"))

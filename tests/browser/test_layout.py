@@ -1,19 +1,13 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.checks import STICKING_OUT, UNLABELLED
 from tests.support import samples
 
 LONG = "w" * 200
-# Cards clip what they hold, so the page's own width would not show all that sticks out.
-STICKING_OUT = """() => [document.documentElement, ...document.querySelectorAll(".card, .log-view")]
-    .filter(box => box.scrollWidth > box.clientWidth).map(box => box.outerHTML.slice(0, 100))"""
-UNLABELLED = """() => [...document.querySelectorAll("input, select, button, a")]
-    .filter(it => it.checkVisibility() && !it.labels?.length && !it.ariaLabel)
-    .filter(it => !(it.matches("a, button") && it.textContent.trim()))
-    .map(it => it.outerHTML)"""
 
 
-@pytest.mark.parametrize("width", [390, 768])
+@pytest.mark.parametrize("width", [375, 768])
 def test_every_page_fits_a_small_screen_and_labels_its_controls(open_page, own_stack, puppet, job, width):
     result = samples.RESULT.model_copy(deep=True, update={"notes": [LONG], "versions": {LONG: LONG}})
     result.operators[0].name = result.accuracy.outputs[0].name = result.accuracy.outputs[0].rule = LONG

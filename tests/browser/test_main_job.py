@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.checks import tab_to
 from tests.support.models import small_cnn, with_external_data
 from tests.support.packing import written
 from tests.support.stack import PATIENCE_SECONDS
@@ -100,13 +101,6 @@ def test_a_run_can_be_cancelled(page):
 
 
 def test_a_soc_without_a_device_can_be_built_for_by_keyboard_alone(page):
-    def tab_to(control):
-        for _ in range(40):
-            if control.evaluate("control => control === document.activeElement"):
-                return
-            page.keyboard.press("Tab")
-        pytest.fail(f"Tab never reaches {control}")
-
     def press(name):
         button = page.get_by_role("button", name=name, exact=True)
         expect(button).to_be_enabled(**PATIENTLY)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser.test_layout import STICKING_OUT, UNLABELLED
+from tests.browser.checks import STICKING_OUT, UNLABELLED
 from tests.support.stack import PATIENCE_SECONDS
 
 PATIENTLY = {"timeout": PATIENCE_SECONDS * 1000}

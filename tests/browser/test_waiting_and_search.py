@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.people import Visitor, beside
 from tests.browser.puppet import Puppet
 from tests.support import samples
 from tests.support.callers import ok
@@ -40,14 +41,7 @@ def admin(lab, open_page):
 
 @pytest.fixture
 def bob(lab, open_page):
-    link = lab.stack.manage("add_member", "bob", "default")
-    return open_page(SimpleNamespace(url=lab.stack.url, sign_in_link=lambda: link[link.index("/", 8) :]))
-
-
-def beside(tab, address):
-    other = tab.context.new_page()
-    other.goto(address)
-    return other
+    return open_page(Visitor(lab.stack, "bob"))
 
 
 def submit(lab, **request):

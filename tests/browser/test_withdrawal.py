@@ -8,6 +8,7 @@ import httpx
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.people import beside
 from tests.support.callers import ok
 
 PASSWORD = "correct horse staple"
@@ -53,12 +54,6 @@ def fill_passwords(tab, password):
     expect(tab.locator("[type=password]")).to_have_count(2)
     for field in tab.locator("[type=password]").all():
         field.fill(password)
-
-
-def beside(tab, address):
-    other = tab.context.new_page()
-    other.goto(address)
-    return other
 
 
 def watch(tab, job, task):

@@ -164,7 +164,7 @@ def test_history_filters_by_whole_days_in_utc(owner, make_job):
     assert found(owner, since="2025-03-02", until="2 March 2025") == found(owner, search="2025-03-02") == ids[2:0:-1]
     assert (found(owner, until="2025-03-01"), found(owner, since="2025-03-03T01:00+01:00")) == (ids[:1], ids[3:])
     page = owner.pages.get("/jobs", {"since": "2025-03-02", "until": "today"})
-    assert "From (UTC) To (UTC)" in text(page)
+    assert re.search(r"From \(UTC\).*To \(UTC\)", text(page))
     assert 'type="date" value="2025-03-02"' in page.text
     assert 'type="text" value="today"' in page.text
 

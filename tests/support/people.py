@@ -113,3 +113,11 @@ def make_job(owner, stand_in, make_version):
         return type(job).objects.get(id=job.id)
 
     return make
+
+
+@pytest.fixture
+def address(make_job, make_version, stand_in, owner):
+    """`address(name)` is that page's address, for a job, model and device of the owner's."""
+    from tests.pages.routes import addresses
+
+    return addresses(make_job, make_version, stand_in, owner)

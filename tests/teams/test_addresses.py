@@ -7,7 +7,7 @@ import pytest
 from edgeweb.teams import accounts
 from edgeweb.teams.models import Invitation
 from tests.pages.reading import HTMX, text
-from tests.pages.test_access import PAGES, address  # noqa: F401
+from tests.pages.routes import PAGES
 from tests.support.callers import ok, refusal
 
 
@@ -20,7 +20,7 @@ def speech(owner):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, speech, address, name):  # noqa: F811
+def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, speech, address, name):
     response = owner.pages.get(owner.address(address(name)), follow=True)
     if response.streaming:
         return

@@ -15,9 +15,10 @@ from edgeweb.jobs.models import Job
 from edgeweb.teams import idempotency, membership
 from edgeweb.teams.models import Receipt
 from tests.pages.reading import text
-from tests.pages.test_access import PAGES, address  # noqa: F401
+from tests.pages.routes import PAGES
 from tests.support import samples
 from tests.support.callers import ok, refusal
+from tests.teams.support import opened_by, revoke_address
 from tests.web import routes
 
 KEY = {"Idempotency-Key": "build-41"}
@@ -54,7 +55,7 @@ def lowered(make_job):
 
 
 @pytest.mark.parametrize("name", PAGES)
-def test_no_form_is_carried_out_twice(owner, address, lowered, name):  # noqa: F811
+def test_no_form_is_carried_out_twice(owner, address, lowered, name):
     target = {"model_version": lowered.version_id, "soc": "host", "backend": samples.BACKEND}
     fields, makes = {
         "deploy": (target, "jobs.Job"),
@@ -139,6 +140,13 @@ def test_a_removed_member_and_a_revoked_token_get_no_answer_again(owner, teammat
     owner.member.tokens.all().delete()
     assert form.send().status_code == 403
     refusal(owner.api.post(path, headers=KEY), 401)
+
+
+def test_a_session_that_ended_with_its_token_gets_no_answer_again(owner):
+    form = Form("/tokens", {"name": "ci"}, opened_by(owner.api))
+    assert "EDGEWEB_TOKEN=" in text(form.send())
+    owner.pages.post(revoke_address(owner.api))
+    assert "session that has ended" in text(form.send(), 403)
 
 
 def test_a_key_belongs_to_one_caller_and_one_request(owner, teammate, make_job):
