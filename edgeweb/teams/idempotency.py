@@ -31,12 +31,12 @@ _POLL_SECONDS = 0.05
 _LONGEST_KEY = 255
 
 
-class _Answer(BaseModel):
+class _Answer(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
     fingerprint: str
     status: int
     headers: dict[str, str]
     cookies: list[str]
-    body: str
+    body: bytes
     # The session before the request and after it, which differ when it signed someone in.
     sessions: tuple[str | None, str | None]
 
@@ -157,7 +157,7 @@ def _settle(attempt: _Attempt, request: HttpRequest, response: HttpResponseBase)
         status=response.status_code,
         headers=dict(response.headers),
         cookies=[cookie.OutputString() for cookie in response.cookies.values()],
-        body=response.text,
+        body=response.content,
         sessions=(request.COOKIES.get(settings.SESSION_COOKIE_NAME), request.session.session_key),
     )
     sealed = attempt.cipher.encrypt(answer.model_dump_json().encode()).decode()

@@ -22,7 +22,7 @@ def speech(owner):
 @pytest.mark.parametrize("name", PAGES)
 def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, speech, address, name):
     response = owner.pages.get(owner.address(address(name)), follow=True)
-    if response.streaming:
+    if "html" not in response["Content-Type"]:
         return
     links = re.findall(r'\b(?:href|action|formaction|hx-get|data-[a-z]+)="(/[^"]*)"', response.text)
     elsewhere = {link for link in links if not link.startswith((owner.address("/"), "/static/"))}

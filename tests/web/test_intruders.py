@@ -22,7 +22,7 @@ def rows():
 def requests(person, owner, address):
     """Each is a name and a call, at the team's own address."""
     job = owner.team.jobs.get()
-    ids = {"job_id": job.id, "version_id": job.version_id, "sweep_id": job.sweep_id}
+    ids = {"job_id": job.id, "version_id": job.version_id, "sweep_id": owner.team.sweeps.get().id}
     ids["upload_id"] = ok(owner.api.post("/uploads", {"size": 10}))["id"]
     fields = {"model_version": job.version_id, "soc": "host", "backend": samples.BACKEND, "name": "x", "role": "admin"}
     made = []

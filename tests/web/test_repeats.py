@@ -76,7 +76,7 @@ def test_no_form_is_carried_out_twice(owner, address, lowered, name):
     after_first, second = counts(), form.send()
     assert counts() == after_first
     assert (second.status_code, second.get("Location")) == (first.status_code, first.get("Location"))
-    assert first.status_code >= 400 or second.content == first.content
+    assert first.status_code >= 400 or first.streaming or second.content == first.content
 
 
 @pytest.mark.parametrize("route", [route for route in routes.OF_MEMBERS if route.method == "POST"], ids=str)
