@@ -65,7 +65,8 @@ def test_the_main_flow_needs_no_mouse_and_has_no_serious_finding(open_page, stac
     press(page.get_by_role("button", name="Compare the ticked jobs"))
     expect(page).to_have_url(re.compile(rf"/compare\?jobs={first},{second}$"))
     expect(page.locator("main")).to_contain_text("fp16")
-    assert findings + serious_findings(page) == []
+    findings += serious_findings(page)
+    assert not findings, "\n".join(findings)
 
 
 @pytest.mark.parametrize("width", [375, 1280])
@@ -92,7 +93,8 @@ def test_no_other_page_has_a_serious_finding(open_page, own_stack, puppet, job, 
     page.get_by_role("button", name="Explain").click()
     expect(page.locator(".finding")).to_be_visible()
     page.get_by_role("button", name="Account").click()
-    assert findings + serious_findings(page) == []
+    findings += serious_findings(page)
+    assert not findings, "\n".join(findings)
 
 
 def test_a_page_with_a_fault_is_found_out(page):
