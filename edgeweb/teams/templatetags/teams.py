@@ -10,5 +10,5 @@ register = template.Library()
 def other_teams(context: template.RequestContext) -> list[tuple[Team, str]]:
     """The person's teams other than this page's, each with the address of its history."""
     current = getattr(context.request, "auth", None)
-    teams = Team.objects.filter(members__user=context["user"]).exclude(id=current.team_id if current else None)
-    return [(team, addresses.in_team(team.id, "history")) for team in teams.order_by("name")]
+    teams = Team.objects.filter(members__user=context["user"]).order_by("name")
+    return [(team, addresses.in_team(team.id, "history")) for team in teams if not current or team != current.team]
