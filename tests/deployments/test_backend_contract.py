@@ -12,7 +12,17 @@ import numpy as np
 import pytest
 
 from edgeweb.core import environment, socs
-from tests.deployments.support import BRIEFLY, arrays, artifact, assert_close, onnxruntime_outputs, passed, saved, stage
+from tests.deployments.support import (
+    BRIEFLY,
+    agreed,
+    arrays,
+    artifact,
+    assert_close,
+    onnxruntime_outputs,
+    passed,
+    saved,
+    stage,
+)
 from tests.support import models
 from tests.support.bundles import SAME, checked_manifest, code_in, unpacked
 from tests.support.fixtures import run_in
@@ -69,6 +79,11 @@ def deploy(stack, backend, native_cnn):
     return in_place
 
 
+def sound(job):
+    """On generated inputs. An NPU has no fp32, and the loss of its fp16 needs real ones."""
+    return (passed if job["result"]["precision"] == "fp32" else agreed)(job)
+
+
 @pytest.mark.parametrize(("backend", "place"), [case(name, place) for name in BACKENDS for place in PLACES[name]])
 def test_it_measures_profiles_and_answers_every_sample(stack, deploy, cnn, backend, place, tmp_path):
     images = np.random.default_rng(0).random((3, 1, 3, 16, 16), np.float32)
@@ -96,13 +111,13 @@ def test_it_measures_profiles_and_answers_every_sample(stack, deploy, cnn, backe
 
 @every_backend
 def test_measuring_ends_when_its_time_is_up(deploy, backend):
-    result = passed(deploy(*UNTIL_TIME_IS_UP, "--warmup=1000000000", "--max-seconds=0.2"))["result"]
+    result = sound(deploy(*UNTIL_TIME_IS_UP, "--warmup=1000000000", "--max-seconds=0.2"))["result"]
     assert any(("measures no speed" if backend in UNTIMED else "Measuring stopped") in note for note in result["notes"])
 
 
 @every_backend
 def test_the_second_time_nothing_is_made_or_pushed_but_it_really_runs(deploy, backend):
-    first, second = (passed(deploy(*BRIEFLY, place=list(PLACES[backend])[-1])) for _ in range(2))
+    first, second = (sound(deploy(*BRIEFLY, place=list(PLACES[backend])[-1])) for _ in range(2))
     assert [stage(second, name)["cached"] for name in ("export", "build", "push", "run")] == [True, True, True, False]
     assert second["result"]["pushed_bytes"] == 0
     assert backend in UNTIMED or second["result"]["load_ms"] != first["result"]["load_ms"]
@@ -110,7 +125,7 @@ def test_the_second_time_nothing_is_made_or_pushed_but_it_really_runs(deploy, ba
 
 @every_backend
 def test_the_bundle_replays_the_run_without_edgeweb_once_it_has_the_licensed_files(stack, deploy, backend, tmp_path):
-    job = passed(deploy(*BRIEFLY))
+    job = sound(deploy(*BRIEFLY))
     with tarfile.open(fileobj=io.BytesIO(artifact(stack, job, "bundle.tar.gz"))) as bundle:
         assert {member.mtime for member in bundle} == {0}
         bundle.extractall(tmp_path, filter="data")

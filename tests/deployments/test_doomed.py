@@ -65,9 +65,8 @@ def doomed(tmp_path):
 
 @pytest.fixture
 def on_npu(doomed, vendor_stack, tmp_path):
-    model = models.from_text(
-        tmp_path / "m.onnx", "m (float[1,8] image) => (float[1,8] output) { output = Relu (image) }"
-    )
+    graph = "m (float[1,8] image) => (float[1,8] output) { output = Sigmoid (image) }"
+    model = models.from_text(tmp_path / "m.onnx", graph)
     inputs = saved(tmp_path / "x.npz", image=np.random.default_rng(0).normal(size=(4, 1, 8)))
     flags = ("--backend=onnxruntime-qnn", "--precision=int8", f"--inputs={inputs}")
     return lambda swaps: doomed(vendor_stack, "SM8650", model, *flags, swaps=swaps)

@@ -5,6 +5,7 @@ import pytest
 
 from tests.deployments.support import (
     BRIEFLY,
+    agreed,
     arrays,
     artifact,
     assert_close,
@@ -99,6 +100,6 @@ def test_lengths_vary_and_state_starts_afresh_for_each_sample(stack, executorch_
 
 @pytest.mark.large
 def test_an_int8_pte_is_known_as_one(stack, executorch_models, tmp_path):
-    job = passed(stack.deploy(executorch_models / "cnn.pt2", *XNNPACK, "--precision=int8"))
+    job = agreed(stack.deploy(executorch_models / "cnn.pt2", *XNNPACK, "--precision=int8"))
     (model := tmp_path / "int8.pte").write_bytes(artifact(stack, job, "model.pte"))
     assert stack.deploy(model, *XNNPACK)["result"]["precision"] == "int8"

@@ -4,7 +4,16 @@ import numpy as np
 import onnx
 import pytest
 
-from tests.deployments.support import BRIEFLY, arrays, assert_close, failure_of, onnxruntime_outputs, passed, saved
+from tests.deployments.support import (
+    BRIEFLY,
+    arrays,
+    assert_close,
+    failure_of,
+    onnxruntime_outputs,
+    passed,
+    saved,
+    unverified,
+)
 from tests.support import models
 from tests.support.stack import HOST, refusal_of
 
@@ -36,9 +45,9 @@ def test_generated_token_ids_fit_the_models_table(stack, tmp_path):
     assert set(arrays(stack, job, "inputs.npz")["ids"].flat) == set(range(5))
 
 
-def test_a_model_that_ignores_its_input_passes_with_a_warning(stack, tmp_path):
+def test_a_model_that_ignores_its_input_is_unverified(stack, tmp_path):
     model = models.from_text(tmp_path / "m.onnx", "m (float[4] x) => (float[4] y) { y = Sub (x, x) }")
-    assert "proves little" in passed(stack.deploy(model))["result"]["accuracy"]["warnings"][0]
+    assert "all its values are the same" in unverified(stack.deploy(model))["result"]["why"]
 
 
 def test_inputs_that_the_model_itself_rejects_are_the_requests_fault(stack, tmp_path):

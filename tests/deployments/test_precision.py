@@ -8,6 +8,7 @@ from PIL import Image
 
 from tests.deployments.support import (
     BRIEFLY,
+    agreed,
     arrays,
     assert_close,
     failure_of,
@@ -35,7 +36,7 @@ def photos(tmp_path):
         Image.fromarray(pixels).save(content := io.BytesIO(), "PNG")
         return content.getvalue()
 
-    archive = zipped({f"photos/{index}.png": png(pixels) for index, pixels in enumerate(IMAGES[20:])})
+    archive = zipped({f"photos/{index}.png": png(pixels) for index, pixels in enumerate(IMAGES)})
     return written(tmp_path, {"photos.zip": archive})[0]
 
 
@@ -60,7 +61,7 @@ def test_the_loss_and_the_devices_agreement_are_reported_apart(
         np.abs(arrays(stack, job, "outputs.npz")["scores"] - lowered).max()
     )
     assert (result["precision"], loss["verdict"], loss["warnings"]) == (precision, "pass", [])
-    assert (loss["calibration"], loss["calibration_samples"]) == (("samples", 20) if precision == "int8" else (None, 0))
+    assert (loss["calibration"], loss["calibration_samples"]) == (("samples", 40) if precision == "int8" else (None, 0))
     assert precision in result["accuracy"]["reference"]
     [model] = [each for each in job["artifacts"] if each["name"].startswith("model.")]
     assert model["size"] < native_cnn.stat().st_size
@@ -68,9 +69,8 @@ def test_the_loss_and_the_devices_agreement_are_reported_apart(
 
 @pytest.mark.parametrize("backend", ["onnxruntime-cpu", "litert-cpu"])
 def test_calibrating_on_noise_is_allowed_and_flagged(stack, backend, native_cnn):
-    loss = passed(stack.deploy(native_cnn, f"--backend={backend}", "--precision=int8", *BRIEFLY))["result"][
-        "quantization"
-    ]
+    job = agreed(stack.deploy(native_cnn, f"--backend={backend}", "--precision=int8", *BRIEFLY))
+    loss = job["result"]["quantization"]
     assert loss["calibration"] == "noise"
     assert any("noise" in warning for warning in loss["warnings"])
 
@@ -114,10 +114,10 @@ def test_state_runs_through_a_generated_sequence_from_zero(stack, tmp_path):
 
 
 def test_a_public_model_with_a_folded_bias_is_quantized(stack, cases):
-    job = passed(stack.deploy(cases / "models/mnist.onnx", "--precision=int8", *BRIEFLY))
+    job = agreed(stack.deploy(cases / "models/mnist.onnx", "--precision=int8", *BRIEFLY))
     assert job["result"]["quantization"]["max_abs"] > 0
 
 
 def test_a_model_of_an_old_opset_runs_in_fp16_on_arm64(stack, cases):
-    job = passed(stack.deploy(cases / "models/mnist.onnx", "--soc=arm64", "--precision=fp16", *BRIEFLY))
+    job = agreed(stack.deploy(cases / "models/mnist.onnx", "--soc=arm64", "--precision=fp16", *BRIEFLY))
     assert job["result"]["precision"] == "fp16"

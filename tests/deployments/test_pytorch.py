@@ -26,7 +26,7 @@ def test_nested_inputs_and_outputs_keep_their_names_and_order(stack, pytorch_mod
     assert list(arrays(stack, job, "inputs.npz")) == INPUT_NAMES
     graph = onnx.load(io.BytesIO(artifact(stack, job, "model.onnx"))).graph
     assert [value.name for value in graph.input] == INPUT_NAMES
-    [version] = stack.client.get("/model-versions", name="detector")
+    version = stack.client.get(f"/model-versions/{job['request']['model_version']}")
     assert version["inspection"]["inputs"][1]["index_limit"] == 7
 
 

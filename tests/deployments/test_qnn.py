@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.deployments.support import BRIEFLY, artifact, failure_of, passed, refused, saved
+from tests.deployments.support import BRIEFLY, agreed, artifact, failure_of, refused, saved
 from tests.support import models
 
 ORT = ("--backend=onnxruntime-qnn", *BRIEFLY)
@@ -16,7 +16,7 @@ both = pytest.mark.parametrize("backend", ["onnxruntime-qnn", pytest.param("exec
 )
 def test_the_simulator_is_held_against_the_quantized_model(stack, backend, native_cnn, soc, precision):
     flags = (f"--backend={backend}", f"--soc={soc}", f"--precision={precision}", "--samples=4", *BRIEFLY)
-    job = passed(stack.deploy(native_cnn, *flags, "--option=performance=power_saver"))
+    job = agreed(stack.deploy(native_cnn, *flags, "--option=performance=power_saver"))
     result = job["result"]
     assert (job["ran_on"], result["precision"], result["delegation"]["on_cpu"]) == ("simulator", precision, {})
     assert precision in result["accuracy"]["reference"]
@@ -35,7 +35,7 @@ def test_each_chip_gets_a_binary_of_its_own(stack, cnn):
 
 def test_what_the_npu_lacks_stays_on_the_cpu_and_is_listed(stack, tmp_path):
     graph = "m (float[1,8] x) => (float[1,8] y) { active = Relu (x) y = Sinh (active) }"
-    result = passed(stack.deploy(models.from_text(tmp_path / "m.onnx", graph), *ORT, "--soc=SM8650"))["result"]
+    result = agreed(stack.deploy(models.from_text(tmp_path / "m.onnx", graph), *ORT, "--soc=SM8650"))["result"]
     assert (result["precision"], result["delegation"]["on_cpu"], result["delegation"]["cpu_share"]) == (
         "fp16",
         {"Sinh": 1},
@@ -73,7 +73,7 @@ def test_a_refusal_has_the_words_of_the_list_of_backends(stack, cnn):
 @pytest.mark.large
 def test_a_compiled_pte_runs_only_for_a_chip_that_can_load_it(stack, executorch_models, tmp_path):
     qnn = ("--backend=executorch-qnn", *BRIEFLY)
-    job = passed(stack.deploy(executorch_models / "cnn.pt2", *qnn, "--soc=SM8650", "--precision=int8"))
+    job = agreed(stack.deploy(executorch_models / "cnn.pt2", *qnn, "--soc=SM8650", "--precision=int8"))
     (model := tmp_path / "compiled.pte").write_bytes(artifact(stack, job, "model.pte"))
     again = stack.deploy(model, *qnn, "--soc=SM8750")
     assert (again["status"], again["result"]["precision"]) == ("succeeded", "int8")

@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from tests.deployments.support import BRIEFLY, arrays, artifact, deploy_recorded, failure_of, passed, refused, saved
+from tests.deployments.support import (
+    BRIEFLY,
+    agreed,
+    arrays,
+    artifact,
+    deploy_recorded,
+    failure_of,
+    passed,
+    refused,
+    saved,
+)
 from tests.support import models
 
 TARGETS = {
@@ -85,7 +95,7 @@ def test_each_channel_of_a_texture_gets_its_own_value(stack, tmp_path):
 
 @on("buffers", "textures", "vulkan")
 def test_fp16_is_really_computed_in_halves(stack, cnn, where):
-    job = passed(stack.deploy(cnn, *where, "--precision=fp16", *BRIEFLY))
+    job = agreed(stack.deploy(cnn, *where, "--precision=fp16", *BRIEFLY))
     assert 1e-5 < job["result"]["accuracy"]["max_abs"] < 0.05
 
 

@@ -12,6 +12,7 @@ from workers.host.context import Context
 from workers.pipeline import tuning
 from workers.pipeline.attempt import Step
 from workers.pipeline.running import Ran
+from workers.verification.verify import Verified
 
 FATAL_ROWS = 3
 
@@ -57,7 +58,7 @@ def tuner(tmp_path, monkeypatch):
     (tmp_path / "model").mkdir()
     scripted = Scripted(tmp_path, 10)
     monkeypatch.setattr(tuning, "_build", scripted.build)
-    monkeypatch.setattr(tuning, "compare", lambda *_: (Accuracy(verdict="fail"), None))
+    monkeypatch.setattr(tuning, "compare", lambda *_: (Verified(accuracy=Accuracy(verdict="fail")), None))
     return scripted
 
 

@@ -25,8 +25,15 @@ class Cnn(nn.Module):
 
 
 class Relu(nn.Module):
+    """The layer changes nothing, and gives a quantizer something to take."""
+
+    def __init__(self):
+        super().__init__()
+        self.same = nn.Linear(8, 8, bias=False)
+        nn.init.eye_(self.same.weight)
+
     def forward(self, image):
-        return image.relu()
+        return self.same(image).relu()
 
 
 class Unloved(nn.Module):

@@ -23,7 +23,7 @@ class TakesADict(torch.nn.Module):
         return batch["a"] * 2
 
 
-queued = edgeweb.deploy(TakesADict(), {"a": torch.ones(2)}, soc="host", backend="onnxruntime-cpu", wait=False)
+queued = edgeweb.deploy(TakesADict(), {"a": torch.rand(2)}, soc="host", backend="onnxruntime-cpu", wait=False)
 model = TinyNet()
 example = {"shift": torch.rand(1), "x": torch.rand(2, 4, requires_grad=True)}
 job = edgeweb.deploy(model, example, soc="host", backend="onnxruntime-cpu", runs=2, download="out", check=True)
