@@ -26,14 +26,14 @@ def parse(argv: list[str]) -> argparse.Namespace:
     if argv[:1] == ["manage"]:
         # All that follows is Django's, --help included.
         return argparse.Namespace(handler="local:manage", arguments=argv[1:])
-    parser = _parser()
+    parser = build_parser()
     if not argv:
         parser.print_help()
         parser.exit(2)
     return parser.parse_args(argv)
 
 
-def _parser() -> _Parser:
+def build_parser() -> _Parser:
     parser = _Parser(prog="edgeweb", description=_DESCRIPTION, epilog=_EPILOG)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
 

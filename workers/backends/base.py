@@ -97,10 +97,10 @@ class Backend(abc.ABC):
 
 
 def export_program(
-    module: str, framework: str, toolkit: PythonToolkit | None, helpers: Outside | None = None
+    entry: str, framework: str, toolkit: PythonToolkit | None, helpers: Outside | None = None
 ) -> Program[Export]:
     return Program(
-        f"workers.backends.{module}:export",
+        entry,
         Export,
         toolkit,
         "export-failed",

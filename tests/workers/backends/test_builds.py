@@ -111,7 +111,9 @@ def test_a_program_runs_in_the_sandbox_on_python_3_10(tmp_path):
     signature, options = Signature(inputs=[], outputs=[]), {"delegate": "NeuropilotBackend"}
     order = ExportOrder(model=model, signature=signature, lower_to=None, calibration=None, options=options)
     (folder := tmp_path / "out").mkdir()
-    export_program("executorch.ready_made", "ExecuTorch", toolkit).run(order, folder, Context(print))
+    export_program("workers.backends.executorch.ready_made:export", "ExecuTorch", toolkit).run(
+        order, folder, Context(print)
+    )
     assert (folder / "model/model.pte").read_text() == "bytes"
 
 

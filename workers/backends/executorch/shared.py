@@ -21,4 +21,6 @@ class ExecuTorchBackend(Backend):
 
 def as_it_is(delegate: str) -> Exporter:
     """For an uploaded .pte, which needs no compiler."""
-    return Exporter(export_program("executorch.ready_made", "ExecuTorch", None), {"delegate": delegate})
+    return Exporter(
+        export_program("workers.backends.executorch.ready_made:export", "ExecuTorch", None), {"delegate": delegate}
+    )

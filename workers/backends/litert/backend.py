@@ -31,7 +31,7 @@ class LiteRtCpu(Backend):
         return cpu_backend("litert-cpu", "LiteRT CPU", ["tflite"], ["fp32", "fp16", "int8"], [])
 
     def exporter(self, destination: Destination) -> Exporter:
-        return Exporter(export_program("litert.exporter", "LiteRT", toolkits.LITERT), {})
+        return Exporter(export_program("workers.backends.litert.exporter:export", "LiteRT", toolkits.LITERT), {})
 
     def runtime(self, destination: Destination) -> Runtime:
         platform = destination.platform

@@ -96,15 +96,15 @@ def host_code(destination: Destination, *, needs_driver: bool, shared_runtime: b
 
 
 def exporter(
-    device: str,
+    module: str,
     options: Options,
     toolkit: PythonToolkit = installs.STOCK,
     helpers: Outside | None = None,
     *,
     tunes: bool,
 ) -> Exporter:
-    program = export_program(f"tvm.{device}.exporter", "TVM", toolkit, helpers or installs.linker())
+    program = export_program(f"{module}:export", "TVM", toolkit, helpers or installs.linker())
     program = dataclasses.replace(program, failure_fix=_OTHER_WAYS)
     cause, fix = "TVM could not build the trials.", "Please report this, with the log."
-    tuner = Program(f"workers.backends.tvm.{device}.exporter:tune", Tuned, toolkit, "tuning-failed", cause, fix)
+    tuner = Program(f"{module}:tune", Tuned, toolkit, "tuning-failed", cause, fix)
     return Exporter(program, options, tuner=dataclasses.replace(tuner, helpers=program.helpers) if tunes else None)

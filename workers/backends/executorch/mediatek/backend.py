@@ -49,7 +49,9 @@ class ExecuTorchMediaTek(shared.ExecuTorchBackend):
     def exporter(self, destination: Destination) -> Exporter:
         if destination.format == "pte":
             return shared.as_it_is(NEURON)
-        program = export_program("executorch.mediatek.exporter", "NeuroPilot", neuropilot.compiler())
+        program = export_program(
+            "workers.backends.executorch.mediatek.exporter:export", "NeuroPilot", neuropilot.compiler()
+        )
         return Exporter(program, {"chip": destination.soc.id.lower()})
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:

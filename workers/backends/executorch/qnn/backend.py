@@ -60,7 +60,12 @@ class ExecuTorchQnn(shared.ExecuTorchBackend, htp.HtpBackend):
             self_test_fix=htp.SELF_TEST_FIX,
         )
         options: Options = {"chip": _KNOWN_AS.get(soc.id, soc.id), "performance": _mode(destination)}
-        return htp.exporter(export_program("executorch.qnn.exporter", "ExecuTorch", toolkit), options, sdk, _notes(soc))
+        return htp.exporter(
+            export_program("workers.backends.executorch.qnn.exporter:export", "ExecuTorch", toolkit),
+            options,
+            sdk,
+            _notes(soc),
+        )
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:
         return htp.with_npu(super().needs(model, destination), model, model.main, destination)

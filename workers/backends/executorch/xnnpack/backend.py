@@ -20,7 +20,9 @@ class ExecuTorchXnnpack(shared.ExecuTorchBackend):
     def exporter(self, destination: Destination) -> Exporter:
         if destination.format == "pte":
             return shared.as_it_is(XNNPACK)
-        return Exporter(export_program("executorch.xnnpack.exporter", "ExecuTorch", toolkits.EXECUTORCH), {})
+        return Exporter(
+            export_program("workers.backends.executorch.xnnpack.exporter:export", "ExecuTorch", toolkits.EXECUTORCH), {}
+        )
 
     def runtime(self, destination: Destination) -> Runtime:
         platform = destination.platform

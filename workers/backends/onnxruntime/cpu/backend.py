@@ -30,7 +30,10 @@ class OnnxRuntimeCpu(Backend):
         return info.model_copy(update={"keeps_float_at": ["fp16", "int8"]})
 
     def exporter(self, destination: Destination) -> Exporter:
-        return Exporter(export_program("onnxruntime.cpu.exporter", "ONNX Runtime", toolkits.ONNX), destination.options)
+        return Exporter(
+            export_program("workers.backends.onnxruntime.cpu.exporter:export", "ONNX Runtime", toolkits.ONNX),
+            destination.options,
+        )
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:
         """Weights in files of their own are only mapped."""

@@ -37,7 +37,11 @@ class OnnxRuntimeQnn(htp.HtpBackend):
             "soc_model": soc.qnn_id or 0,
             **({"vtcm_mb": soc.vtcm_mb} if soc.vtcm_mb else {}),
         }
-        return htp.exporter(export_program("onnxruntime.qnn.exporter", "ONNX Runtime", plugin.compiler(sdk)), chip, sdk)
+        return htp.exporter(
+            export_program("workers.backends.onnxruntime.qnn.exporter:export", "ONNX Runtime", plugin.compiler(sdk)),
+            chip,
+            sdk,
+        )
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:
         binary = next((name for name in model.files if name.endswith(".bin")), model.main)

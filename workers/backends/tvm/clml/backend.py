@@ -28,7 +28,7 @@ class TvmClml(shared.TvmBackend):
 
     def exporter(self, destination: Destination) -> Exporter:
         options = shared.host_code(destination, needs_driver=True, shared_runtime=True)
-        return shared.exporter("clml", options, _compiler(), tunes=False)
+        return shared.exporter("workers.backends.tvm.clml.exporter", options, _compiler(), tunes=False)
 
     def runtime(self, destination: Destination) -> Runtime:
         # A build of the operator's has the SDK in it already.

@@ -13,7 +13,9 @@ class TvmCpu(shared.TvmBackend):
         return cpu_backend("tvm-cpu", "TVM CPU", ["onnx"], ["fp32"], shared.TUNING)
 
     def exporter(self, destination: Destination) -> Exporter:
-        return shared.exporter("cpu", shared.host_code(destination, needs_driver=False), tunes=True)
+        return shared.exporter(
+            "workers.backends.tvm.cpu.exporter", shared.host_code(destination, needs_driver=False), tunes=True
+        )
 
     def runtime(self, destination: Destination) -> Runtime:
         return runtimes.stock(destination)

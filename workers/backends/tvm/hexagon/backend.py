@@ -65,7 +65,7 @@ class TvmHexagon(shared.TvmBackend):
         simulated, sdk = destination.place == "simulator", SDK.find()
         helpers = Sdk(sdk).for_linking() if sdk and not simulated else tools.compiler(for_simulator=simulated)
         options = {"hexagon": _version(destination), "hvx": destination.options[_VECTORS.name], "simulated": simulated}
-        return shared.exporter("hexagon", options, installs.STOCK, helpers, tunes=False)
+        return shared.exporter("workers.backends.tvm.hexagon.exporter", options, installs.STOCK, helpers, tunes=False)
 
     def runtime(self, destination: Destination) -> Runtime:
         version = _version(destination)

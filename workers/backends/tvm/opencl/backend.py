@@ -33,7 +33,7 @@ class TvmOpenCl(shared.TvmBackend):
     def exporter(self, destination: Destination) -> Exporter:
         memory = destination.options[_MEMORY.name]
         options = {**shared.host_code(destination, needs_driver=True), "memory": memory}
-        return shared.exporter("opencl", options, tunes=memory == "buffers")
+        return shared.exporter("workers.backends.tvm.opencl.exporter", options, tunes=memory == "buffers")
 
     def runtime(self, destination: Destination) -> Runtime:
         return runtimes.stock(destination, runtimes.Plugin(Path(__file__).with_name("plugin"), _HEADERS))

@@ -32,9 +32,11 @@ class TvmVulkan(shared.TvmBackend):
             "native": bool(native),
         }
         if native:
-            return shared.exporter("vulkan", options, native, tunes=True)
+            return shared.exporter("workers.backends.tvm.vulkan.exporter", options, native, tunes=True)
         helpers = installs.linker(EDGEWEB_GLSLANG=(_GLSLANG, "glslang"))
-        return dataclasses.replace(shared.exporter("vulkan", options, helpers=helpers, tunes=True), notes=[_OURS])
+        return dataclasses.replace(
+            shared.exporter("workers.backends.tvm.vulkan.exporter", options, helpers=helpers, tunes=True), notes=[_OURS]
+        )
 
     def runtime(self, destination: Destination) -> Runtime:
         if native := installs.supplied_with(_GENERATOR):
