@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeweb.core.diagnosis import rules
+from edgeweb.diagnosis import rules
 
 _BYTES, _MOST_SECONDS = 100_000_000, 10
 

@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from tests.support.browsers import launch
 from tests.support.fixtures import HUB, MAKERS, run_in
 from tests.support.stack import Stack

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from benchmarks.measuring import Row, succeeded, time_row
-from edgeweb.cli import jobs
-from edgeweb.cli.watcher import Watcher
+from edgeweb.sdk import jobs
+from edgeweb.sdk.watcher import Watcher
 from tests.support.models import small_cnn
 from tests.support.stack import Stack
 

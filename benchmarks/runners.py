@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.measuring import Row, pretrained_models, shown, succeeded
 from tests.support.stack import Stack
 from workers.frameworks import toolkits
-from workers.host.toolkits.python import OFFLINE
+from workers.toolkits.python import OFFLINE
 
 _TOOLKITS = {
     "onnxruntime-cpu": toolkits.ONNX,

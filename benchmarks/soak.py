@@ -8,7 +8,7 @@ import signal
 import sys
 import time
 
-from edgeweb.core.client import Unreachable
+from edgeweb.sdk.client import Unreachable
 from tests.support import models
 from tests.support.lab import Lab, flaws_of, overlaps
 

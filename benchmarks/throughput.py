@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import psutil
 
 from benchmarks.measuring import Row, memory_growth, memory_row, shown, succeeded
-from edgeweb.cli import jobs
+from edgeweb.sdk import jobs
 from tests.support.models import small_cnn
 from tests.support.stack import Stack
 

@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Iterator
 
 from benchmarks.measuring import Row, memory_growth, memory_row, random_file, ratio_row, seconds_of, succeeded
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common.hashing import sha256_of
 from tests.support.models import small_cnn
 from tests.support.stack import Stack
 

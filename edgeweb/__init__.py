@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from edgeweb.cli.python_api import JobFailed, deploy
-    from edgeweb.core.findings import Problem
+    from edgeweb.common.findings import Problem
+    from edgeweb.python_api import JobFailed, deploy
 
 __all__ = ["JobFailed", "Problem", "deploy"]
 
@@ -15,4 +15,4 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'edgeweb' has no attribute {name!r}")
     import importlib
 
-    return getattr(importlib.import_module("edgeweb.cli.python_api"), name)
+    return getattr(importlib.import_module("edgeweb.python_api"), name)

@@ -7,15 +7,15 @@ from django.http import Http404, HttpRequest, HttpResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from edgeweb.core.findings import Findings, Problem, invalid_request, problem
+from edgeweb.common.findings import Findings, Problem, invalid_request, problem
 from edgeweb.fleet.api import router as fleet
-from edgeweb.jobs.api import router as jobs
-from edgeweb.jobs.layers_api import router as layers
 from edgeweb.jobs.lifecycle import Stale
-from edgeweb.jobs.log_api import router as logs
-from edgeweb.jobs.worker_api import router as workers
+from edgeweb.jobs.routes.jobs import router as jobs
+from edgeweb.jobs.routes.layers import router as layers
+from edgeweb.jobs.routes.logs import router as logs
 from edgeweb.library.api import router as library
 from edgeweb.reports.api import router as reports
+from edgeweb.scheduling.worker_api import router as workers
 from edgeweb.storage.api import router as storage
 from edgeweb.storage.bucket import BucketError
 from edgeweb.teams.access import Session, Token

@@ -9,9 +9,10 @@ from urllib.parse import urlsplit
 import dj_database_url
 from django.conf import global_settings
 
-from edgeweb.core import environment, home, tensor_sizes
-from edgeweb.core.files import CHUNK_BYTES
-from edgeweb.core.findings import problem
+from edgeweb.common import environment, home
+from edgeweb.common.files import CHUNK_BYTES
+from edgeweb.common.findings import problem
+from edgeweb.protocol import tensor_sizes
 from edgeweb.web import public_address
 
 HOME = home.prepare()

@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from edgeweb.api import api
-from edgeweb.jobs.health import healthz
+from edgeweb.scheduling.health import healthz
 
 urlpatterns = [
     path("healthz", healthz),

@@ -10,7 +10,7 @@ import pytest
 from edgeweb.cli import arguments
 from workers.formats.registry import FORMATS
 from workers.formats.routes import CONVERSIONS
-from workers.formats.tracers import TRACERS
+from workers.tracing.tracers import TRACERS
 
 ROOT = Path(__file__).parents[1]
 DOTTED_NAME = re.compile(r"(edgeweb|workers)(\.\w+)+(:\w+)?")

@@ -3,9 +3,9 @@
 import argparse
 import sys
 
-from edgeweb.core.findings import Problem, in_words
+from edgeweb.common.findings import Problem, in_words
 from workers.host.context import Context
-from workers.host.toolkits.programs import REDIS
+from workers.toolkits.programs import REDIS
 
 _LASTING_PROBLEM = 2
 

@@ -10,9 +10,10 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from edgeweb.core import environment, formats
-from edgeweb.core.findings import Problem
-from edgeweb.core.units import format_size, plural
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem
+from edgeweb.common.units import format_size, plural
+from edgeweb.modelfiles import formats
 from workers.backends import readiness, registry
 from workers.backends.base import Backend
 from workers.backends.qualcomm import sdks
@@ -20,13 +21,13 @@ from workers.backends.qualcomm.htp import HtpBackend
 from workers.devices import virtual
 from workers.devices.ssh import settings as ssh_settings
 from workers.formats.registry import FORMATS
-from workers.host import sandbox
 from workers.host.context import Context
-from workers.host.supplies import Lack, NotReady
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.programs import BUBBLEWRAP, REDIS
+from workers.host.supplies import MissingRequirement, NotReady
 from workers.install import DEVICE_ABI, toolkits_for, toolkits_of
+from workers.sandbox import isolation
 from workers.toolchains import gcc, ndk, openembedded
+from workers.toolkits.base import Toolkit
+from workers.toolkits.programs import BUBBLEWRAP, REDIS
 
 _COMFORTABLE_BYTES = 5_000_000_000
 
@@ -123,7 +124,7 @@ def _asking(name: str, check: Callable[[], Check]) -> Check:
         return _lacking(name, absence.lacks)
 
 
-def _lacking(name: str, lacks: Sequence[Lack], scope: str = "") -> Check:
+def _lacking(name: str, lacks: Sequence[MissingRequirement], scope: str = "") -> Check:
     absence, settings = NotReady(*lacks), [lack.paste for lack in lacks if lack.paste]
     status: Literal["missing", "not ready"] = "missing" if any(lack.mistake for lack in lacks) else "not ready"
     return Check(name=name, status=status, detail=scope + absence.missing, fix=absence.fix, settings=settings)
@@ -154,17 +155,17 @@ def _space() -> Check:
 
 
 def _sandbox(context: Context) -> Check:
-    if obstacle := sandbox.obstacle(context):
+    if obstacle := isolation.obstacle(context):
         risky = ", ".join(formats.name_of(name) for name, format in FORMATS.items() if format.carries_code)
         treated = (
-            f"run unconfined, since {sandbox.OPT_IN} is set" if environment.flag(sandbox.OPT_IN) else "are refused"
+            f"run unconfined, since {isolation.OPT_IN} is set" if environment.flag(isolation.OPT_IN) else "are refused"
         )
         return Check(
             name="sandbox",
             status="warning",
             detail=f"None can start ({obstacle}). There are no virtual boards, and files that can carry code "
             f"({risky}) {treated}.",
-            fix=f"{sandbox.FIX} {sandbox.OPT_IN}=1 accepts such files without one.",
+            fix=f"{isolation.FIX} {isolation.OPT_IN}=1 accepts such files without one.",
         )
     return Check(name="sandbox", status="ready", detail=str(BUBBLEWRAP.present()))
 

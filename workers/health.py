@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from uuid import UUID
 
-from edgeweb.core.findings import Problem
-from edgeweb.core.tasks import HealthCheck
+from edgeweb.common.findings import Problem
+from edgeweb.protocol.tasks import HealthCheck
 from workers.devices.base import Link, LinkLost, TransferRefused
 from workers.devices.inventory import Inventory
 from workers.host.context import Context, Stopped
@@ -20,7 +20,7 @@ _SECONDS = 30
 _PAUSE_AFTER_FAILURE = 10
 
 
-class Examiner:
+class HealthChecker:
     """Each check has a thread, so that a device that hangs holds up neither the others nor the advert."""
 
     def __init__(self, inventory: Inventory) -> None:

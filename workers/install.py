@@ -3,7 +3,7 @@
 import platform
 from collections.abc import Iterator, Sequence
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from workers.backends import readiness, registry
 from workers.backends.base import Backend
 from workers.devices import virtual
@@ -12,9 +12,9 @@ from workers.formats import routes
 from workers.formats.registry import FORMATS
 from workers.host.context import Context
 from workers.host.supplies import NotReady
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.programs import BUBBLEWRAP
 from workers.toolchains import glibc
+from workers.toolkits.base import Toolkit
+from workers.toolkits.programs import BUBBLEWRAP
 
 DEVICE_ABI = "aarch64"
 

@@ -13,15 +13,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.client import Client
-from edgeweb.core.findings import Problem
-from edgeweb.core.tasks import TeamIds, Wishes
+from edgeweb.common.findings import Problem
+from edgeweb.protocol.tasks import StatusReply, TeamIds
+from edgeweb.sdk.client import Client
+from workers.cache.eviction import Evictor
+from workers.cache.usage import Usage
 from workers.devices import purge
 from workers.devices.base import LinkLost, TransferRefused
 from workers.devices.inventory import Inventory
 from workers.host.context import Context, Stopped
-from workers.host.eviction import Evictor
-from workers.host.usage import Usage
 
 # For what the server did not count, such as rows that went with a restore.
 _REPEAT_SECONDS = 3600
@@ -50,7 +50,7 @@ class Purger:
         self._finished: dict[str, _Round] = {}
         self._errors: dict[str, str] = {}
 
-    def catch_up(self, wishes: Wishes) -> None:
+    def catch_up(self, wishes: StatusReply) -> None:
         """Starts what is due, and returns at once."""
         wanted = _Round(wishes.deletions, int(time.monotonic() - self._started) // _REPEAT_SECONDS)
         self._start(_CACHES, wanted, self._purge_caches)

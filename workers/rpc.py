@@ -10,9 +10,9 @@ import socket
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeweb.core import environment
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.hashing import sha256_of
 from workers.backends.runtime import LIBRARIES
 from workers.backends.tvm import installs
 from workers.backends.tvm.own import OWN, TAG
@@ -26,7 +26,7 @@ from workers.devices.ssh.settings import Address
 from workers.devices.workspace import Workspace
 from workers.host import commands
 from workers.host.context import Context, Stopped
-from workers.host.toolkits.python import OFFLINE
+from workers.toolkits.python import OFFLINE
 
 _SERVERS = Path(installs.__file__).with_name("rpc_servers.py")
 _PROGRAM = "tvm_rpc"

@@ -10,22 +10,23 @@ import warnings
 
 from celery import signals
 
-from edgeweb.core import environment, home
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.broker import celery_app
-from edgeweb.core.client import Client, Refused, Unreachable
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.tasks import Advert, Hello, Welcome, Wishes
+from edgeweb.common import environment, home
+from edgeweb.common.findings import Problem, problem
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.broker import celery_app
+from edgeweb.protocol.tasks import Hello, StatusReply, Welcome, WorkerStatus
+from edgeweb.sdk.client import Client, Refused, Unreachable
 from workers.backends import readiness
 from workers.backends.registry import BACKENDS
 from workers.devices.inventory import Inventory
 from workers.devices.virtual.spec import BoardSpec
-from workers.formats import routes, tracers
-from workers.health import Examiner
+from workers.formats import routes
+from workers.health import HealthChecker
 from workers.host.context import Context
 from workers.host.locks import own_folder
 from workers.purging import Purger
 from workers.tasks import Tasks
+from workers.tracing import tracers
 
 # The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
 _THREADS = 64
@@ -118,16 +119,16 @@ def _backends() -> list[BackendInfo]:
 def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
     backends, looked = _backends(), time.monotonic()
     slots = 0 if environment.flag("EDGEWEB_DEVICES_ONLY") else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
-    last_refusal, examiner = "", Examiner(inventory)
+    last_refusal, examiner = "", HealthChecker(inventory)
     while not stopping.is_set():
         inventory.changed.clear()
         if time.monotonic() > looked + _READINESS_SECONDS:
             backends, looked = _backends(), time.monotonic()
         try:
-            advert = Advert(
+            advert = WorkerStatus(
                 prepare_slots=slots, backends=backends, devices=inventory.reports(), health_checks=examiner.results
             )
-            wishes = Wishes.model_validate(client.post("/worker/advert", advert, timeout=10))
+            wishes = StatusReply.model_validate(client.post("/worker/advert", advert, timeout=10))
             examiner.begin(wishes.health_checks)
             purger.catch_up(wishes)
         except Unreachable:

@@ -10,22 +10,22 @@ from pathlib import Path
 
 from celery import Celery
 
-from edgeweb.core import environment
-from edgeweb.core.broker import TASK_NAMES
-from edgeweb.core.client import Client
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.logs import JOB_LABEL
-from edgeweb.core.tasks import Assignment, Outcome
-from edgeweb.core.units import format_size
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import format_size
+from edgeweb.protocol.broker import TASK_NAMES
+from edgeweb.protocol.logs import JOB_LABEL
+from edgeweb.protocol.tasks import Assignment, Outcome
+from edgeweb.sdk.client import Client
+from workers.attempts.attempt import Attempt
+from workers.cache import hashes
+from workers.cache.entries import Cache, remove_tree
+from workers.cache.eviction import Evictor
+from workers.cache.usage import Usage
 from workers.devices import purge
 from workers.devices.inventory import Inventory
-from workers.host import hashes
-from workers.host.cache import Cache, remove_tree
 from workers.host.context import Context, Stopped
-from workers.host.eviction import Evictor
-from workers.host.usage import Usage
 from workers.pipeline import execute, prepare, upload
-from workers.pipeline.attempt import Attempt
 from workers.purging import Purger
 from workers.uplink.files import TaskFiles
 from workers.uplink.reporter import Reporter

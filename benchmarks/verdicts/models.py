@@ -4,12 +4,12 @@ import functools
 import subprocess
 from pathlib import Path
 
-from edgeweb.core import environment
+from edgeweb.common import environment
+from workers.cache.entries import digest, remove_tree
 from workers.frameworks import toolkits
-from workers.host.cache import digest, remove_tree
 from workers.host.context import Context
 from workers.host.locks import locked
-from workers.host.toolkits.python import PythonToolkit
+from workers.toolkits.python import PythonToolkit
 
 _MAKER = Path(__file__).with_name("maker")
 _TOOLKIT = PythonToolkit("verdict-corpus", (_MAKER / "pins.txt",), "import torch", toolkits.PYTORCH)

@@ -12,9 +12,9 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, NonNegativeInt, StringConstraints, ValidationError
 
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.hashing import Sha256
-from edgeweb.core.units import format_size
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.hashing import Sha256
+from edgeweb.common.units import format_size
 
 MANIFEST, DATABASE, SECRET_KEY = "manifest.json", "database.jsonl", "secret_key"
 BLOCK_BYTES = 1 << 20

@@ -9,7 +9,7 @@ from django.db import DataError, IntegrityError
 
 from edgeweb.backups import archive, tables
 from edgeweb.backups.archive import Manifest
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from edgeweb.storage import places
 
 _BAD_ROWS = (

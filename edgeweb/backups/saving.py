@@ -12,9 +12,9 @@ from django.conf import settings
 
 from edgeweb.backups import archive, tables
 from edgeweb.backups.archive import Manifest, Member
-from edgeweb.core.readable import Readable
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles.readable import Readable
 from edgeweb.storage import places, trash
 
 

@@ -17,7 +17,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from django.db.models import Field, Model
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 
 Migration = tuple[str, str]
 

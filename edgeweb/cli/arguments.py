@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from edgeweb.cli import deploy_flags
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 
 _DESCRIPTION = "Put ML models on edge devices: export, build, push, run and verify."
 _EPILOG = "Commands use the `edgeweb up` of EDGEWEB_HOME, or the server in EDGEWEB_URL with the token in EDGEWEB_TOKEN."

@@ -1,6 +1,6 @@
 """Exit statuses. The last two are what a shell reports for SIGINT and SIGPIPE."""
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 
 OK, JOB_FAILED, REFUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 

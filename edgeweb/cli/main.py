@@ -6,8 +6,9 @@ import sys
 import traceback
 from collections.abc import Callable
 
-from edgeweb.cli import arguments, exits, terminal
-from edgeweb.core.findings import Findings, Problem, in_words, problem
+from edgeweb.cli import arguments, exits
+from edgeweb.cli.output import terminal
+from edgeweb.common.findings import Findings, Problem, in_words, problem
 
 
 def main() -> int:

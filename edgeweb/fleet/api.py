@@ -5,11 +5,11 @@ from django.shortcuts import get_object_or_404
 from ninja import Router
 from pydantic import BaseModel
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.devices import Hold, HoldRequest
+from edgeweb.common import socs
 from edgeweb.fleet import holds, registry
 from edgeweb.fleet.models import Device
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.devices import Hold, HoldRequest
 from edgeweb.teams.access import MemberRequest, token_behind
 from edgeweb.teams.models import Team
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from django.db.models import F
 
-from edgeweb.core.findings import Finding
-from edgeweb.core.tasks import HealthCheck
+from edgeweb.common.findings import Finding
 from edgeweb.fleet.models import FAULTS_THAT_TAKE_IT_OUT, Device, Worker
+from edgeweb.protocol.tasks import HealthCheck
 
 # Those that any job would meet. A missing driver, or a model that is too large, concerns only some.
 _FAULTS = {"device-lost", "device-refused", "device-read-only", "push-corrupted", "results-missing", "noexec-mount"}

@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 from edgeweb.fleet.models import Device
 from edgeweb.teams.models import ApiToken, Member, Team
 

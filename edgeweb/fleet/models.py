@@ -6,9 +6,9 @@ from django.conf import settings
 from django.db import models
 from django.utils import timezone
 
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.deployments import RanOn
-from edgeweb.core.devices import DeviceReport
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.deployments import RanOn
+from edgeweb.protocol.devices import DeviceReport
 from edgeweb.teams.models import ApiToken, Member, Team
 
 FAULTS_THAT_TAKE_IT_OUT = 3

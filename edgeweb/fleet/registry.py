@@ -4,12 +4,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.devices import DeviceReport
-from edgeweb.core.findings import problem
-from edgeweb.core.tasks import Advert
+from edgeweb.common.findings import problem
 from edgeweb.fleet import holds
 from edgeweb.fleet.models import Device, Worker
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.tasks import WorkerStatus
 from edgeweb.teams import names
 from edgeweb.teams.models import Team
 from edgeweb.web.secrets import digest_of, new_secret
@@ -97,7 +97,7 @@ def _readiness(info: BackendInfo) -> tuple[int, ...]:
 
 
 @transaction.atomic
-def record_advert(worker: Worker, advert: Advert) -> None:
+def record_advert(worker: Worker, advert: WorkerStatus) -> None:
     worker.last_seen = timezone.now()
     worker.prepare_slots = advert.prepare_slots
     worker.backends_data = [info.model_dump() for info in advert.backends]

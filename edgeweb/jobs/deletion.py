@@ -10,14 +10,14 @@ from django.db.models import F, Min, QuerySet, RestrictedError
 from django.dispatch import Signal
 from django.utils import timezone
 
-from edgeweb.core.backends import TUNING_RECORDS
-from edgeweb.core.deployments import SAMPLE_ROLES
-from edgeweb.core.findings import Finding, problem
-from edgeweb.core.tasks import TeamIds
-from edgeweb.core.units import plural
+from edgeweb.common.findings import Finding, problem
+from edgeweb.common.units import plural
 from edgeweb.jobs.models import Artifact, DeletedJob, Job, Task
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion, RefusedUpload, VersionFile
+from edgeweb.protocol.backends import TUNING_RECORDS
+from edgeweb.protocol.deployments import SAMPLE_ROLES
+from edgeweb.protocol.tasks import TeamIds
 from edgeweb.storage import store
 from edgeweb.teams import record
 from edgeweb.teams.models import Event, Member, Team

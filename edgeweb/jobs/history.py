@@ -10,15 +10,15 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.shortcuts import get_object_or_404
 from pydantic import BaseModel, Field
 
-from edgeweb.core import dates, socs
-from edgeweb.core.files import PlainText
-from edgeweb.core.findings import Problem
-from edgeweb.core.results import Verdict
-from edgeweb.core.searching import Search, fold, version_number
+from edgeweb.common import dates, socs
+from edgeweb.common.files import PlainText
+from edgeweb.common.findings import Problem
+from edgeweb.common.searching import Search, fold, version_number
 from edgeweb.jobs import search_words
 from edgeweb.jobs.models import Job
 from edgeweb.library import search as model_search
 from edgeweb.library.models import ModelVersion
+from edgeweb.protocol.results import Verdict
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 

@@ -11,14 +11,17 @@ from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from edgeweb.core.findings import Finding, problem
-from edgeweb.core.results import STAGES, Stage
-from edgeweb.core.tasks import Assignment, Orders, Outcome, Progress
+from edgeweb.common.findings import Finding, problem
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import deletion, fairness, gates, logs, search_words, verdict, waits
-from edgeweb.jobs.models import Job, Task
+from edgeweb.jobs import deletion, search_words, verdict
+from edgeweb.jobs.gating import gates
+from edgeweb.jobs.logfiles import logs
+from edgeweb.jobs.models import Job, Task, Turn
+from edgeweb.jobs.queue import waits
 from edgeweb.library.versions import record_inspection
+from edgeweb.protocol.results import STAGES, Stage
+from edgeweb.protocol.tasks import Assignment, HeartbeatReply, Outcome, Progress
 from edgeweb.storage import store
 from edgeweb.web import wakeups
 
@@ -58,7 +61,7 @@ def forget_fault(task: Task) -> None:
 @transaction.atomic
 def claim(task: Task) -> Assignment:
     _move(task, Task.State.OFFERED, Task.State.RUNNING, attempt=task.attempt + 1, note="")
-    fairness.take_turn(task)
+    Turn.take(task)
     with logs.writing(task) as log:
         Task.objects.filter(id=task.id).update(log_start=logs.size(log))
     assignment = Assignment.model_validate(
@@ -86,7 +89,7 @@ def claim(task: Task) -> Assignment:
 
 
 @transaction.atomic
-def record_progress(task: Task, progress: Progress) -> Orders:
+def record_progress(task: Task, progress: Progress) -> HeartbeatReply:
     _move(task, Task.State.RUNNING, Task.State.RUNNING)
     if progress.text:
         with logs.writing(task) as log:
@@ -94,7 +97,7 @@ def record_progress(task: Task, progress: Progress) -> Orders:
     if task.job:
         _set_stages(task.job, progress.stages)
         wakeups.announce(topic(task.job.id))
-    return Orders(cancel=bool(task.job and task.job.cancel_requested))
+    return HeartbeatReply(cancel=bool(task.job and task.job.cancel_requested))
 
 
 @transaction.atomic

@@ -8,12 +8,12 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from edgeweb.core.deployments import DeployRequest, Target
-from edgeweb.core.devices import DeviceReport
-from edgeweb.core.results import STAGES, Result, Stage
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.library.models import ModelVersion
+from edgeweb.protocol.deployments import DeployRequest, Target
+from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.results import STAGES, Result, Stage
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
 
@@ -290,3 +290,11 @@ class Turn(models.Model):
 
     def __str__(self) -> str:
         return f"{self.user}'s last {self.kind} task"
+
+    @staticmethod
+    def take(task: Task) -> None:
+        if task.person_id:
+            turn = Turn(user_id=task.person_id, kind=task.kind, at=timezone.now())
+            Turn.objects.bulk_create(
+                [turn], update_conflicts=True, update_fields=["at"], unique_fields=["user", "kind"]
+            )

@@ -9,8 +9,8 @@ from typing import Any
 
 from django.db.models import Q
 
-from edgeweb.core.searching import fold
-from edgeweb.core.units import format_milliseconds, plural
+from edgeweb.common.searching import fold
+from edgeweb.common.units import format_milliseconds, plural
 
 _MOST_OF_A_CAUSE = 500
 # PostgreSQL takes about 2,700 bytes in an index's entry.

@@ -1,10 +1,10 @@
 """A finished job's one verdict: the worker's word on the outputs, held together with how the job ended."""
 
-from edgeweb.core.findings import Finding
-from edgeweb.core.results import Result, Verdict
-from edgeweb.core.tasks import Outcome
-from edgeweb.jobs import gates
+from edgeweb.common.findings import Finding
+from edgeweb.jobs.gating import gates
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.results import Result, Verdict
+from edgeweb.protocol.tasks import Outcome
 
 
 def settled(job: Job, outcome: Outcome) -> Outcome:

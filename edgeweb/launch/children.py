@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgeweb.core import processes
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common import processes
+from edgeweb.common.findings import Problem, problem
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.25, 30.0
 _STEADY_AFTER_SECONDS = 30

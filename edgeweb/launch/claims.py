@@ -6,8 +6,8 @@ import os
 import socket
 from collections.abc import Iterator
 
-from edgeweb.core import home, processes
-from edgeweb.core.findings import problem
+from edgeweb.common import home, processes
+from edgeweb.common.findings import problem
 from edgeweb.launch.sharing import is_every_interface
 
 HOST = "127.0.0.1"

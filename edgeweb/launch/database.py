@@ -12,8 +12,8 @@ from django.core.management import call_command
 from django.db import Error as DatabaseError
 from django.db import connection
 
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.home import LocalServer
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.home import LocalServer
 from edgeweb.launch.children import say
 from edgeweb.launch.programs import use_our_settings
 from edgeweb.storage import bucket

@@ -8,7 +8,8 @@ from typing import TextIO
 
 from django.conf import settings
 
-from edgeweb.jobs import dispatch, scheduler
+from edgeweb.jobs.queue import scheduler_wakeup
+from edgeweb.scheduling import scheduler
 from edgeweb.web import peers
 
 _TOPIC = "dispatch"
@@ -22,8 +23,8 @@ def running() -> contextlib.AbstractContextManager[None]:
 def _follow_then_lead(stop: threading.Event) -> None:
     with Path(settings.HOME, "scheduler.lock").open("a") as lock:
         while not _took(lock):
-            if dispatch.wanted.wait(_TRY_EVERY_SECONDS):
-                dispatch.wanted.clear()
+            if scheduler_wakeup.wanted.wait(_TRY_EVERY_SECONDS):
+                scheduler_wakeup.wanted.clear()
                 peers.tell(_TOPIC)
             if stop.is_set():
                 return
@@ -42,4 +43,4 @@ def _took(lock: TextIO) -> bool:
 
 def _wake_scheduler(topic: str) -> None:
     if topic == _TOPIC:
-        dispatch.wanted.set()
+        scheduler_wakeup.wanted.set()

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeweb.core import home, processes
-from edgeweb.core.findings import problem
+from edgeweb.common import home, processes
+from edgeweb.common.findings import problem
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, worker_environment
 

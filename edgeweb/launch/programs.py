@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 
 _ROOT = Path(__file__).resolve().parents[2]
 # A worker runs code that comes from uploads, and needs none of the server's credentials.

@@ -5,9 +5,9 @@ import os
 import socket
 from collections.abc import Sequence
 
-from edgeweb.core import environment
-from edgeweb.core.findings import problem
-from edgeweb.core.home import LocalServer
+from edgeweb.common import environment
+from edgeweb.common.findings import problem
+from edgeweb.common.home import LocalServer
 from edgeweb.launch import claims, database
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, server_environment

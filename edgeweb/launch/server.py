@@ -9,7 +9,7 @@ import socket
 import uvicorn
 from django.conf import settings
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from edgeweb.launch.programs import use_our_settings
 from edgeweb.web import peers, wakeups
 
@@ -24,7 +24,7 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        from edgeweb.jobs import events  # Models can be imported only once Django is set up.
+        from edgeweb.jobs.logfiles import events  # Models can be imported only once Django is set up.
 
         events.close_all()
         await super().shutdown(sockets)

@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator, Sequence
 
 import httpx
 
-from edgeweb.core import environment
-from edgeweb.core.home import LocalServer
+from edgeweb.common import environment
+from edgeweb.common.home import LocalServer
 from edgeweb.launch.children import Child, say
 
 _TICK_SECONDS = 0.1

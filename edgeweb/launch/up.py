@@ -4,8 +4,8 @@ import contextlib
 import socket
 from collections.abc import Sequence
 
-from edgeweb.core import environment
-from edgeweb.core.home import LocalServer
+from edgeweb.common import environment
+from edgeweb.common.home import LocalServer
 from edgeweb.launch import claims, private_redis, sharing
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, server_environment, worker_environment

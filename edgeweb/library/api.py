@@ -4,11 +4,11 @@ from django.http import Http404, HttpResponseBase
 from ninja import Query, Router
 from pydantic import BaseModel, Field
 
-from edgeweb.core.files import MAX_FILES, NamedFile, Notes, PlainText
-from edgeweb.core.findings import Finding
-from edgeweb.core.signatures import Inspection
+from edgeweb.common.files import MAX_FILES, NamedFile, Notes, PlainText
+from edgeweb.common.findings import Finding
 from edgeweb.library import search, versions
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles.signatures import Inspection
 from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest
 from edgeweb.web.streams import download_route

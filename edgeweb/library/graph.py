@@ -10,10 +10,10 @@ from django.http import Http404, HttpResponse, HttpResponseBase
 from django.utils import timezone
 from django.utils.html import format_html
 
-from edgeweb.core import formats
-from edgeweb.core.sniffing import container_of
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion, VersionFile
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.sniffing import container_of
 from edgeweb.storage import downloads
 from edgeweb.teams.access import MemberRequest, member_page
 

@@ -5,10 +5,10 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import Finding
-from edgeweb.core.searching import fold
-from edgeweb.core.signatures import Inspection
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import Finding
+from edgeweb.common.searching import fold
+from edgeweb.modelfiles.signatures import Inspection
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from edgeweb.core import formats
-from edgeweb.core.searching import Search, fold, version_number
-from edgeweb.core.units import format_size, plural
+from edgeweb.common.searching import Search, fold, version_number
+from edgeweb.common.units import format_size, plural
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles import formats
 from edgeweb.teams.models import Team
 
 _INSPECTED = [f"inspection_data__{name}" for name in ("format", "description", "precision", "parameters")]

@@ -9,13 +9,13 @@ from django.db.models import Max, QuerySet
 from django.dispatch import Signal
 from django.shortcuts import get_object_or_404
 
-from edgeweb.core import formats
-from edgeweb.core.files import MAX_NOTES, NamedFile
-from edgeweb.core.findings import Finding, Problem, problem
-from edgeweb.core.signatures import Inspection
-from edgeweb.core.sniffing import decompressed_name, sniff
+from edgeweb.common.files import MAX_NOTES, NamedFile
+from edgeweb.common.findings import Finding, Problem, problem
 from edgeweb.library import numbers
 from edgeweb.library.models import Model, ModelVersion
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.modelfiles.sniffing import decompressed_name, sniff
 from edgeweb.storage import store, uploads
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams import record

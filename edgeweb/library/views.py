@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from pydantic import ValidationError
 
-from edgeweb.core.findings import Problem, invalid_request
+from edgeweb.common.findings import Problem, invalid_request
 from edgeweb.library import sample, search, versions
 from edgeweb.library.api import Annotation
 from edgeweb.library.models import ModelVersion

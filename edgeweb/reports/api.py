@@ -3,11 +3,11 @@ from django.utils import timezone
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from edgeweb.core.files import PlainText
-from edgeweb.core.findings import problem
-from edgeweb.core.reports import Comparison, Skipped, Standing, SweepRequest
+from edgeweb.common.files import PlainText
+from edgeweb.common.findings import problem
 from edgeweb.jobs import history
-from edgeweb.jobs.schemas import JobOut
+from edgeweb.jobs.routes.schemas import JobOut
+from edgeweb.protocol.reports import Comparison, Skipped, Standing, SweepRequest
 from edgeweb.reports import comparison, exports, sweeps
 from edgeweb.reports.models import Sweep
 from edgeweb.teams.access import MemberRequest

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from edgeweb.core import output_errors
-from edgeweb.core.reports import Verdict
 from edgeweb.jobs.models import Job
+from edgeweb.protocol import output_errors
+from edgeweb.protocol.reports import Verdict
 from edgeweb.reports import comparison, verdicts
 
 _WORDS = {

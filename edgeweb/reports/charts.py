@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from edgeweb.core.reports import Standing
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.reports import Standing
 from edgeweb.reports.ranking import Ranking
 from edgeweb.reports.trends import Point, Trend
 

@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from django.http import Http404
 from django.urls import reverse
 
-from edgeweb.core import formats, output_errors
-from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import problem
-from edgeweb.core.reports import MOST_COMPARED, Comparison, Row
-from edgeweb.core.results import Movement, Result
-from edgeweb.core.units import format_milliseconds, format_size
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import problem
+from edgeweb.common.units import format_milliseconds, format_size
 from edgeweb.jobs import history
 from edgeweb.jobs.models import Job
+from edgeweb.modelfiles import formats
+from edgeweb.protocol import output_errors
+from edgeweb.protocol.reports import MOST_COMPARED, Comparison, Row
+from edgeweb.protocol.results import Movement, Result
 from edgeweb.reports import verdicts
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id

@@ -2,11 +2,11 @@
 
 from pydantic import BaseModel
 
-from edgeweb.core import output_errors
-from edgeweb.core.noise import Timing
-from edgeweb.core.results import OutputAgreement
-from edgeweb.jobs import times
+from edgeweb.jobs.gating import times
 from edgeweb.jobs.models import Job
+from edgeweb.protocol import output_errors
+from edgeweb.protocol.noise import Timing
+from edgeweb.protocol.results import OutputAgreement
 
 _FIGURES = {"name", "dtype", "shape", "verdict", "max_abs", "snr_db"}
 

@@ -5,8 +5,8 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.units import format_size
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import format_size
 from edgeweb.jobs import deletion, history
 from edgeweb.jobs.views.deleted import job_page
 from edgeweb.library import versions

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from edgeweb.core.backends import TUNING_RECORDS
-from edgeweb.core.units import numbered, plural
-from edgeweb.jobs import targets
+from edgeweb.common.units import numbered, plural
+from edgeweb.jobs.gating import targets
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
+from edgeweb.protocol.backends import TUNING_RECORDS
 from edgeweb.reports import sweeps
 from edgeweb.reports.models import Sweep
 

@@ -10,9 +10,9 @@ from django.http import HttpRequest, StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from ninja.responses import NinjaJSONEncoder
 
-from edgeweb.core import spreadsheets
 from edgeweb.jobs.models import Job
-from edgeweb.jobs.schemas import JobOut
+from edgeweb.jobs.routes.schemas import JobOut
+from edgeweb.protocol import spreadsheets
 from edgeweb.web.streams import release_connection
 
 Format = Literal["csv", "json"]

@@ -2,9 +2,9 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
-from edgeweb.core.reports import Skipped
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
+from edgeweb.protocol.reports import Skipped
 from edgeweb.reports.contenders import Contender
 from edgeweb.teams.models import Team
 

@@ -4,13 +4,13 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from edgeweb.core import noise, output_errors, requests
-from edgeweb.core.noise import Timing
-from edgeweb.core.reports import Standing, deleted_text
-from edgeweb.core.tolerances import EVERY_OUTPUT, Limit, limit_for, parse_limits, split_items
-from edgeweb.core.units import format_milliseconds, numbered
-from edgeweb.jobs import times
+from edgeweb.common.units import format_milliseconds, numbered
+from edgeweb.jobs.gating import times
 from edgeweb.jobs.models import Job
+from edgeweb.protocol import noise, output_errors, request_checks
+from edgeweb.protocol.noise import Timing
+from edgeweb.protocol.reports import Standing, deleted_text
+from edgeweb.protocol.tolerances import EVERY_OUTPUT, Limit, limit_for, parse_limits, split_items
 from edgeweb.reports.contenders import Contender
 
 Entry = tuple[Job, Standing]
@@ -86,7 +86,7 @@ def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
     limits = parse_limits(split_items(text))
     outputs = {output.name: None for job in jobs if job.result for output in job.result.accuracy.outputs}
     if outputs:
-        requests.require_among(sorted(limits.keys() - {EVERY_OUTPUT}), list(outputs), "output")
+        request_checks.require_among(sorted(limits.keys() - {EVERY_OUTPUT}), list(outputs), "output")
     return limits
 
 

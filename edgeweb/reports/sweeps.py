@@ -6,17 +6,20 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 
-from edgeweb.core import precisions, requests, socs
-from edgeweb.core.backends import BackendInfo, Precision
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC
-from edgeweb.core.findings import Finding, Problem, problem, refusing_bad_values
-from edgeweb.core.reports import Skipped, SweepRequest
-from edgeweb.core.signatures import Inspection
+from edgeweb.common import socs
+from edgeweb.common.findings import Finding, Problem, problem, refusing_bad_values
+from edgeweb.common.socs import HOST_SOC
 from edgeweb.fleet import registry
-from edgeweb.jobs import placement, submit
 from edgeweb.jobs.models import Job
+from edgeweb.jobs.submitting import placement, submit
 from edgeweb.library import versions
+from edgeweb.modelfiles import precisions
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol import request_checks
+from edgeweb.protocol.backends import BackendInfo, Precision
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.devices import ANY_ARM64_SOC
+from edgeweb.protocol.reports import Skipped, SweepRequest
 from edgeweb.reports import ranking
 from edgeweb.reports.contenders import Contender
 from edgeweb.reports.models import Sweep
@@ -63,7 +66,7 @@ def start(member: Member, wanted: SweepRequest) -> Sweep:
     shared = _shared_request(wanted, backends)
     version = versions.get_or_refused(member.team, shared.model_version)
     inspection = submit.require_inspection(version).as_run_by(shared.method)
-    requests.check(shared, inspection.signature(shared.method))
+    request_checks.check(shared, inspection.signature(shared.method))
     store.require(member.team, shared.files)
     jobs, skipped, devices = list[Job](), list[Skipped](), dict[str, str]()
     for soc in chips:

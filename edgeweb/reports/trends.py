@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from edgeweb.core import output_errors
-from edgeweb.jobs import targets
+from edgeweb.jobs.gating import targets
+from edgeweb.jobs.gating.targets import TargetKey
 from edgeweb.jobs.models import Job
-from edgeweb.jobs.targets import TargetKey
 from edgeweb.library.models import ModelVersion
+from edgeweb.protocol import output_errors
 from edgeweb.reports import changes
 from edgeweb.reports.changes import Change
 

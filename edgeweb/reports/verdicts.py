@@ -1,10 +1,11 @@
 """One job's speed against another's, or the reason why they cannot be compared."""
 
-from edgeweb.core import noise, shapes
-from edgeweb.core.reports import Verdict
-from edgeweb.core.units import format_milliseconds, plural
-from edgeweb.jobs import times
+from edgeweb.common.units import format_milliseconds, plural
+from edgeweb.jobs.gating import times
 from edgeweb.jobs.models import Job
+from edgeweb.modelfiles import shapes
+from edgeweb.protocol import noise
+from edgeweb.protocol.reports import Verdict
 
 _WARMER_BY = 10
 

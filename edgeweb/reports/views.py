@@ -7,13 +7,13 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.findings import Finding, Problem, problem, refusing_bad_values
-from edgeweb.core.reports import SweepRequest, deleted_text
-from edgeweb.core.units import numbered
-from edgeweb.jobs import times
+from edgeweb.common.findings import Finding, Problem, problem, refusing_bad_values
+from edgeweb.common.units import numbered
+from edgeweb.jobs.gating import times
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.views import deploy
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.reports import SweepRequest, deleted_text
 from edgeweb.reports import charts, comparison, sweeps
 from edgeweb.teams.access import MemberRequest, member_page
 

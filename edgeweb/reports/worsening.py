@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from edgeweb.library.models import ModelVersion
 from edgeweb.reports.changes import Change
 from edgeweb.reports.trends import Trend

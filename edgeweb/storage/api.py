@@ -3,7 +3,7 @@ from uuid import UUID
 from django.shortcuts import get_object_or_404
 from ninja import Router
 
-from edgeweb.core.files import UploadRequest, UploadSize, UploadState
+from edgeweb.common.files import UploadRequest, UploadSize, UploadState
 from edgeweb.storage import uploads
 from edgeweb.teams.access import MemberRequest
 

@@ -3,7 +3,7 @@
 import hashlib
 from typing import Literal
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 from edgeweb.storage import places
 from edgeweb.storage.models import StoredFile
 

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import problem
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import problem
+from edgeweb.common.hashing import sha256_of
 from edgeweb.storage import integrity, places, trash
 from edgeweb.storage.models import StoredFile, Upload
 from edgeweb.teams.models import Team

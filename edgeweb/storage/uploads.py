@@ -12,10 +12,10 @@ from django.conf import settings
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
-from edgeweb.core.files import CHUNK_BYTES, UploadRequest, UploadState
-from edgeweb.core.findings import problem
-from edgeweb.core.hashing import chunks_sha256_of, sha256_of
-from edgeweb.core.units import format_size
+from edgeweb.common.files import CHUNK_BYTES, UploadRequest, UploadState
+from edgeweb.common.findings import problem
+from edgeweb.common.hashing import chunks_sha256_of, sha256_of
+from edgeweb.common.units import format_size
 from edgeweb.storage import store, trash
 from edgeweb.storage.models import Upload
 from edgeweb.teams.models import Team

@@ -21,7 +21,7 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel
 
-from edgeweb.core.findings import Findings, problem
+from edgeweb.common.findings import Findings, problem
 from edgeweb.teams.accounts import token_with
 from edgeweb.teams.models import Member, Receipt
 

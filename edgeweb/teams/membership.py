@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from edgeweb.teams import addresses, record
 from edgeweb.teams.models import ApiToken, Invitation, Member, Removal, Team
 from edgeweb.web.secrets import digest_of, new_secret

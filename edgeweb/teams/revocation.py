@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 from django.db import transaction
 
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from edgeweb.teams import accounts, record
 from edgeweb.teams.models import ApiToken, Invitation, Member, ResetLink
 

@@ -10,7 +10,7 @@ from django.contrib import auth
 from django.contrib.sessions.backends.db import SessionStore
 from django.http import HttpRequest, HttpResponseBase, StreamingHttpResponse
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 from edgeweb.teams import membership, sessions
 from edgeweb.teams.access import MemberRequest
 from edgeweb.teams.models import ApiToken, Member

@@ -8,9 +8,9 @@ from urllib.parse import SplitResult
 
 from django.http.request import split_domain_port
 
-from edgeweb.core.files import CHUNK_BYTES
-from edgeweb.core.findings import Findings, problem
-from edgeweb.core.units import format_size
+from edgeweb.common.files import CHUNK_BYTES
+from edgeweb.common.findings import Findings, problem
+from edgeweb.common.units import format_size
 from edgeweb.web.public_address import LOOPBACK_HOSTS
 
 Message = Mapping[str, Any]

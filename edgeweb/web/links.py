@@ -1,7 +1,7 @@
 from django.http import HttpRequest
 from django.http.request import split_domain_port
 
-from edgeweb.core import home
+from edgeweb.common import home
 from edgeweb.web.public_address import LOOPBACK_HOSTS
 
 

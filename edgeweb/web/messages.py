@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.db.models import Model, QuerySet
 from django.http import Http404, HttpRequest
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 
 Row = TypeVar("Row", bound=Model)
 

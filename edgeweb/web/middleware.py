@@ -4,7 +4,7 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
 
-from edgeweb.core.findings import Findings, Problem, problem
+from edgeweb.common.findings import Findings, Problem, problem
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 

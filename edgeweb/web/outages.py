@@ -4,7 +4,7 @@ import errno
 
 from django.db import OperationalError
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 
 
 def disk_full() -> Problem:

@@ -3,8 +3,8 @@
 import contextlib
 from urllib.parse import SplitResult, urlsplit
 
-from edgeweb.core import environment
-from edgeweb.core.findings import problem
+from edgeweb.common import environment
+from edgeweb.common.findings import problem
 
 LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 

@@ -10,8 +10,8 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHt
 from django.utils.http import content_disposition_header
 from ninja import Router
 
-from edgeweb.core.findings import problem
-from edgeweb.core.readable import Readable
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles.readable import Readable
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
 

@@ -1,6 +1,6 @@
 // Keeps the part of a long log that is in view on the page. Padding stands in for the bytes above and below it.
 
-const MOST_HELD_BYTES = 1_000_000; // As _MOST_BEHIND_BYTES in edgeweb/jobs/events.py.
+const MOST_HELD_BYTES = 1_000_000; // As _MOST_BEHIND_BYTES in edgeweb/jobs/logfiles/events.py.
 const MOST_PART_BYTES = 150_000;
 const PIXELS_PER_BYTE = 0.3;
 const MOST_PIXELS = 8_000_000; // Browsers cap an element's height, Firefox at about twice this.

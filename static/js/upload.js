@@ -2,7 +2,7 @@
 
 import { call, problem } from "./api.js";
 
-const CHUNK_BYTES = 8 * 1024 * 1024; // As in edgeweb/core/files.py.
+const CHUNK_BYTES = 8 * 1024 * 1024; // As in edgeweb/common/files.py.
 
 /** Resolves to [{name, sha256}], which is how the API takes files. onProgress gets a verb and a share. */
 export async function uploadFiles(files, { signal, onProgress, onRetry }) {

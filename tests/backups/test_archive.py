@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from edgeweb.backups import archive
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 
 SHA256 = hashlib.sha256(b"weights").hexdigest()
 FILE = f"files/1/{SHA256[:2]}/{SHA256}"

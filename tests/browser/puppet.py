@@ -7,7 +7,7 @@ import sqlite3
 import httpx
 from pydantic_core import to_jsonable_python
 
-from edgeweb.core.tasks import Advert, Assignment
+from edgeweb.protocol.tasks import Assignment, WorkerStatus
 from tests.support import samples
 from tests.support.callers import Api, ok
 from tests.support.stand_in import HeldTask
@@ -35,7 +35,11 @@ class Puppet:
         self.advertise(samples.phone())
 
     def advertise(self, *devices):
-        ok(self.api.post("/advert", Advert(prepare_slots=64, backends=[samples.backend()], devices=list(devices))))
+        ok(
+            self.api.post(
+                "/advert", WorkerStatus(prepare_slots=64, backends=[samples.backend()], devices=list(devices))
+            )
+        )
 
     def take(self, job_id):
         def claim():

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
-from edgeweb.core.diagnosis import rules
-from edgeweb.core.findings import Changes
+from edgeweb.common.findings import Changes
+from edgeweb.diagnosis import rules
 from tests.diagnosis.test_logs import HARMLESS, LOADER
 from tests.support import samples
 

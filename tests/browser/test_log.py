@@ -3,7 +3,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from edgeweb.core.results import Temperature
+from edgeweb.protocol.results import Temperature
 from tests.support import samples
 
 SCROLL_TOP = "document.querySelector('.log-view').scrollTop"

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from edgeweb.core.files import CHUNK_BYTES
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common.files import CHUNK_BYTES
+from edgeweb.common.hashing import sha256_of
 from tests.support.models import from_text
 
 DROP = """names => {

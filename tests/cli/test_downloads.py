@@ -2,9 +2,9 @@ import shutil
 
 import pytest
 
-from edgeweb.cli.downloads import save_artifacts
-from edgeweb.cli.watcher import Watcher
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
+from edgeweb.sdk.downloads import save_artifacts
+from edgeweb.sdk.watcher import Watcher
 from tests.deployments.support import BRIEFLY, artifact
 
 

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from edgeweb.cli import jobs
+from edgeweb.sdk import jobs
 from tests.support.stack import refusal_of
 
 

@@ -1,6 +1,6 @@
 import json
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.cli.terminal import harmless, styled, table
+from edgeweb.cli.output.terminal import harmless, styled, table
 
 ESCAPE_RICH_TEXT = st.text("\x1b\x9b\x9d\x07\r\x08\n[]0;13mJHP\\ é")
 

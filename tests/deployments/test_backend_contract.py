@@ -11,7 +11,7 @@ import tarfile
 import numpy as np
 import pytest
 
-from edgeweb.core import environment, socs
+from edgeweb.common import environment, socs
 from tests.deployments.support import (
     BRIEFLY,
     agreed,
@@ -30,7 +30,7 @@ from tests.support.stack import UNTIL_TIME_IS_UP
 from workers.backends import readiness
 from workers.backends.base import Destination
 from workers.backends.registry import BACKENDS
-from workers.frameworks import tensors
+from workers.exchange import tensors
 
 CPUS = {
     "host": ["--soc=host"],

@@ -12,7 +12,7 @@ from tests.deployments.support import BRIEFLY, artifact, failure_of, passed
 from tests.support import boards, models
 from tests.support.stack import HOST, UNTIL_TIME_IS_UP, Stack, followed_job_id
 from tests.support.waiting import alive, wait_until
-from workers.frameworks import tensors
+from workers.exchange import tensors
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import signal
 import numpy as np
 import pytest
 
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common.hashing import sha256_of
 from tests.support import models
 from tests.support.boards import board_processes, work_folder
 from tests.support.stack import HOST, UNTIL_TIME_IS_UP, Stack, followed_job_id

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 import pytest
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from tests.deployments.support import BRIEFLY, artifact, passed
 from tests.support import boards
 from tests.support.bundles import SAME, checked_manifest, code_in, unpacked
@@ -23,7 +23,7 @@ from workers.devices.inventory import Inventory
 from workers.devices.ssh.settings import CLIENT
 from workers.devices.virtual import emulation
 from workers.devices.virtual.spec import BoardSpec
-from workers.frameworks import tensors
+from workers.exchange import tensors
 from workers.host.context import Context
 
 BOARDS = {"linux": "arm64:linux", "android": "SM8650:android"}

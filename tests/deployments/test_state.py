@@ -21,7 +21,8 @@ from tests.deployments.support import (
 from tests.support import bundles, faults
 from tests.support.fixtures import MAKERS, run_in
 from tests.support.stack import Stack
-from workers.frameworks import tensors, toolkits
+from workers.exchange import tensors
+from workers.frameworks import toolkits
 
 ORT, LITERT, XNNPACK, TVM = "onnxruntime-cpu", "litert-cpu", "executorch-xnnpack", "tvm-cpu"
 large = pytest.mark.large

@@ -1,6 +1,6 @@
 import io
 
-from edgeweb.core.diagnosis.outside import explain
+from edgeweb.diagnosis.outside import explain
 
 
 def findings_of(log, known=None):

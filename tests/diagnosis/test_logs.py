@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from edgeweb.core.diagnosis.reasoning import Known
-from edgeweb.core.findings import Changes
+from edgeweb.common.findings import Changes
+from edgeweb.diagnosis.reasoning import Known
 from tests.diagnosis.support import findings_of, ids_of
 
 LOADER = "Binary was created using {vulkan} but a loader of that name is not registered"

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from edgeweb.core.diagnosis import matching, rules
+from edgeweb.diagnosis import matching, rules
 from tests.diagnosis.support import findings_of, ids_of
 
 each_family = pytest.mark.parametrize("path", sorted(rules.FAMILIES.glob("*.toml")), ids=lambda path: path.stem)

@@ -10,8 +10,8 @@ import zipfile
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from edgeweb.core.diagnosis.outside import explain
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
+from edgeweb.diagnosis.outside import explain
 from tests.diagnosis.support import findings_of, ids_of
 from tests.diagnosis.test_logs import LOADER
 from tests.pages.reading import finding_ids, text

@@ -7,7 +7,8 @@ from datetime import timedelta
 from django.utils import timezone
 
 from edgeweb.fleet.models import Device
-from edgeweb.jobs import dispatch, lifecycle
+from edgeweb.jobs import lifecycle
+from edgeweb.scheduling import dispatch
 from tests.support.callers import ok, refusal
 
 FIRST, SECOND = uuid.UUID(int=1), uuid.UUID(int=2)

@@ -8,11 +8,11 @@ import pytest
 from django.core.management import call_command
 from django.db.models import F
 
-from edgeweb.core.findings import problem
-from edgeweb.core.tasks import HealthCheck
+from edgeweb.common.findings import problem
 from edgeweb.fleet.models import Device
-from edgeweb.jobs import dispatch, scheduler
 from edgeweb.jobs.models import Task
+from edgeweb.protocol.tasks import HealthCheck
+from edgeweb.scheduling import dispatch, scheduler
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal

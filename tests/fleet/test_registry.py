@@ -3,8 +3,8 @@ import io
 import pytest
 from django.core.management import CommandError, call_command
 
-from edgeweb.core.backends import Readiness
 from edgeweb.fleet.models import Worker
+from edgeweb.protocol.backends import Readiness
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal
 from tests.support.stand_in import StandIn

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from edgeweb.core.results import STAGES
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.results import STAGES
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
 

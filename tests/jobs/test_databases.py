@@ -13,7 +13,7 @@ import httpx
 import pytest
 from httpx_sse import connect_sse
 
-from edgeweb.core.client import Client
+from edgeweb.sdk.client import Client
 from tests.support import models, postgresql, remote, samples
 from tests.support.stack import ROOT, Stack
 from tests.support.waiting import wait_until

@@ -4,10 +4,10 @@ import pytest
 from django.db.models import F
 from django.urls import reverse
 
-from edgeweb.core.backends import TUNING_RECORDS
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import Model
+from edgeweb.protocol.backends import TUNING_RECORDS
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
 from tests.pages.reading import text

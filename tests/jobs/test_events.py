@@ -5,7 +5,7 @@ from unittest.mock import Mock
 import pytest
 from asgiref.sync import async_to_sync, sync_to_async
 
-from edgeweb.jobs import events
+from edgeweb.jobs.logfiles import events
 from tests.support.callers import ok, streamed
 
 

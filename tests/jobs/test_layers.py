@@ -2,9 +2,9 @@
 
 import pytest
 
-from edgeweb.core.findings import Finding
-from edgeweb.core.layers import Advice, Layer, LayerTrace, PrecisionError, TargetError
+from edgeweb.common.findings import Finding
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.layers import Advice, Layer, LayerTrace, PrecisionError, TargetError
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok, refusal

@@ -4,7 +4,7 @@ from unittest.mock import patch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.jobs import log_reading
+from edgeweb.jobs.logfiles import log_reading
 from tests.support.callers import ok
 
 TEXT = st.text("aAßẞİé \r", max_size=8)
@@ -62,5 +62,5 @@ def test_a_line_is_found_and_read_through_the_api(owner, stand_in, make_job, mon
     window = ok(owner.api.get(f"{route}/window", around=offset))
     assert "línea 2500." in window["text"] == log[window["start"] : window["end"]].decode()
     assert ok(owner.api.get(f"{route}/window", around=10**30))["end"] == len(log)
-    monkeypatch.setattr("edgeweb.jobs.log_api._MOST_FOUND", 2)
+    monkeypatch.setattr("edgeweb.jobs.routes.logs._MOST_FOUND", 2)
     assert ok(owner.api.get(f"{route}/offsets", text="línea"))["has_more"]

@@ -6,7 +6,7 @@ from django.db import OperationalError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.jobs import logs
+from edgeweb.jobs.logfiles import logs
 from tests.support.callers import ok, refusal
 
 LINES = st.lists(st.text().map(lambda text: f"{text}\n"), min_size=1, max_size=12)

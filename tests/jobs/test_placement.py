@@ -1,6 +1,6 @@
 import pytest
 
-from edgeweb.core.backends import Readiness
+from edgeweb.protocol.backends import Readiness
 from tests.support import samples
 from tests.support.callers import ok, refusal
 from tests.support.stand_in import StandIn

@@ -7,11 +7,12 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from edgeweb.core.backends import Readiness
-from edgeweb.core.results import Stage
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import lifecycle, scheduler
+from edgeweb.jobs import lifecycle
 from edgeweb.jobs.models import Job, Task
+from edgeweb.protocol.backends import Readiness
+from edgeweb.protocol.results import Stage
+from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import ok, refusal
 from tests.support.stand_in import StandIn, let_pass
@@ -67,7 +68,9 @@ def test_a_simulated_job_holds_no_device(stand_in, make_job):
 
 def test_an_offer_that_nobody_claims_is_made_again(stand_in, make_job, monkeypatch):
     job, rings = make_job("queued"), []
-    monkeypatch.setattr("edgeweb.jobs.bell.ring", lambda worker, task: rings.append((worker, task.job)))
+    monkeypatch.setattr(
+        "edgeweb.scheduling.broker.notify_worker", lambda worker, task: rings.append((worker, task.job))
+    )
     let_pass(0), let_pass(1)
     assert rings == [(stand_in.row, job)]
     let_pass(6)

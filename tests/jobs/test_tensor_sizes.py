@@ -1,7 +1,7 @@
 import pytest
 
-from edgeweb.core.signatures import TensorSpec
 from edgeweb.jobs.models import Job
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.support import samples
 from tests.support.callers import ok, refusal
 

@@ -9,8 +9,8 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from edgeweb.backups import tables
-from edgeweb.core.deployments import DeployRequest, Target
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.deployments import DeployRequest, Target
 from tests.support import samples
 from tests.support.stand_in import let_pass
 

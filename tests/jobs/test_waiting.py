@@ -11,12 +11,12 @@ from django.apps import apps
 from django.db.models import F
 from django.utils import timezone
 
-from edgeweb.cli import job_text
-from edgeweb.core.backends import Readiness
+from edgeweb.cli.output import job_text
 from edgeweb.fleet import holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.backends import Readiness
+from edgeweb.scheduling import scheduler
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed

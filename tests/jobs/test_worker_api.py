@@ -1,9 +1,9 @@
 import pytest
 
-from edgeweb.core.files import NamedFile
-from edgeweb.core.results import Accuracy, Result
-from edgeweb.core.tasks import PROTOCOL
-from edgeweb.jobs import scheduler
+from edgeweb.common.files import NamedFile
+from edgeweb.protocol.results import Accuracy, Result
+from edgeweb.protocol.tasks import PROTOCOL
+from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal, streamed
 from tests.support.stand_in import StandIn

@@ -6,7 +6,7 @@ import signal
 import psutil
 import pytest
 
-from edgeweb.core.results import STAGES
+from edgeweb.protocol.results import STAGES
 from tests.support import boards
 from tests.support.lab import LEASE_SECONDS, Lab
 from tests.support.waiting import alive, wait_until

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from edgeweb.core.results import STAGES
+from edgeweb.protocol.results import STAGES
 from tests.support import disks, models
 from tests.support.lab import LEASE_SECONDS, Lab
 from tests.support.stack import HOST, refusal_of

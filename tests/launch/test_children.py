@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from edgeweb.launch.children import Child
 from tests.support.waiting import wait_until
 

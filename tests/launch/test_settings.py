@@ -3,7 +3,7 @@ import runpy
 
 import pytest
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from edgeweb.launch.programs import worker_environment
 from edgeweb.web.secrets import new_secret
 from tests.support.stack import ROOT

@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from edgeweb.cli import arguments
-from edgeweb.core import home
-from edgeweb.core.findings import Problem
+from edgeweb.common import home
+from edgeweb.common.findings import Problem
 from edgeweb.launch import sharing
 from tests.support.production import Launched
 

@@ -1,6 +1,6 @@
 import pytest
 
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
 

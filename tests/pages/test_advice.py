@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from edgeweb.core.findings import Changes
-from edgeweb.core.signatures import Inspection
+from edgeweb.common.findings import Changes
 from edgeweb.jobs import advice
 from edgeweb.jobs.forms.options import OPTIONS
+from edgeweb.modelfiles.signatures import Inspection
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import refusal
@@ -17,7 +17,8 @@ from tests.support.callers import refusal
 ROOT = Path(__file__).parents[2]
 NAMES = {"litert-cpu": "LiteRT CPU", "onnxruntime-qnn": "ONNX Runtime on Qualcomm NPU"}
 # Where the sentences that pages show are written.
-WRITERS = ["edgeweb/core", "edgeweb/jobs", "edgeweb/reports", "edgeweb/library", "edgeweb/storage", "workers"]
+SHARED = ["common", "diagnosis", "modelfiles", "protocol"]
+WRITERS = [*(f"edgeweb/{name}" for name in [*SHARED, "jobs", "scheduling", "reports", "library", "storage"]), "workers"]
 # Flags of the commands that start workers and replay bundles, which are run in a terminal.
 OF_OTHER_COMMANDS = {"--virtual", "--port", "--help", "--npz", "--pushed"}
 

@@ -3,10 +3,10 @@ import json
 import pytest
 from pytest_django.asserts import assertInHTML
 
-from edgeweb.core.backends import Option, Readiness
-from edgeweb.core.signatures import Signature, TensorSpec
-from edgeweb.core.tolerances import Limit
 from edgeweb.jobs.models import Job
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from edgeweb.protocol.backends import Option, Readiness
+from edgeweb.protocol.tolerances import Limit
 from tests.pages.reading import finding_ids, text
 from tests.support import samples
 

@@ -6,12 +6,12 @@ import re
 import pytest
 
 from edgeweb.cli import deploy_flags
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.signatures import TensorSpec
-from edgeweb.core.tolerances import Limit
 from edgeweb.jobs.forms.options import OPTIONS
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.tolerances import Limit
 from tests.pages.reading import field_errors, finding_ids, form_values, text
 from tests.support import samples
 from tests.support.callers import ok

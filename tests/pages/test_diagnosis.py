@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from edgeweb.core.findings import Changes
-from edgeweb.core.results import Check
-from edgeweb.jobs import dispatch
+from edgeweb.common.findings import Changes
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.results import Check
+from edgeweb.scheduling import dispatch
 from tests.diagnosis.test_logs import LOADER
 from tests.pages.reading import finding_ids, text
 from tests.support import samples

@@ -4,12 +4,12 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.files import NamedFile
-from edgeweb.core.signatures import Signature, TensorSpec
-from edgeweb.core.tolerances import Limit
+from edgeweb.common.files import NamedFile
 from edgeweb.jobs.forms.deploy import DeployForm
 from edgeweb.jobs.models import Job
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.tolerances import Limit
 from tests.pages.reading import form_values, text
 from tests.support import samples
 

@@ -1,8 +1,8 @@
 import pytest
 
-from edgeweb.core.results import Loss, Stage
-from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.results import Loss, Stage
+from edgeweb.scheduling import scheduler
 from tests.pages.reading import finding_ids, text
 from tests.support import samples
 

@@ -6,8 +6,8 @@ from urllib.parse import unquote
 
 import pytest
 
-from edgeweb.core.results import Accuracy
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.results import Accuracy
 from tests.pages.reading import text
 from tests.reports.support import result
 from tests.support import samples

@@ -12,10 +12,10 @@ from django.apps import apps
 from django.http import HttpResponse
 from django.utils import timezone
 
-from edgeweb.core.backends import Readiness
 from edgeweb.jobs.models import Job
 from edgeweb.library import versions
 from edgeweb.library.models import Model, ModelVersion
+from edgeweb.protocol.backends import Readiness
 from tests.pages.reading import HTMX, text
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed

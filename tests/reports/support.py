@@ -3,8 +3,8 @@
 import json
 import statistics
 
-from edgeweb.core.results import Latency, Loss
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.results import Latency, Loss
 from tests.support import samples
 from tests.support.callers import ok
 

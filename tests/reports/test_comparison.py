@@ -3,8 +3,8 @@ import statistics
 
 import pytest
 
-from edgeweb.core import noise
-from edgeweb.core.results import Temperature
+from edgeweb.protocol import noise
+from edgeweb.protocol.results import Temperature
 from tests.pages.reading import finding_ids, text
 from tests.reports.support import timed
 from tests.support import samples

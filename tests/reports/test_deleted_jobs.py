@@ -15,12 +15,12 @@ from django.apps import apps
 from django.db.models import F
 from django.urls import reverse
 
-from edgeweb.cli import junit
 from edgeweb.cli.commands import compare as compare_command
 from edgeweb.cli.commands import sweep as sweep_command
-from edgeweb.core.backends import TUNING_RECORDS
+from edgeweb.cli.output import junit
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import DeletedJob, Job
+from edgeweb.protocol.backends import TUNING_RECORDS
 from edgeweb.reports.models import Sweep
 from edgeweb.teams.models import Team
 from tests.pages.reading import finding_ids, text

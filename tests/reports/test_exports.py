@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core import spreadsheets
+from edgeweb.protocol import spreadsheets
 from edgeweb.reports import exports
 from tests.pages.reading import text
 from tests.support import samples

@@ -7,11 +7,11 @@ from django.db.models import F
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core.backends import Readiness
-from edgeweb.core.findings import Problem
-from edgeweb.core.gates import parse_latency, parse_regression
+from edgeweb.common.findings import Problem
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import Job
+from edgeweb.protocol.backends import Readiness
+from edgeweb.protocol.gates import parse_latency, parse_regression
 from tests.pages.reading import text
 from tests.reports.support import result, unverified
 from tests.support import samples

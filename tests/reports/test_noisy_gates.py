@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core import gates, noise
-from edgeweb.core.noise import Timing
+from edgeweb.protocol import gates, noise
+from edgeweb.protocol.noise import Timing
 from tests.reports.support import around, timed
 from tests.support.callers import ok
 

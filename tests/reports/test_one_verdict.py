@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from edgeweb.cli import job_text, junit
-from edgeweb.core.gates import OUTPUTS_NOT_COMPARED
-from edgeweb.core.results import Movement
+from edgeweb.cli.output import job_text, junit
 from edgeweb.jobs import deletion
+from edgeweb.protocol.gates import OUTPUTS_NOT_COMPARED
+from edgeweb.protocol.results import Movement
 from tests.pages.reading import text
 from tests.reports.support import result, unverified
 from tests.support import samples

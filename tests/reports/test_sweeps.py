@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgeweb.cli.commands import sweep as sweep_command
-from edgeweb.core.backends import Readiness
-from edgeweb.core.deployments import DeployRequest, Target
-from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job, Task
+from edgeweb.protocol.backends import Readiness
+from edgeweb.protocol.deployments import DeployRequest, Target
 from edgeweb.reports import ranking
 from edgeweb.reports.models import Sweep
+from edgeweb.scheduling import scheduler
 from tests.pages.reading import HTMX, finding_ids, text
 from tests.reports.support import around, result, timed, unverified
 from tests.support import samples

@@ -4,7 +4,7 @@ import hashlib
 
 import pytest
 
-from edgeweb.core.backends import TUNING_RECORDS
+from edgeweb.protocol.backends import TUNING_RECORDS
 from edgeweb.storage import places
 from edgeweb.storage.bucket import BucketFile
 from edgeweb.storage.models import StoredFile

@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from edgeweb.core.files import CHUNK_BYTES
+from edgeweb.common.files import CHUNK_BYTES
 from edgeweb.storage import uploads
 from edgeweb.storage.models import Upload
 from tests.support.callers import ok, refusal

@@ -7,7 +7,7 @@ from asgiref.sync import async_to_sync
 from django.test import Client
 from pydantic_core import to_jsonable_python
 
-from edgeweb.core.files import NamedFile
+from edgeweb.common.files import NamedFile
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams import accounts

@@ -9,7 +9,7 @@ import json
 import os
 from pathlib import Path
 
-from edgeweb.core import environment, hashing
+from edgeweb.common import environment, hashing
 from workers.devices.workspace import Workspace
 
 ROOT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ from tests.support.vendors import supplies
 from workers.backends.registry import BACKENDS
 from workers.frameworks import toolkits
 from workers.host.context import Context
-from workers.host.toolkits.python import PythonToolkit
+from workers.toolkits.python import PythonToolkit
 
 MAKERS = Path(__file__).with_name("makers")
 HUB = PythonToolkit("hugging-face", (MAKERS / "hugging-face.txt",), "import transformers", toolkits.PYTORCH)

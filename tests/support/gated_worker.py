@@ -4,9 +4,9 @@ import contextlib
 import sys
 import time
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from workers.__main__ import main
-from workers.pipeline.attempt import Attempt
+from workers.attempts.attempt import Attempt
 
 _stage = Attempt.stage
 

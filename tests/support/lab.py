@@ -11,7 +11,7 @@ import time
 
 import psutil
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from tests.support import boards
 from tests.support.stack import PATIENCE_SECONDS, UNTIL_TIME_IS_UP, Stack
 from tests.support.waiting import alive, wait_until
@@ -152,7 +152,7 @@ def overlaps(logs):
         parts = re.split(r"(?m)^([0-9:.]{12}) \[check\] The device is .* \((\S+)\): .*$", log)[1:]
         for start, device, rest in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
             # After the last line that came from the device, a worker may still be saying that it has lost it.
-            on_it = re.findall(r"(?m)^([0-9:.]{12}) \[(?:push|run)\] (?:Pushed|Ran|Measur|Timing)", rest)
+            on_it = re.findall(r"(?m)^([0-9:.]{12}) \[(?:push|run)\] (?:Pushed|RunResult|Measur|Timing)", rest)
             if start <= (end := (on_it or [start])[-1]):  # Not across midnight.
                 stays[device].append((start, end, job_id))
     pairs = (pair for each in stays.values() for pair in itertools.pairwise(sorted(each)))

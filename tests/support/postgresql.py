@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import psycopg
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from tests.support.waiting import wait_until
 from workers.host.context import Context
-from workers.host.toolkits.conda import CondaToolkit
+from workers.toolkits.conda import CondaToolkit
 
 _TOOLKIT = CondaToolkit("postgresql", ("postgresql=18.6",))
 

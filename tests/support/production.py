@@ -8,14 +8,14 @@ import sys
 
 import httpx
 
-from edgeweb.core import processes
-from edgeweb.core.client import Client
-from edgeweb.core.home import LocalServer
+from edgeweb.common import processes
+from edgeweb.common.home import LocalServer
+from edgeweb.sdk.client import Client
 from tests.support.boards import free_port
 from tests.support.stack import PATIENCE_SECONDS, Stack
 from tests.support.waiting import wait_until
 from workers.host.context import Context
-from workers.host.toolkits.programs import REDIS
+from workers.toolkits.programs import REDIS
 
 # With these, boto reads none of the machine's own settings and asks no metadata service or proxy.
 NO_AMAZON = {

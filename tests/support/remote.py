@@ -1,7 +1,7 @@
 """A member's and a stand-in worker's calls to a running Stack, over real HTTP."""
 
-from edgeweb.core.client import Client, Refused
-from edgeweb.core.tasks import Advert
+from edgeweb.protocol.tasks import WorkerStatus
+from edgeweb.sdk.client import Client, Refused
 from tests.support import models, samples
 from tests.support.stack import PATIENCE_SECONDS
 from tests.support.waiting import wait_until
@@ -26,7 +26,7 @@ def submit(stack, version, **request):
 class RemoteStandIn(Client):
     def __init__(self, stack, devices=()):
         super().__init__(stack.url, stack.manage("add_worker", "stand-in", "default"))
-        self.advert = Advert(prepare_slots=4, backends=[samples.backend()], devices=list(devices))
+        self.advert = WorkerStatus(prepare_slots=4, backends=[samples.backend()], devices=list(devices))
         self.advertise()
 
     def advertise(self):

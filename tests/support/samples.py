@@ -1,10 +1,10 @@
 """Made-up wire messages, for tests of the server alone."""
 
-from edgeweb.core.backends import BackendInfo, Option, Readiness
-from edgeweb.core.devices import DeviceReport, Platform
-from edgeweb.core.findings import Finding
-from edgeweb.core.results import Accuracy, Latency, OperatorTime, OutputAgreement, Result
-from edgeweb.core.signatures import Inspection, TensorSpec
+from edgeweb.common.findings import Finding
+from edgeweb.modelfiles.signatures import Inspection, TensorSpec
+from edgeweb.protocol.backends import BackendInfo, Option, Readiness
+from edgeweb.protocol.devices import DeviceReport, Platform
+from edgeweb.protocol.results import Accuracy, Latency, OperatorTime, OutputAgreement, Result
 
 BACKEND = "sample-cpu"
 LINUX = Platform(os="linux", abi="x86_64", libc="glibc", libc_version="2.36")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import psutil
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from tests.support.boards import free_port
 from tests.support.waiting import alive, wait_until
 from workers.devices.ssh.settings import CLIENT
 from workers.host.context import Context
-from workers.host.toolkits.programs import BUBBLEWRAP
+from workers.toolkits.programs import BUBBLEWRAP
 
 _CONFIG = """\
 ListenAddress 127.0.0.1:{port}

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
-from edgeweb.core import processes
-from edgeweb.core.client import Client
-from edgeweb.core.diagnosis.outside import explain
-from edgeweb.core.home import LocalServer
+from edgeweb.common import processes
+from edgeweb.common.home import LocalServer
+from edgeweb.diagnosis.outside import explain
+from edgeweb.sdk.client import Client
 from tests.support.boards import private_adb_environment
 from tests.support.waiting import is_alive, wait_until
 

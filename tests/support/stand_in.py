@@ -5,13 +5,13 @@ from datetime import timedelta
 from django.db.models import F
 from django.utils import timezone
 
-from edgeweb.core.logs import log_line
-from edgeweb.core.results import STAGES, Stage
-from edgeweb.core.tasks import Advert, Assignment, Finish, Outcome, Progress
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Worker
-from edgeweb.jobs import scheduler
 from edgeweb.jobs.models import Job, Task
+from edgeweb.protocol.logs import log_line
+from edgeweb.protocol.results import STAGES, Stage
+from edgeweb.protocol.tasks import Assignment, Finish, Outcome, Progress, WorkerStatus
+from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import Api, ok
 
@@ -26,7 +26,7 @@ class StandIn:
     def __init__(self, name, team):
         self.api = Api(registry.enrol(name, team), "/api/v1/worker")
         self.row = registry.worker_with_token(self.api.token)
-        self.advert = Advert(prepare_slots=64, backends=[samples.backend()], devices=[])
+        self.advert = WorkerStatus(prepare_slots=64, backends=[samples.backend()], devices=[])
         self._held = {}
 
     def advertise(self, **changes):

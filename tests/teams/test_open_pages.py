@@ -15,7 +15,7 @@ from tests.teams.support import CHOICE, OLD, give_password, opened_by, revoke_ad
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr("edgeweb.teams.watching.CHECK_SECONDS", 0)
-    monkeypatch.setattr("edgeweb.jobs.events._POLL_SECONDS", 0.01)
+    monkeypatch.setattr("edgeweb.jobs.logfiles.events._POLL_SECONDS", 0.01)
 
 
 @pytest.fixture

@@ -103,6 +103,6 @@ def test_the_record_says_who_did_what_to_jobs_and_models(owner, teammate, make_j
 
 
 def test_a_link_made_on_the_servers_own_machine_points_to_its_shared_address(owner, monkeypatch):
-    monkeypatch.setattr("edgeweb.core.home.public_url", lambda: "http://192.0.2.7:8000")
+    monkeypatch.setattr("edgeweb.common.home.public_url", lambda: "http://192.0.2.7:8000")
     made = owner.pages.post("/team/invitations", {"name": "a friend", "role": "member"}, HTTP_HOST="127.0.0.1:8000")
     assert "http://192.0.2.7:8000/join/" in text(made)

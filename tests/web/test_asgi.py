@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from edgeweb.core.files import CHUNK_BYTES
+from edgeweb.common.files import CHUNK_BYTES
 from edgeweb.web.asgi import with_body_limit, with_lifespan
 
 

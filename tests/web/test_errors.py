@@ -3,7 +3,7 @@ import json
 import pytest
 from pydantic_core import to_jsonable_python
 
-from edgeweb.core.results import Stage
+from edgeweb.protocol.results import Stage
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal
 from tests.web import routes
@@ -30,7 +30,7 @@ def test_an_unknown_host_name_is_told_the_setting(owner):
 
 
 def test_a_bug_is_logged_and_answered_without_its_details(owner, monkeypatch, caplog):
-    monkeypatch.setattr("edgeweb.core.socs.catalogue", lambda: {}["a private detail"])
+    monkeypatch.setattr("edgeweb.common.socs.catalogue", lambda: {}["a private detail"])
     response = owner.api.get("/socs")
     assert refusal(response, 500)["owner"] == "bug"
     assert "a private detail" in caplog.text

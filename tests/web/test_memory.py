@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from edgeweb.core.units import format_size
+from edgeweb.common.units import format_size
 from tests.support import remote
 from tests.support.stack import Stack
 from tests.support.waiting import wait_until

@@ -2,7 +2,7 @@ import runpy
 
 import pytest
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 

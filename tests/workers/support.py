@@ -6,7 +6,7 @@ import uuid
 import psutil
 import pytest
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from tests.support.waiting import alive
 from workers.host.context import Context
 

@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
+from workers.bundle import archive
 from workers.host.context import Context
-from workers.pipeline import bundle
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -15,7 +15,7 @@ def test_any_mix_of_weights_and_text_comes_out_of_tar_as_it_went_in(tmp_path, se
     for name, content in contents.items():
         (tmp_path / name).write_bytes(content)
     for name in ("first.tar.gz", "second.tar.gz"):
-        bundle.pack(tmp_path / name, {name: tmp_path / name for name in contents}, ["runner"], Context())
+        archive.pack(tmp_path / name, {name: tmp_path / name for name in contents}, ["runner"], Context())
     subprocess.run(["tar", "xzf", "first.tar.gz"], cwd=tmp_path, check=True)
     assert {path.name: path.read_bytes() for path in (tmp_path / "bundle").iterdir()} == contents
     packed = (tmp_path / "first.tar.gz").read_bytes()

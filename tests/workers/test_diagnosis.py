@@ -2,11 +2,11 @@
 
 import pytest
 
-from edgeweb.core.deployments import DeployRequest, Target
-from edgeweb.core.findings import Changes, problem, unexplained
-from edgeweb.core.tasks import Assignment
+from edgeweb.common.findings import Changes, problem, unexplained
+from edgeweb.protocol.deployments import DeployRequest, Target
+from edgeweb.protocol.tasks import Assignment
 from tests.support import samples
-from workers.pipeline.diagnosis import Diagnosis
+from workers.attempts.diagnosis import Diagnosis
 
 KILLED = "The program ended with status 137 (Killed)"
 REPORTED = unexplained("runner-crashed", "model", "It ended.", "Try again.", ["last words"]).findings

@@ -3,11 +3,11 @@ import threading
 import pytest
 from pydantic import BaseModel
 
-from edgeweb.core.findings import Problem, problem
-from workers.host.cache import Cache
+from edgeweb.common.findings import Problem, problem
+from workers.attempts.attempt import Step
+from workers.cache.entries import Cache
 from workers.host.context import Context
-from workers.pipeline.attempt import Step
-from workers.pipeline.head_start import HeadStart
+from workers.workloads.inference.head_start import HeadStart
 
 
 @pytest.fixture(autouse=True)

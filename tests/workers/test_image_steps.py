@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.deployments.support import BRIEFLY, arrays
 from tests.support import bundles
-from workers.pipeline.shipping import image_steps
+from workers.bundle import image_steps
 from workers.samples import images
 
 

@@ -9,15 +9,15 @@ import onnx
 import onnxruntime
 import pytest
 
-from edgeweb.core.findings import Problem
-from edgeweb.core.signatures import Signature, TensorSpec
+from edgeweb.common.findings import Problem
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
 from tests.support import layered, models
 from workers.backends.onnxruntime.cpu import exporter
-from workers.formats.onnx.tracing import comparing, exposing
-from workers.frameworks import tensors
-from workers.frameworks.messages import ExportOrder, Model
+from workers.exchange import tensors
+from workers.exchange.messages import ExportRequest, Model
 from workers.frameworks.onnx import graphs, sessions
-from workers.frameworks.tracing import CompareOrder, ExposeOrder
+from workers.tracing.messages import CompareRequest, ExposeRequest
+from workers.tracing.onnx import comparing, exposing
 
 X = np.random.default_rng(0).normal(size=(3, 1, 4)).astype(np.float32)
 
@@ -41,10 +41,10 @@ class Bench:
             return folder, program(order)
 
     def export(self, precision=None, keep=()):
-        order = ExportOrder(
+        order = ExportRequest(
             model=Model(format="onnx", folder=self.path.parent, main=self.path.name),
             signature=self.signature,
-            lower_to=precision,
+            target_precision=precision,
             calibration=self.inputs if precision == "int8" else None,
             options={"optimization": "all"},
             for_tracing=True,
@@ -54,10 +54,10 @@ class Bench:
 
     def expose(self, precision=None, keep=(), most_layers=500, most_bytes=10**8):
         exported = self.export(precision, keep)
-        order = ExposeOrder(
+        order = ExposeRequest(
             export=exported.parents[1],
             lowered=exported if precision else None,
-            lower_to=precision,
+            target_precision=precision,
             keep_float=list(keep),
             signature=self.signature,
             inputs=self.inputs,
@@ -78,7 +78,7 @@ class Bench:
         for outputs in found:
             meddle(outputs)
         tensors.write(self.folder / "found", (list(outputs.values()) for outputs in found))
-        order = CompareOrder(
+        order = CompareRequest(
             files=files,
             exposed=self.exposed,
             precision=self.precision,

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from workers.frameworks import tensors
-from workers.pipeline.shipping import read_outputs
+from workers.bundle import read_outputs
+from workers.exchange import tensors
 from workers.samples.archive import write_npz
 
 

@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from edgeweb.core import socs
-from edgeweb.core.devices import Platform
+from edgeweb.common import socs
+from edgeweb.protocol.devices import Platform
 from tests.support.vendors.supplies import dsp_library, library
 from tests.workers.backends.support import ANDROID, linux, runtime_of
 from workers.backends.qualcomm import sdks

@@ -6,18 +6,18 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgeweb.core import gates, noise
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.results import Result
-from workers.backends.protocol import Report
+from edgeweb.protocol import gates, noise
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.results import Result
 from workers.host.context import Context
-from workers.pipeline import rounds
-from workers.pipeline.running import Ran, times_of
+from workers.runner.protocol import Report
+from workers.running import rounds
+from workers.running.session import RunResult, times_of
 
 BASELINE = gates.Baseline(job=1, p50_ms=10)
 
 
-class Bench:
+class Session:
     """A device whose every start gives the next list of times."""
 
     def __init__(self, starts, baseline=BASELINE, **request):
@@ -30,7 +30,9 @@ class Bench:
 
     def run(self, context):
         self.steps.append("run")
-        return Ran(Path(), Report(load_ms=1, first_run_ms=1, samples_ms=next(self._starts), peak_memory_bytes=1), [])
+        return RunResult(
+            Path(), Report(load_ms=1, first_run_ms=1, samples_ms=next(self._starts), peak_memory_bytes=1), []
+        )
 
     def measure(self, displaced=None):
         return rounds.measure(self, self.run(None), displaced, Context())
@@ -55,18 +57,18 @@ def steady(*medians):
     ],
 )
 def test_it_measures_again_only_while_that_could_change_the_verdict(starts, gate, count):
-    assert len(Bench(starts, **gate).measure()) == count
+    assert len(Session(starts, **gate).measure()) == count
 
 
 def test_one_slow_start_fails_no_gate():
-    made = Bench(steady(20) + steady(10) * 99, max_regression_percent=10).measure()
+    made = Session(steady(20) + steady(10) * 99, max_regression_percent=10).measure()
     assert gates.on_regression(noise.timing(times_of(made), len(made)), BASELINE, 10).passed
 
 
 def test_the_build_that_tuning_displaced_is_the_one_that_is_measured_again():
-    bench = Bench(steady(20) * 3, max_latency_ms=11)
-    bench.measure(displaced=["the default build"])
-    assert bench.steps == ["run", "install", "run", "run"]
+    session = Session(steady(20) * 3, max_latency_ms=11)
+    session.measure(displaced=["the default build"])
+    assert session.steps == ["run", "install", "run", "run"]
 
 
 @pytest.mark.parametrize(("slowdown", "percent", "verdict"), [(1, 5, "pass"), (1, 10, "pass"), (1.2, 10, "fail")])
@@ -81,5 +83,5 @@ def test_a_steady_model_gets_the_same_verdict_every_time(slowdown, percent, verd
     for _ in range(200):
         before = noise.timing(next(starts(10)))
         baseline = gates.Baseline(job=1, p50_ms=before.median_ms, wobble_ms=before.wobble_ms)
-        made = Bench(starts(10 * slowdown), baseline, max_regression_percent=percent).measure()
+        made = Session(starts(10 * slowdown), baseline, max_regression_percent=percent).measure()
         assert gates.on_regression(noise.timing(times_of(made), len(made)), baseline, percent).verdict == verdict

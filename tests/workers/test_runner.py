@@ -8,10 +8,11 @@ import tarfile
 import pytest
 
 from tests.deployments.support import BRIEFLY, artifact, passed
-from workers.backends import protocol, readiness
+from workers.backends import readiness
 from workers.backends.registry import BACKENDS
 from workers.host.context import Context
 from workers.host.output import Finished
+from workers.runner import protocol
 
 STRICT = ("-Werror", "-Wshadow", "-Wconversion", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from workers.frameworks import tensors
+from workers.exchange import tensors
 from workers.samples import archive
 
 ANY_ARRAY = arrays.arrays(st.sampled_from(tensors.DTYPES), arrays.array_shapes(min_dims=0, min_side=0, max_side=4))

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from edgeweb.core.findings import problem
-from edgeweb.core.results import Accuracy, OperatorTime, Result, Stage, Tuning
-from workers.backends.protocol import Report
-from workers.frameworks.tuning import Records, Trial, Tuned, TuneOrder
+from edgeweb.common.findings import problem
+from edgeweb.protocol.results import Accuracy, OperatorTime, Result, Stage, Tuning
+from workers.attempts.attempt import Step
+from workers.exchange.tuning import Records, Trial, Tuned, TuneRequest
 from workers.host.context import Context
-from workers.pipeline import tuning
-from workers.pipeline.attempt import Step
-from workers.pipeline.running import Ran
+from workers.runner.protocol import Report
+from workers.running.session import RunResult
+from workers.tuning import tuning
 from workers.verification.verify import Verified
 
 FATAL_ROWS = 3
@@ -19,7 +19,7 @@ FATAL_ROWS = 3
 
 def ran(milliseconds, **operators):
     report = Report(load_ms=1, first_run_ms=1, samples_ms=[milliseconds], peak_memory_bytes=1)
-    return Ran(None, report, [OperatorTime(name=name, type="", ms=ms, share=0) for name, ms in operators.items()])
+    return RunResult(None, report, [OperatorTime(name=name, type="", ms=ms, share=0) for name, ms in operators.items()])
 
 
 class Scripted(tuning.Tuner):
@@ -33,7 +33,7 @@ class Scripted(tuning.Tuner):
         request = SimpleNamespace(options={"tune_trials": trials})
         self._bench = SimpleNamespace(request=request, plan=SimpleNamespace(result=self.result))
         self._step, self._summary = Step(Context(), stage=Stage(name="run")), Tuning()
-        self._exporter, self._order = None, TuneOrder(kernels=folder, options={}, records=self._records)
+        self._exporter, self._order = None, TuneRequest(kernels=folder, options={}, records=self._records)
 
     def build(self, _attempt, _step, _exporter, order):
         untried = [

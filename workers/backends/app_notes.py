@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgeweb.core.devices import OperatingSystem
-from edgeweb.core.signatures import Signature
+from edgeweb.common.socs import OperatingSystem
+from edgeweb.modelfiles.signatures import Signature
 from workers.backends.runtime import Runtime
 
 Language = Literal["kotlin", "python", "cpp", "c"]

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from edgeweb.core.backends import BackendInfo, OptionValue
-from edgeweb.core.devices import Platform
-from edgeweb.core.results import OperatorTime
-from edgeweb.core.socs import Soc
-from workers.backends import protocol
+from edgeweb.common.socs import Soc
+from edgeweb.protocol.backends import BackendInfo, OptionValue
+from edgeweb.protocol.devices import Platform
+from edgeweb.protocol.results import OperatorTime
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.runtime import Runtime
-from workers.frameworks.messages import Export
-from workers.frameworks.tuning import Tuned
-from workers.host.programs import Program
-from workers.host.toolkits.python import Outside, PythonToolkit
+from workers.exchange.messages import Export
+from workers.exchange.tuning import Tuned
 from workers.preflight.needs import Needs
+from workers.runner import protocol
+from workers.sandbox.programs import Program
+from workers.toolkits.python import PythonToolkit, SandboxMounts
 
 Options = Mapping[str, OptionValue]
 
@@ -87,9 +87,9 @@ class Backend(abc.ABC):
         """For the check stage. It is read from the model's files, and not from what the exporter was asked for."""
         return Needs()
 
-    def simulator(self, precision: str) -> Outside:
+    def simulator(self, precision: str) -> SandboxMounts:
         """What a run on the simulator needs of the worker's machine, beyond the files that it is pushed."""
-        return Outside()
+        return SandboxMounts()
 
     def setups(self) -> dict[str, Options]:
         """The options that change what the worker must have, by a name for people. The default comes first."""
@@ -97,7 +97,7 @@ class Backend(abc.ABC):
 
 
 def export_program(
-    entry: str, framework: str, toolkit: PythonToolkit | None, helpers: Outside | None = None
+    entry: str, framework: str, toolkit: PythonToolkit | None, helpers: SandboxMounts | None = None
 ) -> Program[Export]:
     return Program(
         entry,
@@ -106,5 +106,5 @@ def export_program(
         "export-failed",
         f"{framework} could not prepare the model for the device.",
         "The lines below name the cause. Try another precision or, if they concern a shape, give --shape.",
-        helpers or Outside(),
+        helpers or SandboxMounts(),
     )

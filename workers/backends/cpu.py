@@ -1,7 +1,7 @@
 """What all backends have in common that run on any 64-bit CPU."""
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo, Option, Precision, Readiness
+from edgeweb.common import socs
+from edgeweb.protocol.backends import BackendInfo, Option, Precision, Readiness
 from workers.toolchains.gcc import CONDA_PLATFORMS
 
 

@@ -1,7 +1,7 @@
 """A compiler for an NPU, and TVM, plan memory for one shape."""
 
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles.signatures import Signature
 
 
 def require(signature: Signature) -> None:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.devices import OperatingSystem, Platform
-from workers.host.supplies import Lack, NotReady, Supply
+from edgeweb.common.socs import OperatingSystem
+from edgeweb.protocol.devices import Platform
+from workers.host.supplies import MissingRequirement, NotReady, Supply
 from workers.preflight import elf
 from workers.toolchains import ndk
 
@@ -50,4 +51,4 @@ class OwnRuntime:
             f"Get its source with {self.checkout(version)}, and set {self.source.setting} to that folder, or set "
             f"{self.prebuilt(system).setting} to a build of your own."
         )
-        return NotReady(Lack(missing, fix, self.source.paste))
+        return NotReady(MissingRequirement(missing, fix, self.source.paste))

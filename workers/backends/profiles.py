@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Iterable, Mapping
 
-from edgeweb.core.results import OperatorTime
+from edgeweb.protocol.results import OperatorTime
 
 # Milliseconds, by an operator's name and type. The type is empty where a profile gives none.
 Times = Mapping[tuple[str, str], float]

@@ -4,13 +4,14 @@ import platform
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo, Case, Part, Readiness
-from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, Platform
+from edgeweb.common import socs
+from edgeweb.common.socs import HOST_SOC
+from edgeweb.protocol.backends import BackendInfo, Case, Part, Readiness
+from edgeweb.protocol.devices import ANY_ARM64_SOC, Platform
 from workers.backends.base import Backend, Destination, Options
 from workers.backends.runtime import Runtime
-from workers.host.supplies import Lack, NotReady
-from workers.host.toolkits.base import Toolkit
+from workers.host.supplies import MissingRequirement, NotReady
+from workers.toolkits.base import Toolkit
 
 # The oldest glibc on which makers' wheels all start.
 RECENT_GLIBC = "2.34"
@@ -32,7 +33,7 @@ _SYSTEMS = (
 class Probe:
     case: Case
     toolkits: Sequence[Toolkit] = ()  # What such a job installs.
-    lacks: Sequence[Lack] = ()
+    lacks: Sequence[MissingRequirement] = ()
 
     @property
     def label(self) -> str:

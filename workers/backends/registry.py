@@ -1,6 +1,6 @@
 """Every backend that this worker has code for."""
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.backends.base import Backend
 from workers.backends.executorch.mediatek.backend import ExecuTorchMediaTek
 from workers.backends.executorch.qnn.backend import ExecuTorchQnn

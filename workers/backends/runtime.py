@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workers.backends import protocol, python_symbols
+from workers.backends import python_symbols
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
+from workers.runner import protocol
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
 
-SHARED_SOURCES = Path(__file__).with_name("runner")
+SHARED_SOURCES = Path(__file__).parents[1] / "runner" / "core"
 # The folder of libraries, on the device and beside a built runner.
 LIBRARIES = "lib"
 WARNINGS = ("-Wall", "-Wextra")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from edgeweb.core.devices import DeviceReport
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
+from edgeweb.protocol.devices import DeviceReport
 from workers.host.context import Context
 from workers.host.output import Finished
 
@@ -78,7 +78,7 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class DeviceEndpoint:
     """A device at one address. Two sightings with one boot id are the same device."""
 
     device: Device

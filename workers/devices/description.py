@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.devices import DeviceReport, DeviceState, Platform, Transport
-from edgeweb.core.units import version_key
+from edgeweb.common import socs
+from edgeweb.common.units import version_key
+from edgeweb.protocol.devices import DeviceReport, DeviceState, Platform, Transport
 from workers.devices import sensors
 from workers.devices.base import Device, Link
 from workers.host.context import Context

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from edgeweb.core.devices import HOST_SOC
+from edgeweb.common.socs import HOST_SOC
 from workers.devices import description, identity
 from workers.devices.base import Device, Launch, LinkLost, Reply, TransferRefused
-from workers.host import commands, sandbox
+from workers.host import commands
 from workers.host.context import Context
-from workers.host.limits import Limits
 from workers.host.output import Finished
+from workers.sandbox import isolation
+from workers.sandbox.limits import Limits
 
 _CHUNK_BYTES = 1 << 20
 
@@ -43,7 +44,7 @@ class HostLink:
         return Reply(finished.status, "\n".join(printed))
 
     def run(self, launch: Launch, context: Context) -> Finished:
-        return sandbox.run(
+        return isolation.run(
             # The shell gives a program that cannot start the status and message that it has on any other device.
             ["/bin/sh", "-c", 'exec "$@"', "sh", *launch.command],
             context,

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Self
 
-from edgeweb.core.devices import DeviceReport
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from edgeweb.protocol.devices import DeviceReport
 from workers.devices import description, identity
 from workers.devices.adb.server import PORT_SETTING, AdbServer
 from workers.devices.adb.watcher import REFRESH_SECONDS, Watcher
 from workers.devices.background import Task
-from workers.devices.base import Device, Sighting, device_lost
+from workers.devices.base import Device, DeviceEndpoint, device_lost
 from workers.devices.host import host_device
 from workers.devices.purge import SIMULATOR
 from workers.devices.ssh import settings as ssh_settings
@@ -154,12 +154,12 @@ class Inventory:
         with self._lock:
             before = self.reports()
             sightings = [seen for watcher in self._watchers for seen in watcher.sightings()]
-            self._devices = one_per_device([Sighting(self._host), *sightings])
+            self._devices = one_per_device([DeviceEndpoint(self._host), *sightings])
             if self.reports() != before:
                 self.changed.set()
 
 
-def one_per_device(sightings: Iterable[Sighting]) -> dict[str, Device]:
+def one_per_device(sightings: Iterable[DeviceEndpoint]) -> dict[str, Device]:
     """Takes the best way to each device, and separates devices that only share an id."""
     devices: dict[str, Device] = {}
     boot_ids: dict[str, str] = {}
@@ -172,5 +172,5 @@ def one_per_device(sightings: Iterable[Sighting]) -> dict[str, Device]:
     return dict(sorted(devices.items(), key=lambda item: (item[1].report.transport != "host", item[0])))
 
 
-def _preference(seen: Sighting) -> tuple[int, bool]:
+def _preference(seen: DeviceEndpoint) -> tuple[int, bool]:
     return _STATE_ORDER.index(seen.device.report.state), seen.device.report.transport in ("network", "ssh")

@@ -5,9 +5,9 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
+from workers.cache.entries import remove
 from workers.devices import identity, scripts
 from workers.devices.base import Link, TransferRefused
-from workers.host.cache import remove
 from workers.host.context import Context
 from workers.host.locks import locked
 

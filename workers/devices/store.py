@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Mapping
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from workers.devices.scripts import SHORT_NAME
 
 _LISTED = re.compile(r"^-\S+\s+\d+\s+\d+\s+\d+\s+(\d{1,18})\s.*\s([0-9a-f]{64})$", re.MULTILINE)

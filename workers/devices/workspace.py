@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
-from edgeweb.core.files import is_inside
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.units import format_size, plural
+from edgeweb.common.files import is_inside
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import format_size, plural
 from workers.devices import description, identity, scripts, store
 from workers.devices.base import Device, Launch, LinkLost, Payload, TransferRefused, device_lost
 from workers.host.context import Context, Stopped

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from edgeweb.core.signatures import Inspection
+from edgeweb.modelfiles.signatures import Inspection
+from workers.exchange.messages import Reference
 from workers.frameworks import toolkits
-from workers.frameworks.messages import Reference
-from workers.host.programs import Program
-from workers.host.toolkits.python import PythonToolkit
+from workers.sandbox.programs import Program
+from workers.toolkits.python import PythonToolkit
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ docs/models.md says which conversions are left out, and why.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgeweb.core import formats
-from edgeweb.core.backends import BackendInfo
+from edgeweb.modelfiles import formats
+from edgeweb.protocol.backends import BackendInfo
+from workers.exchange.messages import Converted
 from workers.formats.registry import FORMATS
 from workers.frameworks import toolkits
-from workers.frameworks.messages import Converted
-from workers.host.programs import Program
-from workers.host.toolkits.python import PythonToolkit
+from workers.sandbox.programs import Program
+from workers.toolkits.python import PythonToolkit
 
 
 @dataclass(frozen=True)

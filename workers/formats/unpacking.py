@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeweb.core import external_data, formats, sniffing
-from edgeweb.core.findings import Problem, problem
-from workers.frameworks.messages import InsidePath
-from workers.host.archives import Bounds, Member, Unpacker
+from edgeweb.common.findings import Problem, problem
+from edgeweb.modelfiles import external_data, formats, sniffing
+from workers.exchange.messages import InsidePath
+from workers.sandbox.archives import Bounds, Member, Unpacker
 
 UNPACKED = "unpacked"
 _DEEPEST_NESTING = 3
@@ -25,7 +25,7 @@ _ZIPPED = {
 _CHECKPOINT = re.compile(r"[^/]+/data\.pkl")
 
 
-class UnpackOrder(BaseModel):
+class UnpackRequest(BaseModel):
     files: list[tuple[str, Path]]
     bounds: Bounds
 
@@ -42,7 +42,7 @@ class _Found:
     format: str
 
 
-def unpack(order: UnpackOrder) -> Unpacked:
+def unpack(order: UnpackRequest) -> Unpacked:
     uploaded = [Member(name, path) for name, path in order.files]
     members = [member for member in uploaded if not sniffing.is_litter(member.name)] or uploaded
     unpacker = Unpacker(Path(UNPACKED), order.bounds, members)

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import PythonToolkit
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import PythonToolkit
 
 _PINS = Path(__file__).with_name("pins")
 # PyPI's torch brings gigabytes of CUDA, so its makers' CPU build is pinned.

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from workers.host.context import Context
 from workers.host.output import Finished, Lines
 

@@ -5,8 +5,8 @@ import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgeweb.core import environment, processes
-from edgeweb.core.findings import problem
+from edgeweb.common import environment, processes
+from edgeweb.common.findings import problem
 from workers.host.context import Context
 
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core import environment
-from edgeweb.core.findings import Finding, Problem
+from edgeweb.common import environment
+from edgeweb.common.findings import Finding, Problem
 
 
 @dataclass(frozen=True)
-class Lack:
+class MissingRequirement:
     missing: str
     fix: str
     paste: str = ""  # A line of the worker's settings.
@@ -21,7 +21,7 @@ class Lack:
 class NotReady(Problem):
     """The advert, `doctor` and a refusal all use its words."""
 
-    def __init__(self, *lacks: Lack) -> None:
+    def __init__(self, *lacks: MissingRequirement) -> None:
         self.lacks = list(dict.fromkeys(lacks))
         self.missing = " ".join(lack.missing for lack in self.lacks)
         self.fix = " ".join(lack.fix for lack in self.lacks)
@@ -69,12 +69,12 @@ class Supply:
         if folder := self.find(name):
             return folder
         fix = f"{self.source}, and set {self.setting} to its folder."
-        raise NotReady(Lack(f"The worker has no {self.what}.", fix, self.paste))
+        raise NotReady(MissingRequirement(f"The worker has no {self.what}.", fix, self.paste))
 
     def wrong(self, names: str, name: str = "", fix: str = "") -> NotReady:
         setting = self.setting_for(name)
         fix = fix or f"Set {setting} to the top folder of the {self.what}."
-        return NotReady(Lack(f"{setting} names {names}.", fix, mistake=True))
+        return NotReady(MissingRequirement(f"{setting} names {names}.", fix, mistake=True))
 
     @property
     def example(self) -> str:

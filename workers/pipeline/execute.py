@@ -2,18 +2,19 @@
 
 import contextlib
 
+from workers.attempts.attempt import Attempt
 from workers.backends import registry
+from workers.bundle import archive, packing
 from workers.devices.base import Device, Payload
 from workers.devices.workspace import Workspace
 from workers.host.context import Context
-from workers.pipeline import bundle, rounds, traced_run
-from workers.pipeline.attempt import Attempt
-from workers.pipeline.check import check
 from workers.pipeline.plan import Plan
-from workers.pipeline.running import Bench
-from workers.pipeline.shipping import packing
-from workers.pipeline.tuning import Tuner
-from workers.pipeline.verify import verify
+from workers.pipeline.stages.check import check
+from workers.running import rounds
+from workers.running.session import DeviceSession
+from workers.tracing import traced_run
+from workers.tuning.tuning import Tuner
+from workers.workloads.inference.verify import verify
 
 
 def execute(attempt: Attempt) -> None:
@@ -38,15 +39,15 @@ def execute(attempt: Attempt) -> None:
         label = "run"
         with attempt.stage("run") as step:
             backend = registry.require(assignment.request.backend)
-            bench = Bench(attempt, assignment.request, backend, plan, device, workspace)
-            ran = default = bench.run(step.context)
+            session = DeviceSession(attempt, assignment.request, backend, plan, device, workspace)
+            ran = default = session.run(step.context)
             if plan.tuning:
-                ran = Tuner(bench, plan.tuning, payloads, step).improve_on(ran)
-            traced = traced_run.run(bench, payloads, ran.outputs, step.context) if plan.tracing else None
+                ran = Tuner(session, plan.tuning, payloads, step).improve_on(ran)
+            traced = traced_run.run(session, payloads, ran.outputs, step.context) if plan.tracing else None
             if not traced:
                 # Tuning leaves the last build that it tried on the device, which it may not have kept.
                 displaced = payloads if plan.tuning and ran is default else None
-                bench.record(rounds.measure(bench, ran, displaced, step.context), result, step.context)
+                session.record(rounds.measure(session, ran, displaced, step.context), result, step.context)
             attempt.publish(packing.record_outputs(ran.outputs, attempt.scratch))
     with attempt.stage("verify") as step:
         if traced:
@@ -66,6 +67,6 @@ def _device(attempt: Attempt, context: Context) -> Device:
 def _payloads(attempt: Attempt, plan: Plan) -> list[Payload]:
     sources = [(file, attempt.files.fetch(file)) for file in plan.files]
     return [
-        Payload(file.name, source, file.sha256, source.stat().st_size, bundle.is_program(file.name, plan.command))
+        Payload(file.name, source, file.sha256, source.stat().st_size, archive.is_program(file.name, plan.command))
         for file, source in sources
     ]

@@ -3,19 +3,20 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.units import format_size, plural
-from workers.backends import protocol, registry
+from edgeweb.common.units import format_size, plural
+from edgeweb.protocol.deployments import DeployRequest
+from workers.attempts.attempt import Attempt, Step
+from workers.backends import registry
 from workers.backends.base import Compiled, Destination
-from workers.frameworks.messages import EXPORTED, INPUTS, STATE, Reference, with_state
-from workers.pipeline import bundle, traced_build
-from workers.pipeline.attempt import Attempt, Step
-from workers.pipeline.build import Built
-from workers.pipeline.export import Exported
+from workers.bundle import archive, packing
+from workers.bundle.describing import describe
+from workers.bundle.manifest import BundleDescription
+from workers.exchange.messages import EXPORTED, INPUTS, STATE, Reference, with_state
 from workers.pipeline.plan import Plan, TracePlan, TuningPlan
-from workers.pipeline.shipping import packing
-from workers.pipeline.shipping.describing import describe
-from workers.pipeline.shipping.manifest import Shipment
+from workers.pipeline.stages.build import Built
+from workers.runner import protocol
+from workers.tracing import traced_build
+from workers.workloads.inference.export import Exported
 
 
 def hand_over(attempt: Attempt, step: Step, exported: Exported, built: Built, destination: Destination) -> None:
@@ -35,8 +36,8 @@ def hand_over(attempt: Attempt, step: Step, exported: Exported, built: Built, de
 
     # Its papers name the SoC and the options, and new papers do not make a cached export a new one.
     folder = Step(step.context).cached(attempt.cache, "bundle", [files, texts, shipment], pack)
-    step.context.log(f"The bundle is {format_size((folder / bundle.ARCHIVE).stat().st_size)}")
-    attempt.publish(folder / bundle.ARCHIVE)
+    step.context.log(f"The bundle is {format_size((folder / archive.ARCHIVE).stat().st_size)}")
+    attempt.publish(folder / archive.ARCHIVE)
     result = exported.result
     result.carried_libc, result.versions = built.carried_libc, result.versions | built.versions
     result.notes += built.notes
@@ -57,7 +58,7 @@ def _send_plan(
     built: Built,
     files: dict[str, Path],
     destination: Destination,
-    shipment: Shipment,
+    shipment: BundleDescription,
 ) -> None:
     assert attempt.assignment.target
     sent, original = attempt.files.send_all(files), exported.run.original_outputs

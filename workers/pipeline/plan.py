@@ -2,13 +2,13 @@
 
 from pydantic import BaseModel
 
-from edgeweb.core.files import NamedFile
-from edgeweb.core.results import Result
+from edgeweb.common.files import NamedFile
+from edgeweb.protocol.results import Result
 from workers.backends.base import Destination
-from workers.frameworks.messages import Reference
-from workers.frameworks.tracing import Exposed
-from workers.pipeline.shipping.manifest import Shipment
+from workers.bundle.manifest import BundleDescription
+from workers.exchange.messages import Reference
 from workers.preflight.needs import Needs
+from workers.tracing.messages import Exposed
 
 
 class TuningPlan(BaseModel):
@@ -31,7 +31,7 @@ class Plan(BaseModel):
     driver_log: str
     timed: bool
     needs: Needs
-    shipment: Shipment
+    shipment: BundleDescription
     tuning: TuningPlan | None
     tracing: TracePlan | None
     operator_types: dict[str, str]

@@ -3,18 +3,19 @@
 import concurrent.futures
 import dataclasses
 
-from edgeweb.core import socs
-from edgeweb.core.deployments import DeployRequest, Target
-from edgeweb.core.devices import HOST_SOC
+from edgeweb.common import socs
+from edgeweb.common.socs import HOST_SOC
+from edgeweb.protocol.deployments import DeployRequest, Target
+from workers.attempts.attempt import Attempt
 from workers.backends import readiness, registry
 from workers.backends.base import Backend, Destination
 from workers.host.context import Context
 from workers.host.supplies import NotReady
-from workers.pipeline import precision, trace_advice, verdict
-from workers.pipeline.attempt import Attempt
-from workers.pipeline.build import Built, build
-from workers.pipeline.export import export
 from workers.pipeline.hand_over import hand_over
+from workers.pipeline.stages.build import Built, build
+from workers.tracing import trace_advice
+from workers.workloads.inference import precision, verdict
+from workers.workloads.inference.export import export
 
 
 def prepare(attempt: Attempt) -> None:

@@ -3,17 +3,18 @@
 import os
 from pathlib import Path
 
-from edgeweb.core import environment, formats
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from edgeweb.modelfiles import formats
+from workers.attempts.attempt import Attempt
+from workers.cache.entries import remove_tree
+from workers.exchange.messages import EXPORTED, Model
 from workers.formats.registry import FORMATS
-from workers.formats.unpacking import UNPACKED, Unpacked, UnpackOrder
-from workers.frameworks.messages import EXPORTED, Model
-from workers.host import sandbox
-from workers.host.archives import Bounds
-from workers.host.cache import remove_tree
+from workers.formats.unpacking import UNPACKED, Unpacked, UnpackRequest
 from workers.host.context import Context
-from workers.host.programs import Program
-from workers.pipeline.attempt import Attempt
+from workers.sandbox import isolation
+from workers.sandbox.archives import Bounds
+from workers.sandbox.programs import Program
 
 _UNPACKER = Program(
     "workers.formats.unpacking:unpack",
@@ -27,7 +28,7 @@ _UNPACKER = Program(
 
 def fetch(attempt: Attempt, context: Context) -> Model:
     files = [(file.name, attempt.files.fetch(file)) for file in attempt.assignment.model]
-    order = UnpackOrder(files=files, bounds=Bounds.from_settings())
+    order = UnpackRequest(files=files, bounds=Bounds.from_settings())
 
     def lay_out(folder: Path) -> None:
         _UNPACKER.run(order, folder, context)
@@ -59,14 +60,14 @@ def inspect(attempt: Attempt) -> None:
 
 
 def _require_confinement(format: str, context: Context) -> None:
-    if not FORMATS[format].carries_code or environment.flag(sandbox.OPT_IN):
+    if not FORMATS[format].carries_code or environment.flag(isolation.OPT_IN):
         return
-    if obstacle := sandbox.obstacle(context):
+    if obstacle := isolation.obstacle(context):
         raise problem(
             "no-sandbox",
             "setup",
             f"{formats.name_of(format)} files can run their author's code, and the worker cannot start a sandbox.",
-            f"{sandbox.FIX} If you trust everyone who uploads, set {sandbox.OPT_IN}=1 on the worker. "
+            f"{isolation.FIX} If you trust everyone who uploads, set {isolation.OPT_IN}=1 on the worker. "
             "ONNX and TFLite files need neither.",
             [obstacle],
         )

@@ -9,7 +9,7 @@ from elftools.common.exceptions import ELFError
 from elftools.construct import ConstructError
 from elftools.elf.elffile import ELFFile
 
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
 
 HEXAGON = "hexagon"
 GLIBC, ANDROID = "glibc", "Android's C library"

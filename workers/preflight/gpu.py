@@ -2,7 +2,7 @@
 
 import re
 
-from edgeweb.core.findings import Changes
+from edgeweb.common.findings import Changes
 from workers.preflight.needs import Gpu
 from workers.preflight.survey import DRIVERS
 from workers.preflight.verdicts import Subject, Verdict, failed, fault, listed, not_checked, passed

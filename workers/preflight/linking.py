@@ -4,9 +4,9 @@ import posixpath
 from collections.abc import Mapping
 from pathlib import Path
 
-from edgeweb.core.devices import Platform
-from edgeweb.core.findings import Finding
-from edgeweb.core.units import version_key
+from edgeweb.common.findings import Finding
+from edgeweb.common.units import version_key
+from edgeweb.protocol.devices import Platform
 from workers.preflight import elf
 from workers.preflight.contents import Bundle, matches
 from workers.preflight.verdicts import Subject, Verdict, doubtful, failed, fault, listed, not_checked, passed

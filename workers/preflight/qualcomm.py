@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.findings import Changes, Finding
-from edgeweb.core.units import version_key
+from edgeweb.common import socs
+from edgeweb.common.findings import Changes, Finding
+from edgeweb.common.units import version_key
 from workers.preflight import elf
 from workers.preflight.contents import mapped, matches
 from workers.preflight.needs import Context, Dsp

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from workers.preflight.contents import mapped
 from workers.preflight.needs import Registry
 from workers.preflight.verdicts import Subject, Verdict, failed, fault, listed, not_checked, passed

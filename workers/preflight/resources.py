@@ -1,6 +1,6 @@
 """Whether the device has the room for a run."""
 
-from edgeweb.core.units import format_size
+from edgeweb.common.units import format_size
 from workers.preflight.verdicts import Subject, Verdict, doubtful, failed, fault, not_checked, passed
 
 

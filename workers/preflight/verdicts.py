@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from edgeweb.core.devices import Platform
-from edgeweb.core.findings import Changes, Finding, Owner
-from edgeweb.core.results import CheckStatus
-from edgeweb.core.socs import Soc
+from edgeweb.common.findings import Changes, Finding, Owner
+from edgeweb.common.socs import Soc
+from edgeweb.protocol.devices import Platform
+from edgeweb.protocol.results import CheckStatus
 from workers.preflight.contents import Bundle
 from workers.preflight.survey import Survey
 

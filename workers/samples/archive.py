@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from workers.frameworks.tensors import Array, Sample
+from workers.exchange.tensors import Array, Sample
 
 
 def write_npz(path: Path, names: Sequence[str], samples: Sequence[Sample]) -> None:

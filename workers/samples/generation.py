@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweb.core.shapes import Shapes
-from edgeweb.core.signatures import TensorSpec
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.modelfiles.shapes import Shapes
+from edgeweb.modelfiles.signatures import TensorSpec
+from workers.exchange.tensors import Array, Sample
 from workers.samples import images
 
 _MASK = re.compile(r"mask", re.IGNORECASE)

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from PIL import ExifTags, Image, ImageSequence, TiffImagePlugin
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF", "JPEG2000", "QOI")
 _DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, IndexError, TypeError, struct.error)

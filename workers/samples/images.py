@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from edgeweb.core.findings import problem
-from edgeweb.core.preprocessing import Preprocessing
-from edgeweb.core.signatures import TensorSpec
-from edgeweb.core.units import plural
-from workers.frameworks.tensors import Array
+from edgeweb.common.findings import problem
+from edgeweb.common.units import plural
+from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.preprocessing import Preprocessing
+from workers.exchange.tensors import Array
 from workers.samples import image_files, viewing
 
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}

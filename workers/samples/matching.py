@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from edgeweb.core import shapes
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
-from workers.frameworks.tensors import DTYPES, Array, Sample
+from edgeweb.common.findings import Problem, problem
+from edgeweb.modelfiles import shapes
+from edgeweb.modelfiles.signatures import ANY_DTYPE, TensorSpec
+from workers.exchange.tensors import DTYPES, Array, Sample
 
 _SAMPLE_NUMBER = re.compile(r"/\d+$")  # As in the downloads, for samples that differ in shape.
 

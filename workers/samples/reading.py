@@ -12,22 +12,22 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 from pydantic import BaseModel
 
-from edgeweb.core import shapes, sniffing
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.signatures import TensorSpec
-from edgeweb.core.units import natural_key, plural
-from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS
-from workers.frameworks.tensors import Array
-from workers.host.archives import Bounds, Member, Unpacker
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import natural_key, plural
+from edgeweb.modelfiles import shapes, sniffing
+from edgeweb.modelfiles.signatures import TensorSpec
+from workers.exchange import tensors
+from workers.exchange.messages import INPUTS
+from workers.exchange.tensors import Array
 from workers.samples import image_files, images, matching
+from workers.sandbox.archives import Bounds, Member, Unpacker
 
 _NPY = b"\x93NUMPY"
 _DEEPEST_NESTING = 3
 _MOST_NAMED = 5
 
 
-class ReadOrder(BaseModel):
+class ReadRequest(BaseModel):
     files: list[tuple[str, Path]]  # With the name that the user knows it by.
     specs: list[TensorSpec]
     bounds: Bounds
@@ -51,7 +51,7 @@ class _Contents:
     left_out: list[str] = field(default_factory=list)
 
 
-def read(order: ReadOrder) -> Read:
+def read(order: ReadRequest) -> Read:
     try:
         with tempfile.TemporaryDirectory() as scratch:
             return _read(order, Path(scratch))
@@ -60,7 +60,7 @@ def read(order: ReadOrder) -> Read:
         raise Problem(*(each.model_copy(update={"owner": "request"}) for each in refusal.findings)) from refusal
 
 
-def _read(order: ReadOrder, scratch: Path) -> Read:
+def _read(order: ReadRequest, scratch: Path) -> Read:
     uploaded = [Member(name, path) for name, path in order.files if not sniffing.is_litter(name)]
     unpacker, contents = Unpacker(scratch, order.bounds, uploaded), _Contents()
     for member in uploaded:

@@ -5,18 +5,21 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
-from edgeweb.core import formats, requests
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import ANY_DTYPE, TensorSpec
-from workers.frameworks import tensors
-from workers.frameworks.messages import ReferenceOrder
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import ANY_DTYPE, TensorSpec
+from edgeweb.protocol import request_checks
+from workers.exchange import tensors
+from workers.exchange.messages import ReferenceRequest
+from workers.exchange.tensors import Array, Sample
 from workers.samples import steps
 from workers.samples.sessions import Session, StateReader
 
 
 class Recorder:
-    def __init__(self, session: Session, order: ReferenceOrder, inputs_file: BinaryIO, outputs_file: BinaryIO) -> None:
+    def __init__(
+        self, session: Session, order: ReferenceRequest, inputs_file: BinaryIO, outputs_file: BinaryIO
+    ) -> None:
         self._session, self._order, self._inputs_file, self._outputs_file = session, order, inputs_file, outputs_file
         self.inputs, self.outputs = _Observed(order.signature.inputs), _Observed(order.signature.outputs)
         self.fed: dict[str, Array] = {}  # What --state gives the next sample.
@@ -36,7 +39,7 @@ class Recorder:
         self.first += [self.last] if self._session.has_hidden_state and self.count <= steps.MOST else []
         tensors.append(self._inputs_file, [*self.last, *shown])
         tensors.append(self._outputs_file, self.outputs.note(answer))
-        requests.require_named(order.state, self.outputs.specs, "output")
+        request_checks.require_named(order.state, self.outputs.specs, "output")
         self.fed = {name: answer[output] for output, name in order.state.items()}
 
     def _answer(self, sample: dict[str, Array], *, afresh: bool) -> dict[str, Array]:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeweb.core import requests
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature
-from edgeweb.core.units import plural
-from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Reference, ReferenceOrder, Steps
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.common.findings import problem
+from edgeweb.common.units import plural
+from edgeweb.modelfiles.signatures import Signature
+from edgeweb.protocol import request_checks
+from workers.exchange import tensors
+from workers.exchange.messages import INPUTS, OUTPUTS, GeneratedInputs, Reference, ReferenceRequest, Steps
+from workers.exchange.tensors import Array, Sample
 from workers.samples import generation, steps
 from workers.samples.recorder import Recorder, lines_of
 from workers.samples.sessions import Carrying, Session
@@ -22,7 +22,7 @@ _NOTICEABLE = 1e-3
 _LEAST_MASK = 1e3
 
 
-def run(session: Session, order: ReferenceOrder) -> Reference:
+def run(session: Session, order: ReferenceRequest) -> Reference:
     session = Carrying(session, order.model.state) if order.model.state else session
     if isinstance(order.inputs, Path):
         given = tensors.read(order.inputs, len(order.signature.inputs))
@@ -41,7 +41,7 @@ def run(session: Session, order: ReferenceOrder) -> Reference:
     return reference.model_copy(update={"generated": generated, "unmoved_outputs": unmoved})
 
 
-def record_inputs(order: ReferenceOrder) -> Reference:
+def record_inputs(order: ReferenceRequest) -> Reference:
     """For a model that cannot be run here. It has no outputs."""
     recipe, given = generation.RECIPES[0], order.inputs
     if isinstance(given, Path):
@@ -50,20 +50,22 @@ def record_inputs(order: ReferenceOrder) -> Reference:
         samples = list(_generate(order, given, recipe, given.count if order.signature.inputs else 1))
     tensors.write(Path(INPUTS), samples)
     Path(OUTPUTS).touch()
-    requests.require_named(order.state, order.signature.outputs, "output")
+    request_checks.require_named(order.state, order.signature.outputs, "output")
     generated = "" if isinstance(given, Path) else recipe.describe(order.signature.inputs)
     signature, sequence = order.signature, order.sequence
     return Reference(runtime="", samples=len(samples), sequence=sequence, signature=signature, generated=generated)
 
 
-def _generate(order: ReferenceOrder, wanted: Generation, recipe: generation.Recipe, count: int) -> Iterator[Sample]:
+def _generate(
+    order: ReferenceRequest, wanted: GeneratedInputs, recipe: generation.Recipe, count: int
+) -> Iterator[Sample]:
     specs = [spec.model_copy(update={"dtype": spec.concrete_dtype}) for spec in order.signature.inputs]
     for seed in range(wanted.first_seed, wanted.first_seed + count):
         pairs = zip(specs, generation.generate(specs, wanted.shapes, recipe, seed), strict=True)
         yield [np.zeros_like(array) if spec.name in order.state.values() else array for spec, array in pairs]
 
 
-def _record(session: Session, order: ReferenceOrder, samples: Iterable[Sample], bases: list[Sample]) -> Reference:
+def _record(session: Session, order: ReferenceRequest, samples: Iterable[Sample], bases: list[Sample]) -> Reference:
     """Steps are made from `bases`, for a model that turns out to have hidden state."""
     total, added = order.recorded or (sys.maxsize, 0)
     layout, matters, repeats = Steps(sequence=order.sequence, added=added), False, 0
@@ -91,7 +93,7 @@ def _record(session: Session, order: ReferenceOrder, samples: Iterable[Sample], 
     )
 
 
-def _add_steps(session: Session, order: ReferenceOrder, recorder: Recorder, bases: list[Sample]) -> tuple[int, bool]:
+def _add_steps(session: Session, order: ReferenceRequest, recorder: Recorder, bases: list[Sample]) -> tuple[int, bool]:
     """Returns how many it added, and whether state matters. The user's own steps do, if it matters in them."""
     if order.sequence and steps.Prober(session, order.signature, {}, {}).measure(recorder.first).changed:
         return 0, True
@@ -104,7 +106,9 @@ def _add_steps(session: Session, order: ReferenceOrder, recorder: Recorder, base
     return len(trial.samples), trial.changed > 0
 
 
-def _choose_recipe(session: Session, order: ReferenceOrder, wanted: Generation) -> tuple[generation.Recipe, list[str]]:
+def _choose_recipe(
+    session: Session, order: ReferenceRequest, wanted: GeneratedInputs
+) -> tuple[generation.Recipe, list[str]]:
     """The first whose outputs are finite and depend on the input, else the nearest to that."""
     tried, errors = [], []
 

@@ -5,9 +5,9 @@ from typing import Protocol
 
 import numpy as np
 
-from workers.frameworks import tensors
-from workers.frameworks.messages import CarriedState
-from workers.frameworks.tensors import Array, Sample
+from workers.exchange import tensors
+from workers.exchange.messages import CarriedState
+from workers.exchange.tensors import Array, Sample
 
 
 class Session(Protocol):

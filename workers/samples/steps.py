@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweb.core.signatures import Signature, TensorSpec
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from workers.exchange.tensors import Array, Sample
 from workers.samples import generation
 from workers.samples.sessions import Session
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageChops, ImageCms, ImageOps, TiffImagePlugin
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 from workers.samples import image_files
 
 _SRGB_GAMMA = 1 / 2.2

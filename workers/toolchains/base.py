@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.findings import unexplained
+from edgeweb.common.findings import unexplained
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
+from workers.toolkits.base import Toolkit
 
 _COMPILE_SECONDS = 900
 

@@ -1,7 +1,7 @@
 """Which toolchain builds for a system."""
 
-from edgeweb.core.devices import Platform
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
+from edgeweb.protocol.devices import Platform
 from workers.toolchains import gcc, ndk, openembedded
 from workers.toolchains.base import Toolchain
 

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import psutil
 
-from edgeweb.core.findings import unexplained
+from edgeweb.common.findings import unexplained
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.conda import CondaToolkit
 from workers.toolchains.base import Toolchain
+from workers.toolkits.conda import CondaToolkit
 
 # The frameworks need 3.29, and version 4 refuses the old projects that they include.
 TOOLS = CondaToolkit("cmake", ("cmake=3.31.8", "ninja=1.13.2", "make=4.4.1"))

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.conda import CondaToolkit
 from workers.toolchains.base import Toolchain
+from workers.toolkits.conda import CondaToolkit
 
 CONDA_PLATFORMS = {"aarch64": "linux-aarch64", "x86_64": "linux-64"}
 

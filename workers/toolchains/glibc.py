@@ -3,11 +3,11 @@
 import shutil
 from pathlib import Path
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.conda import CondaToolkit
 from workers.toolchains import gcc
+from workers.toolkits.conda import CondaToolkit
 
 # New enough for every runtime that a backend ships; the check stage holds each bundle to that.
 CARRIED_VERSION = "2.34"

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core import environment
-from edgeweb.core.units import version_key
-from workers.host.supplies import Lack, NotReady, Supply
+from edgeweb.common import environment
+from edgeweb.common.units import version_key
+from workers.host.supplies import MissingRequirement, NotReady, Supply
 from workers.toolchains.base import Toolchain
 
 NDK = Supply(
@@ -78,4 +78,4 @@ def _api_level() -> int:
     if re.fullmatch(r"[0-9]{2}", text) and int(text) >= _OLDEST_API:
         return int(text)
     fix = f"Set it to an API level from {_OLDEST_API} on, or unset it."
-    raise NotReady(Lack(f"{_API_SETTING} is set to {text!r}.", fix, mistake=True))
+    raise NotReady(MissingRequirement(f"{_API_SETTING} is set to {text!r}.", fix, mistake=True))

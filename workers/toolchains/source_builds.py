@@ -8,15 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from workers.cache.entries import digest, remove_tree
 from workers.host import commands
-from workers.host.cache import digest, remove_tree
 from workers.host.context import Context
 from workers.host.locks import using_processors
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.supplied import fingerprint, mentions
 from workers.toolchains import cmake
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
+from workers.toolkits.supplied import fingerprint, mentions
 
 _GIT_SECONDS = 120
 

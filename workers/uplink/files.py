@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlencode
 
-from edgeweb.core.client import Client, Unreachable
-from edgeweb.core.files import Hashes, NamedFile
-from workers.host import hashes
+from edgeweb.common.files import Hashes, NamedFile
+from edgeweb.sdk.client import Client, Unreachable
+from workers.cache import hashes
 from workers.host.context import Context
 
 Value = TypeVar("Value")

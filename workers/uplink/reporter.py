@@ -5,11 +5,11 @@ import threading
 import time
 from pathlib import Path
 
-from edgeweb.core.client import Client, Refused, Unreachable
-from edgeweb.core.logs import JOB_LABEL, log_line
-from edgeweb.core.results import Stage
-from edgeweb.core.tasks import Assignment, Finish, Orders, Outcome, Progress
-from edgeweb.core.units import format_size
+from edgeweb.common.units import format_size
+from edgeweb.protocol.logs import JOB_LABEL, log_line
+from edgeweb.protocol.results import Stage
+from edgeweb.protocol.tasks import Assignment, Finish, HeartbeatReply, Outcome, Progress
+from edgeweb.sdk.client import Client, Refused, Unreachable
 from workers.uplink.spool import Spool
 
 MAX_LOG_BYTES = 200_000_000
@@ -104,7 +104,7 @@ class Reporter:
         progress = Progress(attempt=attempt, offset=self._sent, text=text, stages=stages)
         reply = self._client.post(f"{self._route}/progress", progress, timeout=self._lease(0.25))
         self._sent += len(text.encode())
-        if Orders.model_validate(reply).cancel:
+        if HeartbeatReply.model_validate(reply).cancel:
             self.cancelled = True
             self.stop.set()
         if outcome is None or self._sent < self._logged_bytes:

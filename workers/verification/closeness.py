@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 from workers.verification.difference import snr_db
 from workers.verification.moments import Moments
 from workers.verification.pairs import Pairs

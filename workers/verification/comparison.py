@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgeweb.core.results import Accuracy, OutputAgreement
-from edgeweb.core.signatures import TensorSpec
-from edgeweb.core.tolerances import Limit, limit_for
-from workers.frameworks.tensors import Array, Sample
+from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.results import Accuracy, OutputAgreement
+from edgeweb.protocol.tolerances import Limit, limit_for
+from workers.exchange.tensors import Array, Sample
 from workers.samples import images
 from workers.verification import rules
 from workers.verification.rules import Arithmetic, Judgement, Rule

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 from workers.verification.pairs import Pairs
 from workers.verification.scales import Group
 from workers.verification.tallies import LEAST_DETECTIONS, LEAST_TOP_1, Tally

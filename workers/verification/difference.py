@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgeweb.core.layers import PERFECT_DB
-from edgeweb.core.shapes import shape_text
-from workers.frameworks.tensors import Array
+from edgeweb.modelfiles.shapes import shape_text
+from edgeweb.protocol.layers import PERFECT_DB
+from workers.exchange.tensors import Array
 
 
 class Incomparable(Exception):

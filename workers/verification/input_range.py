@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from workers.frameworks.tensors import Array, Sample
+from workers.exchange.tensors import Array, Sample
 
 Symptom = Literal["starved", "saturated"]
 

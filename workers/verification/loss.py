@@ -4,10 +4,10 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeweb.core.results import Accuracy, OutputAgreement
-from edgeweb.core.tolerances import Limit, limit_for
-from workers.frameworks import tensors
-from workers.frameworks.messages import Reference
+from edgeweb.protocol.results import Accuracy, OutputAgreement
+from edgeweb.protocol.tolerances import Limit, limit_for
+from workers.exchange import tensors
+from workers.exchange.messages import Reference
 from workers.samples import archive
 from workers.verification import rules
 from workers.verification.comparison import Standard, columns, compare, summed_up
@@ -16,7 +16,7 @@ ARCHIVE = "original.npz"
 ONLY_NOISE = "Its loss was measured only on generated inputs; supply real ones with --inputs or --calibration."
 
 
-class LossOrder(BaseModel):
+class LossRequest(BaseModel):
     reference: Reference
     original: Path
     lowered: Path
@@ -24,7 +24,7 @@ class LossOrder(BaseModel):
     limits: dict[str, Limit]  # On the whole way to the device, and so on this part of it too.
 
 
-def measure(order: LossOrder) -> Accuracy:
+def measure(order: LossRequest) -> Accuracy:
     reference, specs = order.reference, order.reference.signature.outputs
     original, lowered = (tensors.read(path, len(specs)) for path in (order.original, order.lowered))
     given = original[: reference.samples - reference.added_steps]

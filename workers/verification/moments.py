@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 from workers.verification.pairs import Pairs
 
 

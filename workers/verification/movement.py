@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from edgeweb.core.results import Movement, OutputAgreement
-from workers.frameworks.tensors import Sample
+from edgeweb.protocol.results import Movement, OutputAgreement
+from workers.exchange.tensors import Sample
 from workers.samples import archive
 from workers.verification.comparison import Columns, Standard, columns, compare
 

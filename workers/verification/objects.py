@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 
 # Anything smaller is a speck that a tie makes or unmakes.
 _FEWEST_CELLS = 4

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 
 _BLOCK_VALUES = 1 << 20
 _ANY_MAGNITUDE = (0, math.inf)

@@ -6,9 +6,9 @@ from typing import Literal
 
 import numpy as np
 
-from edgeweb.core.results import OutputAgreement
-from edgeweb.core.tolerances import Limit
-from workers.frameworks.tensors import Array
+from edgeweb.protocol.results import OutputAgreement
+from edgeweb.protocol.tolerances import Limit
+from workers.exchange.tensors import Array
 from workers.verification import closeness, decisions, scales
 from workers.verification.difference import Difference, Incomparable, measure, snr_db
 from workers.verification.moments import Moments

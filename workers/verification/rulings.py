@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from edgeweb.core.results import Verdict
+from edgeweb.protocol.results import Verdict
 
 _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unverified", "fail")
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from workers.frameworks.tensors import Array
+from workers.exchange.tensors import Array
 from workers.verification.moments import Moments, Sums
 
 _OTHER_SCALE = 10

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgeweb.core.results import Decisions
-from workers.frameworks.tensors import Array
+from edgeweb.protocol.results import Decisions
+from workers.exchange.tensors import Array
 from workers.verification import objects
 from workers.verification.rulings import Ruling, ruling, worst
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeweb.core.findings import problem
-from edgeweb.core.results import Accuracy, Movement, OutputAgreement
-from edgeweb.core.tolerances import Limit, limit_for
-from workers.frameworks import tensors
-from workers.frameworks.messages import Reference
-from workers.frameworks.tensors import Sample
+from edgeweb.common.findings import problem
+from edgeweb.protocol.results import Accuracy, Movement, OutputAgreement
+from edgeweb.protocol.tolerances import Limit, limit_for
+from workers.exchange import tensors
+from workers.exchange.messages import Reference
+from workers.exchange.tensors import Sample
 from workers.samples import archive
 from workers.verification import movement
 from workers.verification.comparison import Columns, Standard, columns, compare, summed_up
@@ -45,7 +45,7 @@ class Original(BaseModel):
     loss_limits: dict[str, Limit]
 
 
-class VerifyOrder(BaseModel):
+class VerifyRequest(BaseModel):
     reference: Reference
     arithmetic: Arithmetic
     limits: dict[str, Limit]
@@ -83,7 +83,7 @@ class Verified(BaseModel):
         return self.accuracy.verdict == "fail"
 
 
-def verify(order: VerifyOrder) -> Verified:
+def verify(order: VerifyRequest) -> Verified:
     specs = order.reference.signature.outputs
     names = [spec.name for spec in specs]
     outputs = read_outputs(order.outputs, len(names), order.reference.samples)
@@ -107,14 +107,14 @@ def verify(order: VerifyOrder) -> Verified:
     return verified
 
 
-def _standard(order: VerifyOrder) -> Standard:
+def _standard(order: VerifyRequest) -> Standard:
     reference, loss = order.reference, order.original.loss if order.original else []
     least_db = {each.name: min((each.snr_db or 0) - _BEYOND_LOSS_DB, _MOST_DB_ASKED) for each in loss}
     specs = reference.signature.outputs
     return Standard(specs, order.arithmetic, order.limits, least_db, reference.added_steps, reference.unmoved_outputs)
 
 
-def _against_reference(order: VerifyOrder, found: Columns, standard: Standard) -> Accuracy:
+def _against_reference(order: VerifyRequest, found: Columns, standard: Standard) -> Accuracy:
     references = tensors.read(order.reference_outputs, len(found))
     archive.write_npz(order.archive("reference.npz"), list(found), references[: order.given])
     wanted = columns(standard.specs, references)
@@ -127,7 +127,7 @@ def _against_reference(order: VerifyOrder, found: Columns, standard: Standard) -
     return accuracy
 
 
-def _excuse_drift(output: OutputAgreement, order: VerifyOrder) -> None:
+def _excuse_drift(output: OutputAgreement, order: VerifyRequest) -> None:
     """Sound integer kernels drift apart by about as much as the model loses, which can be much."""
     assert output.snr_db is not None
     lost = next((each for each in order.original.loss if each.name == output.name), None) if order.original else None
@@ -140,7 +140,7 @@ def _excuse_drift(output: OutputAgreement, order: VerifyOrder) -> None:
         output.detail = f"{output.detail[:-1]}, but on generated inputs; supply real ones with --inputs."
 
 
-def _against_nothing(order: VerifyOrder, found: Columns) -> Accuracy:
+def _against_nothing(order: VerifyRequest, found: Columns) -> Accuracy:
     outputs = [
         OutputAgreement(
             name=name, dtype=it.dtype.name, shape=list(it.shape), verdict="unverified", detail=_NO_REFERENCE
@@ -150,7 +150,7 @@ def _against_nothing(order: VerifyOrder, found: Columns) -> Accuracy:
     return Accuracy(samples=order.given, outputs=outputs)
 
 
-def _against_original(order: VerifyOrder, found: Columns, standard: Standard) -> list[OutputAgreement]:
+def _against_original(order: VerifyRequest, found: Columns, standard: Standard) -> list[OutputAgreement]:
     """The loss and the device's error add up, so each can be within its rule while the whole is not."""
     if not order.original:
         return []
@@ -164,7 +164,9 @@ def _against_original(order: VerifyOrder, found: Columns, standard: Standard) ->
     return outputs
 
 
-def _add_expected(accuracy: Accuracy, order: VerifyOrder, given: Expected, found: Columns, standard: Standard) -> None:
+def _add_expected(
+    accuracy: Accuracy, order: VerifyRequest, given: Expected, found: Columns, standard: Standard
+) -> None:
     specs = [spec for spec in standard.specs if spec.name in given.names]
     expected = columns(specs, tensors.read(given.tensors, len(specs)))
     second = compare(found, expected, dataclasses.replace(standard, limits=_either_limit(order, given.names)))
@@ -176,13 +178,13 @@ def _add_expected(accuracy: Accuracy, order: VerifyOrder, given: Expected, found
         accuracy.outputs = [judged.get(output.name, output) for output in accuracy.outputs]
 
 
-def _either_limit(order: VerifyOrder, names: Sequence[str]) -> dict[str, Limit]:
+def _either_limit(order: VerifyRequest, names: Sequence[str]) -> dict[str, Limit]:
     """A loss that the user accepts is in every comparison with the upload's answers."""
     loss_limits = order.original.loss_limits if order.original else {}
     return {name: limit for name in names if (limit := limit_for(name, order.limits) or limit_for(name, loss_limits))}
 
 
-def _inputs_on_device(order: VerifyOrder, outputs: list[dict[str, tensors.Array]]) -> list[Sample]:
+def _inputs_on_device(order: VerifyRequest, outputs: list[dict[str, tensors.Array]]) -> list[Sample]:
     """The file has the reference's state, and the device fed itself its own."""
     names = [spec.name for spec in order.reference.signature.inputs]
     samples = tensors.read(order.inputs, len(names))[: order.given]

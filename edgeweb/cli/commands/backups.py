@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from edgeweb.backups.archive import Manifest
-from edgeweb.cli import exits, terminal
+from edgeweb.cli import exits
 from edgeweb.cli.commands.local import require_linux
-from edgeweb.core import environment, home
-from edgeweb.core.findings import Problem, problem
+from edgeweb.cli.output import terminal
+from edgeweb.common import environment, home
+from edgeweb.common.findings import Problem, problem
 
 # A new file system has the first, and the second is the lock that keeps a server from starting meanwhile.
 _HARMLESS = {"lost+found", "up.lock"}

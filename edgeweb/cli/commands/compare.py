@@ -3,10 +3,12 @@
 from argparse import Namespace
 from typing import Any
 
-from edgeweb.cli import exits, jobs, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.core.client import Client, Refused
-from edgeweb.core.reports import Comparison, deleted_text
+from edgeweb.cli import exits
+from edgeweb.cli.output import terminal
+from edgeweb.protocol.reports import Comparison, deleted_text
+from edgeweb.sdk import jobs
+from edgeweb.sdk.client import Client, Refused
+from edgeweb.sdk.connection import connected
 
 _WIDEST_CELL = 44
 

@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import urlencode
 
-from edgeweb.cli import deployment, downloads, exits, job_text, jobs, junit, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.cli.progress import OnStderr
-from edgeweb.core.client import Client
-from edgeweb.core.deployments import Choices
-from edgeweb.core.findings import Finding, problem
-from edgeweb.core.gates import parse_latency, parse_regression
-from edgeweb.core.shapes import parse_shape
-from edgeweb.core.tolerances import parse_limits
-from edgeweb.core.units import plural
+from edgeweb.cli import exits
+from edgeweb.cli.output import job_text, junit, terminal
+from edgeweb.cli.output.progress import OnStderr
+from edgeweb.common.findings import Finding, problem
+from edgeweb.common.units import plural
+from edgeweb.modelfiles.shapes import parse_shape
+from edgeweb.protocol.deployments import Choices
+from edgeweb.protocol.gates import parse_latency, parse_regression
+from edgeweb.protocol.tolerances import parse_limits
+from edgeweb.sdk import deployment, downloads, jobs
+from edgeweb.sdk.client import Client
+from edgeweb.sdk.connection import connected
 
 
 def deploy(options: Namespace) -> int:

@@ -4,11 +4,12 @@ import contextlib
 import sys
 from argparse import Namespace
 
-from edgeweb.cli import exits, finding_text, terminal
-from edgeweb.core import socs
-from edgeweb.core.diagnosis import outside
-from edgeweb.core.diagnosis.reasoning import Known, facts_of_chip
-from edgeweb.core.findings import Findings, problem
+from edgeweb.cli import exits
+from edgeweb.cli.output import finding_text, terminal
+from edgeweb.common import socs
+from edgeweb.common.findings import Findings, problem
+from edgeweb.diagnosis import outside
+from edgeweb.diagnosis.reasoning import Known, facts_of_chip
 
 
 def run(options: Namespace) -> int:

@@ -3,11 +3,14 @@
 import sys
 from argparse import Namespace
 
-from edgeweb.cli import downloads, exits, job_text, jobs, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.cli.progress import OnStderr
-from edgeweb.core import dates, spreadsheets
-from edgeweb.core.findings import problem
+from edgeweb.cli import exits
+from edgeweb.cli.output import job_text, terminal
+from edgeweb.cli.output.progress import OnStderr
+from edgeweb.common import dates
+from edgeweb.common.findings import problem
+from edgeweb.protocol import spreadsheets
+from edgeweb.sdk import downloads, jobs
+from edgeweb.sdk.connection import connected
 
 _FILTERS = ("model", "soc", "backend", "status", "verdict", "person", "search")
 

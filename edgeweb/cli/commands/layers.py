@@ -2,11 +2,13 @@
 
 from argparse import Namespace
 
-from edgeweb.cli import exits, job_text, jobs, layer_text
+from edgeweb.cli import exits
 from edgeweb.cli.commands.deploy import reporting, see_through
-from edgeweb.cli.connection import connected
-from edgeweb.core.findings import problem
-from edgeweb.core.layers import LayerTrace
+from edgeweb.cli.output import job_text, layer_text
+from edgeweb.common.findings import problem
+from edgeweb.protocol.layers import LayerTrace
+from edgeweb.sdk import jobs
+from edgeweb.sdk.connection import connected
 
 
 def trace(options: Namespace) -> int:

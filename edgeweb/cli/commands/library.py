@@ -3,10 +3,11 @@
 from argparse import Namespace
 from typing import Any
 
-from edgeweb.cli import exits, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.core.findings import problem
-from edgeweb.core.units import format_size
+from edgeweb.cli import exits
+from edgeweb.cli.output import terminal
+from edgeweb.common.findings import problem
+from edgeweb.common.units import format_size
+from edgeweb.sdk.connection import connected
 
 
 def models(options: Namespace) -> int:

@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 
 from edgeweb.cli import exits
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from edgeweb.launch import programs
 
 

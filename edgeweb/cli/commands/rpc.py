@@ -8,13 +8,15 @@ import time
 import uuid
 from argparse import Namespace
 
-from edgeweb.cli import devices, exits, terminal
+from edgeweb.cli import exits
 from edgeweb.cli.commands.local import require_linux
-from edgeweb.cli.connection import connected
-from edgeweb.core.client import Client, Unreachable
-from edgeweb.core.devices import Hold, HoldRequest
-from edgeweb.core.findings import Problem, problem
+from edgeweb.cli.output import terminal
+from edgeweb.common.findings import Problem, problem
 from edgeweb.launch import programs
+from edgeweb.protocol.devices import Hold, HoldRequest
+from edgeweb.sdk import devices
+from edgeweb.sdk.client import Client, Unreachable
+from edgeweb.sdk.connection import connected
 
 # The servers end this far into a hold that cannot be renewed, so that they are gone before a job can have the device.
 _LEASE_SHARE = 0.5
@@ -24,7 +26,7 @@ _CLEAN_UP_SECONDS = 20
 
 def run(options: Namespace) -> int:
     require_linux("rpc")
-    from edgeweb.core import processes
+    from edgeweb.common import processes
 
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, signal.default_int_handler)

@@ -2,12 +2,14 @@
 
 from argparse import Namespace
 
-from edgeweb.cli import downloads, exits, selftest, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.cli.progress import OnStderr
-from edgeweb.cli.terminal import styled, table
-from edgeweb.core.findings import problem
-from edgeweb.core.units import format_milliseconds
+from edgeweb.cli import exits
+from edgeweb.cli.output import terminal
+from edgeweb.cli.output.progress import OnStderr
+from edgeweb.cli.output.terminal import styled, table
+from edgeweb.common.findings import problem
+from edgeweb.common.units import format_milliseconds
+from edgeweb.sdk import downloads, selftest
+from edgeweb.sdk.connection import connected
 
 _STYLES = {"passed": "green", "failed": "red", "not ready": "yellow", "skipped": "dim"}
 

@@ -3,12 +3,13 @@
 from argparse import Namespace
 from typing import Any, get_args
 
-from edgeweb.cli import exits, terminal
-from edgeweb.cli.connection import connected
-from edgeweb.cli.terminal import styled, table
-from edgeweb.core.backends import BackendInfo, Option, Part, Readiness
-from edgeweb.core.devices import Platform
-from edgeweb.core.units import format_size
+from edgeweb.cli import exits
+from edgeweb.cli.output import terminal
+from edgeweb.cli.output.terminal import styled, table
+from edgeweb.common.units import format_size
+from edgeweb.protocol.backends import BackendInfo, Option, Part, Readiness
+from edgeweb.protocol.devices import Platform
+from edgeweb.sdk.connection import connected
 
 
 def sign_in(options: Namespace) -> int:

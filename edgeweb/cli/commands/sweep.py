@@ -5,15 +5,17 @@ import time
 from argparse import Namespace
 from typing import Any
 
-from edgeweb.cli import deployment, exits, job_text, jobs, terminal
+from edgeweb.cli import exits
 from edgeweb.cli.commands import deploy
-from edgeweb.cli.connection import connected
-from edgeweb.cli.progress import OnStderr
-from edgeweb.core import socs
-from edgeweb.core.client import Client
-from edgeweb.core.findings import Finding, refusing_bad_values
-from edgeweb.core.reports import Skipped, Standing, SweepScope, deleted_text
-from edgeweb.core.units import plural
+from edgeweb.cli.output import job_text, terminal
+from edgeweb.cli.output.progress import OnStderr
+from edgeweb.common import socs
+from edgeweb.common.findings import Finding, refusing_bad_values
+from edgeweb.common.units import plural
+from edgeweb.protocol.reports import Skipped, Standing, SweepScope, deleted_text
+from edgeweb.sdk import deployment, jobs
+from edgeweb.sdk.client import Client
+from edgeweb.sdk.connection import connected
 
 Sweep = dict[str, Any]  # As the API gives it.
 

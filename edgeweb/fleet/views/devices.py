@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device
 from edgeweb.teams import record

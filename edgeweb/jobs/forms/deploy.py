@@ -8,18 +8,19 @@ from typing import Any
 from django import forms
 from pydantic import ValidationError
 
-from edgeweb.core import requests, shapes
-from edgeweb.core.bad_values import requirement
-from edgeweb.core.deployments import Choices, DeployRequest
-from edgeweb.core.devices import HOST_SOC
-from edgeweb.core.findings import Finding, Problem, problem
-from edgeweb.core.signatures import Signature
+from edgeweb.common.bad_values import requirement
+from edgeweb.common.findings import Finding, Problem, problem
+from edgeweb.common.socs import HOST_SOC
 from edgeweb.jobs.forms import fields, kinds, uploads
 from edgeweb.jobs.forms.offers import Offers
 from edgeweb.jobs.forms.options import JobOption
 from edgeweb.jobs.models import Job
 from edgeweb.library.api import Annotation
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles import shapes
+from edgeweb.modelfiles.signatures import Signature
+from edgeweb.protocol import request_checks
+from edgeweb.protocol.deployments import Choices, DeployRequest
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 
@@ -184,6 +185,6 @@ def _check_against(signature: Signature, name: str, value: Any) -> None:
     if name == "shapes":
         shapes.settle(signature.inputs, value)
     if name == "state":
-        requests.require_named(value.values(), signature.inputs, "input")
+        request_checks.require_named(value.values(), signature.inputs, "input")
     if name in ("state", "limits", "loss_limits") and signature.outputs:
-        requests.check_outputs(Choices.model_construct(**{name: value}), signature.outputs)
+        request_checks.check_outputs(Choices.model_construct(**{name: value}), signature.outputs)

@@ -6,13 +6,13 @@ from typing import Any
 
 from django import forms
 
-from edgeweb.core import shapes
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.signatures import Signature
 from edgeweb.jobs.forms import kinds
 from edgeweb.jobs.forms.options import OPTIONS, JobOption, label_of
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles import shapes
+from edgeweb.modelfiles.signatures import Signature
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.deployments import DeployRequest
 
 Choices = list[tuple[str, Any]]  # A value with its label, or a group's label with its choices.
 

@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
-from edgeweb.core.backends import Option
-from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import problem
-from edgeweb.core.preprocessing import Preprocessing
-from edgeweb.core.shapes import parse_shape, shape_text
-from edgeweb.core.tolerances import EVERY_OUTPUT, Limit, parse_limits
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import problem
 from edgeweb.jobs.forms import numbers
+from edgeweb.modelfiles.shapes import parse_shape, shape_text
+from edgeweb.protocol.backends import Option
+from edgeweb.protocol.preprocessing import Preprocessing
+from edgeweb.protocol.tolerances import EVERY_OUTPUT, Limit, parse_limits
 
 Control = Literal["text", "count", "select", "tick", "lines", "files"]
 

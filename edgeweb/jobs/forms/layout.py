@@ -2,11 +2,11 @@
 
 from django import forms
 
-from edgeweb.core.deployments import DeployRequest
 from edgeweb.jobs.forms import fields
 from edgeweb.jobs.forms.deploy import DeployForm
 from edgeweb.jobs.forms.options import OPTIONS, JobOption
 from edgeweb.library import versions
+from edgeweb.protocol.deployments import DeployRequest
 
 
 class Layout:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common.findings import Problem, problem
 
 _AMOUNT = re.compile(r"([+\-−]?)\s*([\d.,](?:[\d.,_'’\s]*[\d.])?)(e[+-]?\d{1,3})?\s*(\D*)", re.IGNORECASE)
 _PLAIN = re.compile(r"\d+\.?\d*|\.\d+")

@@ -2,15 +2,16 @@
 
 from functools import cached_property
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC
-from edgeweb.core.signatures import Inspection
+from edgeweb.common import socs
+from edgeweb.common.socs import HOST_SOC
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
 from edgeweb.jobs.forms.fields import Choices
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.devices import ANY_ARM64_SOC
 from edgeweb.teams.models import Team
 
 _RECENT_MODELS = 100

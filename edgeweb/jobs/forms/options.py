@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from edgeweb.core import deployments
-from edgeweb.core.backends import Precision
-from edgeweb.core.devices import OperatingSystem
+from edgeweb.common.socs import OperatingSystem
 from edgeweb.jobs.forms import kinds
+from edgeweb.protocol import deployments
+from edgeweb.protocol.backends import Precision
 
 Section = Literal["model", "inspection", "target", "backend", "verification", "more"]
 

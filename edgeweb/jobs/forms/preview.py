@@ -3,11 +3,13 @@
 import copy
 from typing import Any
 
-from edgeweb.core.deployments import Choices, DeployRequest, Target
-from edgeweb.core.findings import Problem
-from edgeweb.jobs import capacity, gates, placement, submit
+from edgeweb.common.findings import Problem
 from edgeweb.jobs.forms.deploy import DeployForm
+from edgeweb.jobs.gating import gates
+from edgeweb.jobs.queue import capacity
+from edgeweb.jobs.submitting import placement, submit
 from edgeweb.library.models import Model, ModelVersion
+from edgeweb.protocol.deployments import Choices, DeployRequest, Target
 from edgeweb.teams.models import Member
 
 

@@ -7,10 +7,10 @@ from django.core.exceptions import PermissionDenied
 from django.db import transaction
 from django.http import Http404
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from edgeweb.jobs import deletion
 from edgeweb.jobs.models import Task
-from edgeweb.jobs.submit import require_inspection
+from edgeweb.jobs.submitting.submit import require_inspection
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion
 from edgeweb.teams.models import Member, Team

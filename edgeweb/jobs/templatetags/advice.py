@@ -9,7 +9,7 @@ from django.dispatch import receiver
 from django.utils.html import escape
 from django.utils.safestring import SafeString, mark_safe
 
-from edgeweb.core.findings import Changes, Finding
+from edgeweb.common.findings import Changes, Finding
 from edgeweb.fleet import registry
 from edgeweb.jobs import advice
 

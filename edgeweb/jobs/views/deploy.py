@@ -9,15 +9,15 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.deployments import DeployRequest
-from edgeweb.core.findings import Finding, Problem
+from edgeweb.common.findings import Finding, Problem
 from edgeweb.jobs import history
 from edgeweb.jobs.forms import preview, uploads
 from edgeweb.jobs.forms.deploy import DeployForm
 from edgeweb.jobs.forms.layout import Layout
 from edgeweb.jobs.models import Job
-from edgeweb.jobs.submit import submit
+from edgeweb.jobs.submitting.submit import submit
 from edgeweb.library import versions
+from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.teams.access import MemberRequest, member_page
 from edgeweb.teams.models import Member
 

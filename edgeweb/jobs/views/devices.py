@@ -9,8 +9,8 @@ from django.views.decorators.vary import vary_on_headers
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
 from edgeweb.fleet.views.devices import RESERVATION_HOURS
-from edgeweb.jobs import placement
 from edgeweb.jobs.models import Job, Task
+from edgeweb.jobs.submitting import placement
 from edgeweb.teams.access import MemberRequest, member_page
 from edgeweb.teams.models import Member
 

@@ -6,11 +6,11 @@ from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.cache import never_cache
 
-from edgeweb.core import socs
-from edgeweb.core.diagnosis import outside
-from edgeweb.core.diagnosis.reasoning import Known, facts_of_chip
-from edgeweb.core.files import CHUNK_BYTES
-from edgeweb.core.findings import Problem
+from edgeweb.common import socs
+from edgeweb.common.files import CHUNK_BYTES
+from edgeweb.common.findings import Problem
+from edgeweb.diagnosis import outside
+from edgeweb.diagnosis.reasoning import Known, facts_of_chip
 from edgeweb.teams.access import MemberRequest, personal_page
 
 # The form's other fields share the request with it.

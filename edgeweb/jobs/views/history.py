@@ -9,7 +9,7 @@ from django.shortcuts import render
 from django.views.decorators.vary import vary_on_headers
 from pydantic import ValidationError
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from edgeweb.jobs import history
 from edgeweb.library import search
 from edgeweb.teams.access import MemberRequest, member_page

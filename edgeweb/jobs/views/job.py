@@ -8,12 +8,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.backends import TUNING_RECORDS
-from edgeweb.core.findings import Finding, Problem
-from edgeweb.core.gates import OUTPUTS_NOT_COMPARED
-from edgeweb.core.units import numbered
-from edgeweb.jobs import baselines, downloads, history, related, submit, targets, traceable
+from edgeweb.common.findings import Finding, Problem
+from edgeweb.common.units import numbered
+from edgeweb.jobs import downloads, history, related
+from edgeweb.jobs.gating import baselines, targets
+from edgeweb.jobs.submitting import submit, traceable
 from edgeweb.jobs.views.deleted import job_page
+from edgeweb.protocol.backends import TUNING_RECORDS
+from edgeweb.protocol.gates import OUTPUTS_NOT_COMPARED
 from edgeweb.teams.access import MemberRequest, member_page
 
 _PURPOSES = {

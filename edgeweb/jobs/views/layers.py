@@ -3,9 +3,10 @@ from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.findings import Problem
-from edgeweb.jobs import history, layers
+from edgeweb.common.findings import Problem
+from edgeweb.jobs import history
 from edgeweb.jobs.models import Job
+from edgeweb.jobs.submitting import layers
 from edgeweb.jobs.views.deleted import job_page
 from edgeweb.teams.access import MemberRequest, member_page
 

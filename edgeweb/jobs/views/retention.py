@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.units import plural
+from edgeweb.common.units import plural
 from edgeweb.jobs import deletion
 from edgeweb.teams import record
 from edgeweb.teams.access import MemberRequest, admin_page

@@ -2,7 +2,7 @@ from typing import Any
 
 from django.db import migrations, models
 
-from edgeweb.core.searching import fold
+from edgeweb.common.searching import fold
 
 
 def fold_text(apps: Any, _: Any) -> None:

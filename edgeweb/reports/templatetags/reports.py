@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from edgeweb.jobs import baselines, targets
+from edgeweb.jobs.gating import baselines, targets
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.reports import changes, charts, dependents, trends, worsening

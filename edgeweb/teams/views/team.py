@@ -11,7 +11,7 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from edgeweb.teams import addresses, membership, names, passwords, record
 from edgeweb.teams.access import MemberRequest, admin_page, member_page, operator_page, token_behind
 from edgeweb.teams.forms import InvitationForm, NameForm, RetentionForm, RoleForm

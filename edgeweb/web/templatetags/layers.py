@@ -4,7 +4,7 @@ import json
 
 from django import template
 
-from edgeweb.core.layers import LayerTrace, error_text
+from edgeweb.protocol.layers import LayerTrace, error_text
 
 register = template.Library()
 

@@ -11,10 +11,11 @@ from django.utils.html import format_html, json_script
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 
-from edgeweb.core import formats, socs, units
-from edgeweb.core.diagnosis import rules
-from edgeweb.core.files import NamedFile
-from edgeweb.core.findings import Finding, Owner, repeats_evidence
+from edgeweb.common import socs, units
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import Finding, Owner, repeats_evidence
+from edgeweb.diagnosis import rules
+from edgeweb.modelfiles import formats
 
 register = template.Library()
 

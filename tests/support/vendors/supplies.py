@@ -5,16 +5,16 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.devices import Platform
+from edgeweb.common import socs
+from edgeweb.protocol.devices import Platform
 from tests.support import boards, models
 from workers.backends import readiness, registry
 from workers.backends.base import Destination
 from workers.backends.qualcomm import sdks
-from workers.host.cache import digest
+from workers.cache.entries import digest
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
 from workers.toolchains import gcc, glibc
+from workers.toolkits.base import Toolkit
 
 SOURCES = Path(__file__).parent
 QNN_SYSTEMS = ("aarch64-android", "aarch64-oe-linux-gcc9.3", "aarch64-oe-linux-gcc11.2")

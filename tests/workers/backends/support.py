@@ -1,7 +1,7 @@
 """Asks a backend what it would do for a job."""
 
-from edgeweb.core import socs
-from edgeweb.core.devices import Platform
+from edgeweb.common import socs
+from edgeweb.protocol.devices import Platform
 from workers.backends import registry
 from workers.backends.base import Destination
 

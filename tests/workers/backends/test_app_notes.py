@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from edgeweb.core.signatures import Signature, TensorSpec
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
 from tests.workers.backends.support import ANDROID, destination, linux
 from workers.backends.app_notes import AndroidNote, Shipped
 from workers.backends.onnxruntime import runtimes as onnxruntime

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from edgeweb.core.signatures import Signature
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
+from edgeweb.modelfiles.signatures import Signature
 from tests.support.vendors.supplies import write
 from tests.workers.backends.support import linux, runtime_of
 from tests.workers.support import fails_with
 from workers.backends.base import export_program
+from workers.cache.entries import remove_tree
+from workers.exchange.messages import ExportRequest, Model
 from workers.frameworks import toolkits
-from workers.frameworks.messages import ExportOrder, Model
-from workers.host.cache import remove_tree
 from workers.host.context import Context
 from workers.preflight import elf, linking
 from workers.toolchains import cmake, gcc
@@ -109,7 +109,7 @@ def test_a_program_runs_in_the_sandbox_on_python_3_10(tmp_path):
     )
     model = Model(format="pte", folder=write(tmp_path / "upload/m.pte", "bytes").parent, main="m.pte")
     signature, options = Signature(inputs=[], outputs=[]), {"delegate": "NeuropilotBackend"}
-    order = ExportOrder(model=model, signature=signature, lower_to=None, calibration=None, options=options)
+    order = ExportRequest(model=model, signature=signature, target_precision=None, calibration=None, options=options)
     (folder := tmp_path / "out").mkdir()
     export_program("workers.backends.executorch.ready_made:export", "ExecuTorch", toolkit).run(
         order, folder, Context(print)

@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from edgeweb.core import environment
+from edgeweb.common import environment
 from tests.workers.backends.support import ANDROID, linux, runtime_of
-from workers.host.toolkits.supplied import SuppliedFiles
 from workers.toolchains.source_builds import SourceBuild
+from workers.toolkits.supplied import SuppliedFiles
 
 PLANS = Path(__file__).with_name("plans")
 # The stand-in OpenEmbedded SDK has glibc 2.28.

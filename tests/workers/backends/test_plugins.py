@@ -8,14 +8,14 @@ import tarfile
 
 import pytest
 
-from edgeweb.core import socs
+from edgeweb.common import socs
 from tests.deployments.support import BRIEFLY, artifact, passed
 from tests.support.vendors.supplies import SOURCES
 from tests.workers.test_runner import STRICT
 from workers.backends import readiness, registry
 from workers.backends.base import Destination
 from workers.host.context import Context
-from workers.host.toolkits.conda import CondaToolkit
+from workers.toolkits.conda import CondaToolkit
 
 pytestmark = pytest.mark.large
 

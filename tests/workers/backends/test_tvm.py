@@ -9,8 +9,8 @@ from tests.workers.backends.support import ANDROID, destination, linux, runtime_
 from workers.backends import readiness, registry
 from workers.backends.tvm import installs
 from workers.backends.tvm.vulkan import glsl
-from workers.frameworks.tuning import Record, Records
-from workers.host.cache import remove_tree
+from workers.cache.entries import remove_tree
+from workers.exchange.tuning import Record, Records
 from workers.host.supplies import NotReady
 from workers.toolchains.source_builds import SourceBuild
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from edgeweb.core import environment
-from edgeweb.core.findings import Problem
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem
+from edgeweb.common.hashing import sha256_of
 from tests.support.boards import data_folder, private_adb_environment
 from tests.support.sshd import Sshd
 from tests.support.waiting import wait_until

@@ -164,7 +164,7 @@ def test_there_is_no_board_without_a_sandbox(tmp_path, monkeypatch):
 WORKER = """
 import sys, threading, uuid
 from pathlib import Path
-from edgeweb.core.hashing import sha256_of
+from edgeweb.common.hashing import sha256_of
 from workers.devices.base import Payload
 from workers.devices.inventory import Inventory
 from workers.devices.virtual.spec import BoardSpec

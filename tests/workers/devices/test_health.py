@@ -3,12 +3,12 @@ import uuid
 import pytest
 
 from tests.support.waiting import wait_until
-from workers.health import Examiner, problem_of
+from workers.health import HealthChecker, problem_of
 
 
 @pytest.mark.parametrize("name", ["host", "linux", "android"])
 def test_a_sound_device_passes_and_is_left_as_it_was(rig, name):
-    link, examiner, id = rig[name].link, Examiner(rig.inventory), uuid.uuid4()
+    link, examiner, id = rig[name].link, HealthChecker(rig.inventory), uuid.uuid4()
     examiner.begin({rig.ids[name]: id, "absent": uuid.uuid4()})
     [check] = wait_until(lambda: examiner.results)
     assert (check.id, check.device, check.problem) == (id, rig.ids[name], "")

@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from edgeweb.core.results import Result
+from edgeweb.protocol.results import Result
 from tests.support.waiting import wait_until
 from tests.workers.support import cancelled_at
 from workers.devices import sensors
 from workers.devices.sensors import Reading
 from workers.host.context import Context, Stopped
-from workers.pipeline import heat
+from workers.running import heat
 
 BATTERY_SERVICE = """\
 Current Battery Service state:

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from tests.support.packing import MAC_LITTER, tarred, written, zipped
 from tests.workers.support import fails_with
-from workers.host import archives
-from workers.host.archives import Bounds, Member, Unpacker
+from workers.sandbox import archives
+from workers.sandbox.archives import Bounds, Member, Unpacker
 
 PACKERS = st.sampled_from(
     [zipped, tarred, *(lambda files, kind=kind: tarred(files, kind) for kind in ("gz", "bz2", "xz"))]

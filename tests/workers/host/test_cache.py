@@ -8,11 +8,12 @@ import pytest
 
 from tests.support.waiting import wait_until
 from tests.workers.support import fails_with
-from workers.host import hashes, locks
-from workers.host.cache import Cache
+from workers.cache import hashes
+from workers.cache.entries import Cache
+from workers.host import locks
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import WheelToolkit
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import WheelToolkit
 
 
 @pytest.fixture(autouse=True)

@@ -2,9 +2,9 @@ import os
 
 import pytest
 
-from workers.host.cache import Cache
+from workers.cache.entries import Cache
+from workers.cache.eviction import Evictor
 from workers.host.context import Context
-from workers.host.eviction import Evictor
 
 
 @pytest.fixture

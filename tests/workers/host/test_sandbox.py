@@ -7,9 +7,9 @@ import pytest
 
 from tests.support.packing import written
 from tests.workers.support import fails_with
-from workers.host import sandbox
 from workers.host.context import Context
-from workers.host.limits import Limits
+from workers.sandbox import isolation
+from workers.sandbox.limits import Limits
 
 ROOMY = Limits(memory_bytes=10**9, disk_bytes=10**9, seconds=60)
 
@@ -22,7 +22,7 @@ def python(tmp_path):
 
     def run(code, reads=(), **limits):
         reads, limits = [Path(sys.base_prefix), *reads], dataclasses.replace(ROOMY, **limits)
-        return sandbox.run([program, "-c", code], Context(), reads=reads, writes=tmp_path / "out", limits=limits)
+        return isolation.run([program, "-c", code], Context(), reads=reads, writes=tmp_path / "out", limits=limits)
 
     return run
 
@@ -70,4 +70,4 @@ def test_memory_disk_and_time_are_bounded(python):
 def test_only_plain_files_are_read_back(python, tmp_path, code):
     assert python(f"import os; {code}").status == 0
     with fails_with("unsafe-output"):
-        sandbox.require_plain_files(tmp_path / "out")
+        isolation.require_plain_files(tmp_path / "out")

@@ -3,9 +3,9 @@ import contextlib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from workers.host import usage as module
-from workers.host.eviction import Evictor
-from workers.host.usage import Usage
+from workers.cache import usage as module
+from workers.cache.eviction import Evictor
+from workers.cache.usage import Usage
 
 JOBS = st.integers(1, 4)
 

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core.signatures import TensorSpec
-from workers.frameworks.tensors import DTYPES
+from edgeweb.modelfiles.signatures import TensorSpec
+from workers.exchange.tensors import DTYPES
 from workers.samples.generation import RECIPES, generate
 
 

@@ -13,15 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageCms
 
-from edgeweb.core.findings import Problem
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.common.findings import Problem
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.support.packing import zipped
 from tests.workers.samples.test_reading import PIXELS, npy, picture
 from tests.workers.support import fails_with
-from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS
-from workers.host.archives import Bounds
-from workers.samples.reading import ReadOrder, read
+from workers.exchange import tensors
+from workers.exchange.messages import INPUTS
+from workers.samples.reading import ReadRequest, read
+from workers.sandbox.archives import Bounds
 
 GREY = PIXELS[..., 0]
 STROKE = np.eye(6, 8, dtype=bool)
@@ -34,7 +34,7 @@ def read_file(content, name="image", preprocess="raw", **spec):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         (path := Path("upload").absolute()).write_bytes(content)
         reply = read(
-            ReadOrder(files=[(name, path)], specs=[spec], bounds=Bounds.from_settings(), preprocess=preprocess)
+            ReadRequest(files=[(name, path)], specs=[spec], bounds=Bounds.from_settings(), preprocess=preprocess)
         )
         return np.array([array for [array] in tensors.read(Path(INPUTS), 1)]), reply.notes
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.workers.support import fails_with
 from workers.samples import matching
 

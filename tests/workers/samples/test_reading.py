@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
 from tests.support.packing import MAC_LITTER, tarred, written, zipped
 from tests.workers.support import fails_with
-from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS
-from workers.host.archives import Bounds
-from workers.samples.reading import ReadOrder, read
+from workers.exchange import tensors
+from workers.exchange.messages import INPUTS
+from workers.samples.reading import ReadRequest, read
+from workers.sandbox.archives import Bounds
 
 ROW = TensorSpec(name="dense/row:0", dtype="float32", shape=[1, 2])
 MASK = TensorSpec(name="mask", alias="serving_default_mask:0", dtype="int32", shape=[1])
@@ -42,7 +42,7 @@ def samples(tmp_path, monkeypatch):
     def of(files, *specs, **order):
         paths = written(tmp_path, {str(index): content for index, content in enumerate(files.values())})
         named = list(zip(files, paths, strict=True))
-        reply = read(ReadOrder(files=named, specs=list(specs), bounds=Bounds.from_settings(), **order))
+        reply = read(ReadRequest(files=named, specs=list(specs), bounds=Bounds.from_settings(), **order))
         return [[np.array(array) for array in sample] for sample in tensors.read(tmp_path / INPUTS, len(reply.names))]
 
     return of

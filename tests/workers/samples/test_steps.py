@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgeweb.core.findings import Problem
-from edgeweb.core.signatures import Signature, TensorSpec
-from workers.frameworks import tensors
-from workers.frameworks.messages import INPUTS, OUTPUTS, Generation, Model, ReferenceOrder, Steps
+from edgeweb.common.findings import Problem
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from workers.exchange import tensors
+from workers.exchange.messages import INPUTS, OUTPUTS, GeneratedInputs, Model, ReferenceRequest, Steps
 from workers.samples import reference
 
 X = TensorSpec(name="x", dtype="float32", shape=[4])
@@ -51,11 +51,11 @@ def _in_a_folder(tmp_path, monkeypatch):
 
 
 def record(session, specs, samples=None, count=1, **more):
-    inputs = Generation(shapes={spec.name: spec.shape for spec in specs}, count=count)
+    inputs = GeneratedInputs(shapes={spec.name: spec.shape for spec in specs}, count=count)
     if samples is not None:
         tensors.write(inputs := Path("given"), samples)
     model, signature = Model(format="pt2", folder=Path(), main=""), Signature(inputs=specs, outputs=[])
-    made = reference.run(session, ReferenceOrder(model=model, signature=signature, inputs=inputs, **more))
+    made = reference.run(session, ReferenceRequest(model=model, signature=signature, inputs=inputs, **more))
     columns = [np.array(column) for column in zip(*tensors.read(Path(INPUTS), len(specs)), strict=True)]
     return made, columns, np.array([y for [y] in tensors.read(Path(OUTPUTS), 1)])
 

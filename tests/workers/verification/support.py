@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgeweb.core.signatures import TensorSpec
+from edgeweb.modelfiles.signatures import TensorSpec
 from workers.verification.comparison import Standard, compare
 
 ARITHMETICS = ["fp32", "fp16", "lossy"]

@@ -6,10 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from edgeweb.core.signatures import TensorSpec
-from edgeweb.core.tolerances import parse_limits
+from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.tolerances import parse_limits
 from tests.workers.verification.support import ARITHMETICS, detections, judged, noisy, normal, verdict
-from workers.frameworks.tensors import DTYPES
+from workers.exchange.tensors import DTYPES
 from workers.verification.comparison import Standard, columns, compare
 
 SCORES = normal(8, 100)

@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from edgeweb.core.results import Loss, Result
-from edgeweb.core.tolerances import parse_limits
+from edgeweb.protocol.results import Loss, Result
+from edgeweb.protocol.tolerances import parse_limits
 from tests.workers.verification.support import class_logits, noisy, normal, softmax
-from workers.frameworks import tensors
-from workers.pipeline.verdict import settle
+from workers.exchange import tensors
 from workers.samples.archive import write_npz
 from workers.verification import input_range, loss
-from workers.verification.verify import VerifyOrder, verify
+from workers.verification.verify import VerifyRequest, verify
+from workers.workloads.inference.verdict import settle
 
 INPUTS, UPLOAD = normal(20, 1, 3, seed=5), normal(20, 1, 3, 50)[..., :1, :]
 LOWERED = noisy(UPLOAD, 0.02)
@@ -33,10 +33,10 @@ def job(tmp_path, monkeypatch):
         reference = {"runtime": "a runtime", "samples": len(upload), "signature": specs, "generated": generated}
         limits, loss_limits = parse_limits(limits), parse_limits(loss_limits)
         paths = {"original": written("upload", upload), "lowered": written("lowered", lowered)}
-        lost = loss.measure(loss.LossOrder(reference=reference, limits=limits, loss_limits=loss_limits, **paths))
+        lost = loss.measure(loss.LossRequest(reference=reference, limits=limits, loss_limits=loss_limits, **paths))
         if "expected" in more:
             more["expected"] = {"names": ["y"], "tensors": written("expected", more["expected"])}
-        order = VerifyOrder(
+        order = VerifyRequest(
             reference=reference,
             arithmetic="lossy",
             limits=limits,

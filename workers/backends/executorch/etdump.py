@@ -8,7 +8,7 @@ from pathlib import Path
 
 from flatbuffers import number_types, table
 
-from edgeweb.core.results import OperatorTime
+from edgeweb.protocol.results import OperatorTime
 from workers.backends import profiles
 from workers.backends.qualcomm.profiles import Run
 from workers.frameworks.flatbuffer_tables import root, tables, text

@@ -16,24 +16,24 @@ from executorch.exir.lowered_backend_module import LoweredBackendModule
 from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPass
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from edgeweb.core.results import Delegation
+from edgeweb.protocol.results import Delegation
 from workers.backends.executorch.ready_made import MAIN, is_counted
-from workers.frameworks import tensors
-from workers.frameworks.messages import EXPORTED, TWIN, Export, ExportOrder, Ports
+from workers.exchange import tensors
+from workers.exchange.messages import EXPORTED, QUANTIZED_REFERENCE, Export, ExportRequest, Ports
 from workers.frameworks.pytorch import flat, loading, state
 
-_TWIN_FILE = "quantized.pt2"
+_REFERENCE_FILE = "quantized.pt2"
 
 
 @dataclass
 class Captured:
     """The model, as a program from a flat list of tensors to a flat tuple."""
 
-    order: ExportOrder
+    order: ExportRequest
     inputs: tuple[Any, ...]
     dynamic_shapes: Any
     program: Any = None
-    lowered_share: float = 0
+    converted_share: float = 0
 
     def retrace(self, module: Any) -> None:
         self.program = torch.export.export(module, self.inputs, dynamic_shapes=self.dynamic_shapes)
@@ -45,7 +45,7 @@ class Captured:
         return {_name_of(node) for node in self.program.graph.nodes if node.op == "call_function"}
 
 
-def capture(order: ExportOrder) -> Captured:
+def capture(order: ExportRequest) -> Captured:
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     # A constant that a pass computes from weights could otherwise not be copied.
@@ -85,10 +85,10 @@ def quantize(captured: Captured, quantizer: Any, *, fold_weights: bool = True) -
                 buffer.copy_(first)
     quantized = convert_pt2e(observed, fold_quantize=fold_weights)
     _drop_unused_weights(quantized)
-    captured.lowered_share = _lowered_share(quantized)
+    captured.converted_share = _lowered_share(quantized)
     captured.retrace(quantized)
-    Path(TWIN).mkdir()
-    torch.export.save(captured.program, f"{TWIN}/{_TWIN_FILE}")
+    Path(QUANTIZED_REFERENCE).mkdir()
+    torch.export.save(captured.program, f"{QUANTIZED_REFERENCE}/{_REFERENCE_FILE}")
 
 
 def finish(captured: Captured, edge: Any, delegate: str) -> Export:
@@ -109,9 +109,9 @@ def finish(captured: Captured, edge: Any, delegate: str) -> Export:
     count = len(parts) if delegated else 0
     return Export(
         main=MAIN,
-        twin=_TWIN_FILE if captured.order.calibration else None,
-        twin_ports=Ports.numbered(captured.order.signature),
-        lowered_share=captured.lowered_share,
+        quantized_reference=_REFERENCE_FILE if captured.order.calibration else None,
+        reference_ports=Ports.numbered(captured.order.signature),
+        converted_share=captured.converted_share,
         delegation=Delegation(
             delegate=delegate, parts=count, delegated=len(delegated), on_cpu=dict(left.most_common())
         ),

@@ -5,21 +5,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from edgeweb.core.devices import Platform
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
+from edgeweb.protocol.devices import Platform
 from workers.backends.executorch.wheels import ENGINE
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.runtime import SHARED_SOURCES, Engine, Runtime
+from workers.cache.entries import remove_tree
 from workers.frameworks import toolkits
-from workers.host.cache import remove_tree
 from workers.host.context import Context
 from workers.host.supplies import require_all
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import PythonToolkit
-from workers.host.toolkits.supplied import fingerprint
 from workers.toolchains import choice, cmake
 from workers.toolchains.base import Toolchain
 from workers.toolchains.source_builds import SourceBuild
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import PythonToolkit
+from workers.toolkits.supplied import fingerprint
 
 _CONFIG = "lib*/cmake/ExecuTorch/executorch-config.cmake"
 OWN = OwnRuntime(

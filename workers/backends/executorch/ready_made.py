@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from edgeweb.core.results import Delegation
-from workers.frameworks.messages import EXPORTED, Export, ExportOrder
+from edgeweb.protocol.results import Delegation
+from workers.exchange.messages import EXPORTED, Export, ExportRequest
 
 MAIN = "model.pte"
 XNNPACK, QNN, NEURON = "XnnpackBackend", "QnnBackend", "NeuropilotBackend"
@@ -18,7 +18,7 @@ def is_counted(operator: str) -> bool:
     return not any(mark in operator for mark in _NOT_COUNTED)
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     Path(EXPORTED).mkdir()
     shutil.copyfile(order.model.path, Path(EXPORTED, MAIN))
     wanted = str(order.options["delegate"])

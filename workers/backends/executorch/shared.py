@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from edgeweb.core.results import OperatorTime
-from workers.backends import protocol
+from edgeweb.protocol.results import OperatorTime
 from workers.backends.base import Backend, Compiled, Destination, Exporter, export_program
 from workers.backends.executorch import etdump, program_needs
 from workers.preflight.needs import Needs
+from workers.runner import protocol
 
 FORMATS = ["pt2", "pte"]
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from workers.backends.base import Destination
 from workers.backends.runtime import SHARED_SOURCES, WARNINGS, Engine, Libraries, Runtime, link_runner
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import WheelToolkit
 from workers.toolchains import choice
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import WheelToolkit
 
 ENGINE = Path(__file__).with_name("engine")
 _PARTS = ("", "_backend_xnnpack", "_kernels_optimized", "_kernels_quantized", "_threadpool", "_etdump")

@@ -3,9 +3,8 @@
 import re
 from pathlib import Path
 
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.results import OperatorTime
-from workers.backends import protocol
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.results import OperatorTime
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Backend, Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend
@@ -13,10 +12,11 @@ from workers.backends.litert import app_notes
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.runtime import LIBRARIES, CEngine, Libraries, Runtime
 from workers.frameworks import toolkits
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import WheelToolkit
-from workers.host.toolkits.supplied import SuppliedFiles
+from workers.runner import protocol
 from workers.toolchains import choice
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import WheelToolkit
+from workers.toolkits.supplied import SuppliedFiles
 
 _LIBRARY = "libLiteRt.so"
 _OWN = OwnRuntime("LiteRT", "EDGEWEB_LITERT", f"**/{_LIBRARY}")

@@ -5,19 +5,19 @@ import tempfile
 from pathlib import Path
 
 from workers.backends.litert import dynamic_outputs
+from workers.exchange.messages import EXPORTED, Export, ExportRequest, Ports
 from workers.frameworks.litert import flatbuffer
-from workers.frameworks.messages import EXPORTED, Export, ExportOrder, Ports
 
 _MAIN = "model.tflite"
 _HALF_WEIGHTS = "On LiteRT, fp16 halves the stored weights. The arithmetic stays float32."
 _COPIED_OUT = "A copy was added behind each output whose shape can vary, as LiteRT's C API needs."
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     destination = Path(EXPORTED, _MAIN)
     destination.parent.mkdir()
     share = 0.0
-    if order.lower_to:
+    if order.target_precision:
         share = _lower(order, destination)
     elif order.model.ports:
         _rename(order, destination)
@@ -26,7 +26,7 @@ def export(order: ExportOrder) -> Export:
 
     model = flatbuffer.read(destination)
     method = flatbuffer.method(model, order.signature.method)
-    key, notes = method.key, [_HALF_WEIGHTS] if order.lower_to == "fp16" else []
+    key, notes = method.key, [_HALF_WEIGHTS] if order.target_precision == "fp16" else []
     if outputs := dynamic_outputs.find(model, method):
         dynamic_outputs.copy_out(model, method, outputs)
         flatbuffer.write(model, destination)
@@ -34,10 +34,10 @@ def export(order: ExportOrder) -> Export:
     settings = [("signature", key)] if key else []
     settings += [("variable", str(offset)) for offset in flatbuffer.variable_flag_offsets(destination)]
     settings.append(("stateful", str(int(flatbuffer.has_hidden_state(model)))))
-    return Export(main=_MAIN, method=key, lowered_share=share, settings=settings, notes=notes)
+    return Export(main=_MAIN, method=key, converted_share=share, settings=settings, notes=notes)
 
 
-def _rename(order: ExportOrder, destination: Path) -> None:
+def _rename(order: ExportRequest, destination: Path) -> None:
     model = flatbuffer.read(order.model.path)
     method = flatbuffer.method(model, order.model.method)
     ports = order.model.ports or Ports(inputs=list(method.inputs), outputs=list(method.outputs))
@@ -57,7 +57,7 @@ def _copy_outputs_read_inside(path: Path) -> None:
         flatbuffer.write(model, path)
 
 
-def _lower(order: ExportOrder, destination: Path) -> float:
+def _lower(order: ExportRequest, destination: Path) -> float:
     from workers.frameworks.litert import precision  # Slow to import.
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -68,4 +68,4 @@ def _lower(order: ExportOrder, destination: Path) -> float:
             precision.to_int8(named, destination, order.calibration, order.calibration_steps)
         else:
             precision.to_fp16(named, destination)
-    return precision.lowered_share(flatbuffer.read(destination))
+    return precision.converted_share(flatbuffer.read(destination))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from workers.backends.app_notes import AndroidNote, AppNote, Shipped, literal, literals, other_build
 from workers.backends.onnxruntime.qnn import plugin
 from workers.backends.onnxruntime.runtimes import VERSION
-from workers.frameworks.messages import ONNX_EXTENSIONS
+from workers.exchange.messages import ONNX_EXTENSIONS
 
 # By the manifest's number: Java's name, and that of C and Python.
 _LEVELS = {

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from workers.frameworks.messages import ExportOrder
+from workers.exchange.messages import ExportRequest
 from workers.frameworks.onnx import editing, graphs, keeping, sessions
 
 MAIN = "model.onnx"
 
 
-def prepare(order: ExportOrder, destination: Path, *, fold: bool = True, **loading: int) -> None:
+def prepare(order: ExportRequest, destination: Path, *, fold: bool = True, **loading: int) -> None:
     if order.prepared:
         editing.copy_model(order.model.path, destination)
         return

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from edgeweb.core.results import OperatorTime
+from edgeweb.protocol.results import OperatorTime
 from workers.backends import profiles
 
 _KERNEL_EVENT = "_kernel_time"

@@ -5,19 +5,19 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeweb.core.devices import Platform
+from edgeweb.protocol.devices import Platform
 from workers.backends.base import Destination
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.runtime import LIBRARIES, CEngine, Libraries, Runtime
+from workers.exchange.messages import ONNX_EXTENSIONS
 from workers.frameworks import toolkits
-from workers.frameworks.messages import ONNX_EXTENSIONS
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import WheelToolkit
-from workers.host.toolkits.supplied import SuppliedFiles
 from workers.toolchains import choice, cmake
 from workers.toolchains.base import Toolchain
 from workers.toolchains.source_builds import SourceBuild
+from workers.toolkits.base import Toolkit
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import WheelToolkit
+from workers.toolkits.supplied import SuppliedFiles
 
 VERSION = toolkits.ONNX.version_of("onnxruntime")
 LIBRARY = "libonnxruntime.so"

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from edgeweb.core.socs import Soc
+from edgeweb.common.socs import Soc
 from workers.backends.app_notes import AndroidNote, AppNote
 from workers.backends.qualcomm import fastrpc
 from workers.backends.qualcomm.sdks import Sdk

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Sequence
 
-from edgeweb.core.devices import OperatingSystem
-from workers.backends import protocol
+from edgeweb.common.socs import OperatingSystem
 from workers.backends.runtime import LIBRARIES, Runtime
+from workers.runner import protocol
 
 # The DSP's loader separates by semicolons. The system's folders hold its C++ library.
 DSP_FOLDERS = {

@@ -4,17 +4,18 @@ import abc
 import dataclasses
 from collections.abc import Sequence
 
-from edgeweb.core import formats, socs
-from edgeweb.core.backends import BackendInfo, Option, Precision, Readiness
+from edgeweb.common import socs
+from edgeweb.modelfiles import formats
+from edgeweb.protocol.backends import BackendInfo, Option, Precision, Readiness
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Backend, Compiled, Destination, Exporter, Options
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.qualcomm import app_notes, fastrpc, sdks
 from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import LIBRARIES, Libraries, Runtime
-from workers.frameworks.messages import Export
-from workers.host.programs import Program
+from workers.exchange.messages import Export
 from workers.preflight.needs import Context, Dsp, Needs
+from workers.sandbox.programs import Program
 from workers.toolchains import gcc
 
 PERFORMANCE = Option(

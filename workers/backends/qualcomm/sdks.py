@@ -9,14 +9,14 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core import environment
-from edgeweb.core.devices import Platform
-from edgeweb.core.units import version_key
+from edgeweb.common import environment
+from edgeweb.common.units import version_key
+from edgeweb.protocol.devices import Platform
 from workers.backends.readiness import RECENT_GLIBC
 from workers.backends.runtime import Libraries
-from workers.host.supplies import Lack, NotReady, Supply
-from workers.host.toolkits.python import Outside, WheelToolkit
-from workers.host.toolkits.supplied import SuppliedFiles, fingerprint
+from workers.host.supplies import MissingRequirement, NotReady, Supply
+from workers.toolkits.python import SandboxMounts, WheelToolkit
+from workers.toolkits.supplied import SuppliedFiles, fingerprint
 
 SDK = Supply(
     "EDGEWEB_QNN_SDK",
@@ -54,7 +54,7 @@ def names() -> list[str]:
 def require(name: str) -> "Sdk":
     if name not in names():
         fix = f"Use one of: {', '.join(names())}."
-        raise NotReady(Lack(f"The worker has no QNN SDK named {name!r}.", fix, mistake=True))
+        raise NotReady(MissingRequirement(f"The worker has no QNN SDK named {name!r}.", fix, mistake=True))
     return Sdk(WHEEL, WHEEL_QNN, None) if name == WHEEL else _supplied(name)
 
 
@@ -84,20 +84,20 @@ class Sdk:
         release = environment.text(setting).removeprefix("v") if self.folder else ""
         if release and not re.fullmatch(r"[0-9]+\.[0-9]+\.[0-9]+", release):
             fix = "Set it to a release's three numbers, such as 1.5.1, or unset it."
-            raise NotReady(Lack(f"{setting} is set to {release!r}.", fix, mistake=True))
+            raise NotReady(MissingRequirement(f"{setting} is set to {release!r}.", fix, mistake=True))
         return release
 
-    def for_compiling(self) -> Outside:
+    def for_compiling(self) -> SandboxMounts:
         """With QNN_SDK_ROOT unset, ExecuTorch would download an SDK of its own choice."""
         _require_x86()
         root = self.folder or _host_wheel().folder
         variables = {"QNN_SDK_ROOT": str(root), "LD_LIBRARY_PATH": str(root / _HOST)}
         if self.folder is None:
-            return Outside((root,), variables, (_host_wheel(),), _host_wheel().key)
+            return SandboxMounts((root,), variables, (_host_wheel(),), _host_wheel().key)
         # A library may be a link to another place.
         files = [root / _HOST / name for name in _CORE if (root / _HOST / name).exists()]
         elsewhere = {path.resolve().parent for path in files if not path.resolve().is_relative_to(root)}
-        return Outside((root, *sorted(elsewhere)), variables, identity=fingerprint(files))
+        return SandboxMounts((root, *sorted(elsewhere)), variables, identity=fingerprint(files))
 
     def simulator_libraries(self) -> Libraries:
         _require_x86()
@@ -132,16 +132,20 @@ class Sdk:
 
     def not_supplied(self) -> NotReady:
         if others := names()[:-1]:
-            return NotReady(Lack("Qualcomm's wheel is not enough for this system.", f"Use --option sdk={others[0]}."))
+            return NotReady(
+                MissingRequirement("Qualcomm's wheel is not enough for this system.", f"Use --option sdk={others[0]}.")
+            )
         fix = f"{SDK.source}, and set {SDK.setting} to its folder."
-        return NotReady(Lack(f"The worker has no {SDK.what}.", fix, SDK.paste))
+        return NotReady(MissingRequirement(f"The worker has no {SDK.what}.", fix, SDK.paste))
 
     def _present(self, folder: str, files: list[str] | tuple[str, ...]) -> list[Path]:
         root = self.require_folder()
         if absent := [name for name in files if not (root / folder / name).is_file()]:
             missing = f"The QNN SDK in {root} has no {folder}/{absent[0]}."
             raise NotReady(
-                Lack(missing, f"Set {SDK.setting_for(self.name)} to an SDK that covers this chip and system.")
+                MissingRequirement(
+                    missing, f"Set {SDK.setting_for(self.name)} to an SDK that covers this chip and system."
+                )
             )
         return [root / folder / name for name in files]
 
@@ -180,4 +184,6 @@ def _targets(system: Platform) -> list[str]:
 def _require_x86() -> None:
     if platform.machine() != "x86_64":
         missing = f"Qualcomm's compiler and simulator need an x86-64 machine, and the worker is {platform.machine()}."
-        raise NotReady(Lack(missing, "Join an x86-64 worker, which prepares the jobs for this one's devices too."))
+        raise NotReady(
+            MissingRequirement(missing, "Join an x86-64 worker, which prepares the jobs for this one's devices too.")
+        )

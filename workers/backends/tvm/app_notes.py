@@ -54,7 +54,7 @@ def for_gpu(job: Shipped, destination: Destination, plugin: str, vendor_librarie
         remarks = [
             "The kernels run through edgeweb's own plug-in, which is linked into the runner. Compile "
             f"`workers/backends/tvm/{plugin}/plugin` of edgeweb's source into the app, and call its `gpu_open` "
-            "before loading. It reports failures through `workers/backends/runner/support.c`, which exits.",
+            "before loading. It reports failures through `workers/runner/core/support.c`, which exits.",
             *([_UNLINKED] if job.system == "android" else []),
         ]
     return _native(job, destination, libraries, remarks, vendor_libraries)

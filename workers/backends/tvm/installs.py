@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from edgeweb.core.findings import Problem
+from edgeweb.common.findings import Problem
 from workers.frameworks import toolkits
 from workers.host.context import Context
-from workers.host.supplies import Lack, NotReady, Supply
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import Outside, PythonToolkit
+from workers.host.supplies import MissingRequirement, NotReady, Supply
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import PythonToolkit, SandboxMounts
 
 WHEELS = Supply("EDGEWEB_TVM_WHEELS", "folder of TVM wheels", "*tvm*.whl")
 STOCK = toolkits.TVM
@@ -39,13 +39,15 @@ def supplied_with(function: str) -> PythonToolkit | None:
     except Problem as failure:
         finding = failure.findings[0]
         missing = " ".join([f"The wheels in {WHEELS.setting} do not work.", *finding.evidence[-1:]])
-        raise NotReady(Lack(missing, finding.fix, mistake=True)) from failure
+        raise NotReady(MissingRequirement(missing, finding.fix, mistake=True)) from failure
     return toolkit if function in (folder / _REGISTERED).read_text().splitlines() else None
 
 
-def linker(**more_programs: tuple[CondaToolkit, str]) -> Outside:
+def linker(**more_programs: tuple[CondaToolkit, str]) -> SandboxMounts:
     """What an exporter calls beside TVM, each under the name of its environment variable."""
     programs = {"EDGEWEB_LLD": (_LINKER, "ld.lld"), **more_programs}
     holders = tuple(holder for holder, _ in programs.values())
     variables = {name: str(Path(holder.folder, "bin", program)) for name, (holder, program) in programs.items()}
-    return Outside(tuple(holder.folder for holder in holders), variables, holders, [holder.key for holder in holders])
+    return SandboxMounts(
+        tuple(holder.folder for holder in holders), variables, holders, [holder.key for holder in holders]
+    )

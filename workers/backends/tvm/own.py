@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.devices import Platform
+from edgeweb.protocol.devices import Platform
 from workers.backends.base import Destination
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import installs, runtimes
-from workers.host.supplies import Lack, NotReady, require_all
-from workers.host.toolkits.python import PythonToolkit
-from workers.host.toolkits.supplied import SuppliedFiles, mentions
+from workers.host.supplies import MissingRequirement, NotReady, require_all
 from workers.toolchains import choice, cmake
 from workers.toolchains.source_builds import SourceBuild
+from workers.toolkits.python import PythonToolkit
+from workers.toolkits.supplied import SuppliedFiles, mentions
 
 OWN = OwnRuntime("TVM", "EDGEWEB_TVM", "**/libtvm_runtime.so", "src/runtime/vm/vm.cc", "https://github.com/apache/tvm")
 TAG = installs.VERSION.partition(".post")[0]
@@ -63,7 +63,7 @@ def _copied(feature: Feature, found: list[Path], setting: str) -> tuple[Supplied
         files.keys() >= {*runtimes.CORE_LIBRARIES} and any(mentions(path, feature.loader) for path in files.values())
     ):
         missing = f"The TVM runtime in {setting} was built without {feature.name}, or lacks libtvm_ffi.so."
-        raise NotReady(Lack(missing, f"Build it again with {' '.join(feature.options)}."))
+        raise NotReady(MissingRequirement(missing, f"Build it again with {' '.join(feature.options)}."))
     # An older build has its backends inside the runtime's own library.
     names = [name for name in feature.libraries if name in files] or [runtimes.CORE_LIBRARIES[0]]
     return SuppliedFiles(f"tvm-{feature.kind}", files), names

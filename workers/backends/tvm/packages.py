@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.backends.tvm.installs import STOCK, VERSION
-from workers.host.cache import digest, remove_tree
+from workers.cache.entries import digest, remove_tree
 from workers.host.context import Context
 from workers.host.locks import using_processors
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import WheelToolkit
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import WheelToolkit
 
 # Stand-ins for the few private headers that no wheel has.
 _PRIVATE_HEADERS = Path(__file__).with_name("private_headers")

@@ -8,9 +8,9 @@ from workers.backends.base import Destination
 from workers.backends.runtime import LIBRARIES, SHARED_SOURCES, WARNINGS, Engine, Libraries, Runtime, link_runner
 from workers.backends.tvm import installs, packages
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
 from workers.toolchains import choice, ndk
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
 
 _ENGINE = Path(__file__).with_name("engine")
 CORE_LIBRARIES = ("libtvm_runtime.so", "libtvm_ffi.so")

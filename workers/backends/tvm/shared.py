@@ -6,18 +6,19 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.backends import TUNE_MINUTES, TUNE_TRIALS, BackendInfo, Option, Precision, Readiness
-from edgeweb.core.devices import HOST_SOC
-from edgeweb.core.results import OperatorTime
-from workers.backends import profiles, protocol
+from edgeweb.common import socs
+from edgeweb.common.socs import HOST_SOC
+from edgeweb.protocol.backends import TUNE_MINUTES, TUNE_TRIALS, BackendInfo, Option, Precision, Readiness
+from edgeweb.protocol.results import OperatorTime
+from workers.backends import profiles
 from workers.backends.base import Backend, Compiled, Destination, Exporter, Options, export_program
 from workers.backends.tvm import installs, library_needs, runtimes
-from workers.frameworks.tuning import Tuned
-from workers.host.programs import Program
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import Outside, PythonToolkit
+from workers.exchange.tuning import Tuned
 from workers.preflight.needs import Needs
+from workers.runner import protocol
+from workers.sandbox.programs import Program
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import PythonToolkit, SandboxMounts
 
 _OTHER_WAYS = "The lines below name what TVM stumbled on. Try another backend or, if you chose textures, buffers."
 TUNING = [
@@ -77,12 +78,12 @@ def chips_with_a_gpu() -> list[socs.Soc]:
     return [soc for soc in socs.catalogue() if soc.id != HOST_SOC]
 
 
-def simulated_by(driver: CondaToolkit, **paths: str) -> Outside:
+def simulated_by(driver: CondaToolkit, **paths: str) -> SandboxMounts:
     """`paths` are within the driver's toolkit, by the name of their environment variable."""
     # The runner would load the system's C++ library first, which may be too old for the driver.
     within = {"LD_PRELOAD": "lib/libstdc++.so.6", **paths}
     variables = {"EDGEWEB_SIMULATED": "1", **{name: str(driver.folder / path) for name, path in within.items()}}
-    return Outside((driver.folder,), variables, (driver,))
+    return SandboxMounts((driver.folder,), variables, (driver,))
 
 
 def host_code(destination: Destination, *, needs_driver: bool, shared_runtime: bool = False) -> Options:
@@ -99,7 +100,7 @@ def exporter(
     module: str,
     options: Options,
     toolkit: PythonToolkit = installs.STOCK,
-    helpers: Outside | None = None,
+    helpers: SandboxMounts | None = None,
     *,
     tunes: bool,
 ) -> Exporter:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from edgeweb.core.devices import DeviceState, Transport
+from edgeweb.protocol.devices import DeviceState, Transport
 
 _STATES = "device|offline|unauthorized|authorizing|connecting|no permissions|recovery|sideload|rescue|bootloader"
 # A serial number may hold spaces, and so may the text that follows "no permissions".

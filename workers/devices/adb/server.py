@@ -10,8 +10,8 @@ from pathlib import Path
 
 import adbutils
 
-from edgeweb.core import environment, processes
-from edgeweb.core.findings import problem
+from edgeweb.common import environment, processes
+from edgeweb.common.findings import problem
 from workers.devices.adb.connection import Address, listens
 from workers.host import commands
 from workers.host.context import Context

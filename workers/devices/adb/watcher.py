@@ -5,14 +5,14 @@ import dataclasses
 import threading
 from collections.abc import Callable
 
-from edgeweb.core.devices import DeviceReport, DeviceState
+from edgeweb.protocol.devices import DeviceReport, DeviceState
 from workers.devices import description, identity
 from workers.devices.adb import listing
 from workers.devices.adb.connection import Address, ask, connect
 from workers.devices.adb.link import AdbLink, impatient
 from workers.devices.adb.listing import Listing
 from workers.devices.background import Task
-from workers.devices.base import Device, LinkLost, Sighting
+from workers.devices.base import Device, DeviceEndpoint, LinkLost
 from workers.host.context import Context
 
 REFRESH_SECONDS = 20.0
@@ -32,11 +32,11 @@ class Watcher:
         self._launch_prefix = prefix
         self._lock = threading.Lock()
         self._listed: dict[Listing, Task] = {}
-        self._sightings: dict[Listing, Sighting] = {}
+        self._sightings: dict[Listing, DeviceEndpoint] = {}
         self._described: dict[tuple[str, str], DeviceReport] = {}
         self.answered = False  # Whether the server has ever given its list.
 
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[DeviceEndpoint]:
         with self._lock:
             return list(self._sightings.values())
 
@@ -74,7 +74,7 @@ class Watcher:
         self._on_change()
 
     def _follow(self, context: Context, entry: Listing) -> None:
-        seen: Sighting | None = None
+        seen: DeviceEndpoint | None = None
         while entry.state == "device":
             try:
                 online = seen and seen.device.report.state == "online"
@@ -87,14 +87,14 @@ class Watcher:
             self._on_change()
             context.sleep(REFRESH_SECONDS if seen else _RETRY_SECONDS)
 
-    def _note(self, entry: Listing, seen: Sighting) -> None:
+    def _note(self, entry: Listing, seen: DeviceEndpoint) -> None:
         if seen.device.report.platform:
             self._described[entry.place] = seen.device.report
         # A virtual board has nothing to show until it has told its id.
         if entry.place in self._described or not self._virtual:
             self._sightings[entry] = seen
 
-    def _describe(self, entry: Listing, context: Context) -> Sighting:
+    def _describe(self, entry: Listing, context: Context) -> DeviceEndpoint:
         features = ask(self._server, entry.features_request, impatient(context)).split(",")
         link = AdbLink(self._server, entry.selector, "shell_v2" in features, launch_prefix=self._launch_prefix)
         facts = description.probe(link, context)
@@ -108,12 +108,12 @@ class Watcher:
             "virtual" if self._virtual or emulator else entry.transport,
         )
         link = dataclasses.replace(link, folder=facts.get("folder", ""))
-        return Sighting(description.sensed(Device(report, link), context), facts.get("boot_id", ""))
+        return DeviceEndpoint(description.sensed(Device(report, link), context), facts.get("boot_id", ""))
 
-    def _refreshed(self, seen: Sighting, context: Context) -> Sighting:
-        return Sighting(description.refreshed(seen.device, context), seen.boot_id)
+    def _refreshed(self, seen: DeviceEndpoint, context: Context) -> DeviceEndpoint:
+        return DeviceEndpoint(description.refreshed(seen.device, context), seen.boot_id)
 
-    def _unavailable(self, entry: Listing, state: DeviceState, advice: str) -> Sighting:
+    def _unavailable(self, entry: Listing, state: DeviceState, advice: str) -> DeviceEndpoint:
         known = self._described.get(entry.place) or DeviceReport(
             hardware_id=identity.from_address(*entry.place),
             address=entry.serial,
@@ -124,4 +124,4 @@ class Watcher:
         if self._virtual:
             advice = "The worker is restarting this virtual board."
         report = description.unavailable(known, state, advice)
-        return Sighting(Device(report, AdbLink(self._server, entry.selector, shell_v2=False)))
+        return DeviceEndpoint(Device(report, AdbLink(self._server, entry.selector, shell_v2=False)))

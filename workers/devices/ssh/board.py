@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from edgeweb.core.devices import DeviceReport, DeviceState
+from edgeweb.protocol.devices import DeviceReport, DeviceState
 from workers.devices import description, identity
-from workers.devices.base import Device, LinkLost, Sighting
+from workers.devices.base import Device, DeviceEndpoint, LinkLost
 from workers.devices.ssh.connection import Connection, prepare_folder
 from workers.devices.ssh.link import SshLink
 from workers.devices.ssh.settings import CLIENT, KEY, KNOWN_HOSTS, Address, Settings
@@ -48,9 +48,9 @@ class SshBoard:
         self.address = connection.address
         self._connection = connection
         self._on_change = on_change
-        self._seen: Sighting | None = None
+        self._seen: DeviceEndpoint | None = None
 
-    def sightings(self) -> list[Sighting]:
+    def sightings(self) -> list[DeviceEndpoint]:
         """Empty until the first try has ended."""
         return [self._seen] if self._seen else []
 
@@ -61,11 +61,11 @@ class SshBoard:
             except LinkLost as loss:
                 state, advice = _trouble(self.address, str(loss))
                 report = description.unavailable(self._last_report(), state, advice)
-                self._note(Sighting(Device(report, SshLink(self._connection))))
+                self._note(DeviceEndpoint(Device(report, SshLink(self._connection))))
                 context.sleep(RETRY_SECONDS if state == "offline" else REFUSED_RETRY_SECONDS)
 
     @contextlib.contextmanager
-    def visited(self, context: Context) -> Iterator[Sighting]:
+    def visited(self, context: Context) -> Iterator[DeviceEndpoint]:
         """Connected for as long as the block lasts, and only once."""
         with self._connection.opened(context):
             yield self._describe(context)
@@ -81,12 +81,12 @@ class SshBoard:
                 else:
                     seen = self._describe(context)
 
-    def _describe(self, context: Context) -> Sighting:
+    def _describe(self, context: Context) -> DeviceEndpoint:
         facts = description.probe(SshLink(self._connection), context)
         hardware_id = identity.from_facts(facts) or identity.from_address(str(self.address), "")
         report = description.describe(facts, hardware_id, str(self.address), "ssh")
         device = Device(report, SshLink(self._connection, facts.get("folder", "")))
-        return Sighting(description.sensed(device, context), facts.get("boot_id", ""))
+        return DeviceEndpoint(description.sensed(device, context), facts.get("boot_id", ""))
 
     def _last_report(self) -> DeviceReport:
         if self._seen:
@@ -95,7 +95,7 @@ class SshBoard:
         hardware_id = identity.from_address(address, "")
         return DeviceReport(hardware_id=hardware_id, address=address, transport="ssh", state="offline", name=address)
 
-    def _note(self, seen: Sighting) -> None:
+    def _note(self, seen: DeviceEndpoint) -> None:
         self._seen = seen
         self._on_change()
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from workers.devices import identity
 from workers.devices.base import LinkLost, OutOfTime, Reply
 from workers.devices.ssh.settings import Address, Settings

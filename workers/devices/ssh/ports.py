@@ -2,7 +2,7 @@
 
 import ipaddress
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.devices.base import LinkLost
 from workers.devices.ssh.link import SshLink
 from workers.host.context import Context

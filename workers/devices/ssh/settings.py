@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from edgeweb.core import environment
-from edgeweb.core.findings import Problem, problem
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.native import NativeProgram
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.native import NativeProgram
 
 BOARDS, KEY, KNOWN_HOSTS = "EDGEWEB_SSH_BOARDS", "EDGEWEB_SSH_KEY", "EDGEWEB_SSH_KNOWN_HOSTS"
 CLIENT = NativeProgram("ssh", "EDGEWEB_SSH", CondaToolkit("openssh", ("openssh=10.5p1",)))

@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeweb.core import processes
+from edgeweb.common import processes
 from workers.devices import identity
 from workers.devices.adb import listing
 from workers.devices.adb.connection import ask, short_path
@@ -15,11 +15,11 @@ from workers.devices.adb.link import impatient
 from workers.devices.adb.server import AdbServer
 from workers.devices.base import LinkLost
 from workers.devices.virtual import rootfs
-from workers.devices.virtual.emulation import QEMU_MOUNT, USERLAND_MOUNT, Machinery
+from workers.devices.virtual.emulation import QEMU_MOUNT, USERLAND_MOUNT, EmulationTools
 from workers.devices.virtual.spec import BoardSpec
-from workers.host import seccomp
 from workers.host.context import Context
 from workers.host.locks import own_folder
+from workers.sandbox import seccomp
 
 _SHELL_USER = "2000"  # As on Android.
 _TMP_BYTES = 64 << 20
@@ -37,7 +37,7 @@ exec {adbd} 3<&-
 
 
 class Board:
-    def __init__(self, spec: BoardSpec, hardware_id: str, server: AdbServer, machinery: Machinery) -> None:
+    def __init__(self, spec: BoardSpec, hardware_id: str, server: AdbServer, machinery: EmulationTools) -> None:
         self.spec = spec
         self.hardware_id = hardware_id
         self.folder = server.folder / hardware_id
@@ -131,7 +131,7 @@ class Board:
         return [*argv, "--", "/bin/sh", "-c", init]
 
 
-def assemble(specs: Sequence[BoardSpec], server: AdbServer, machinery: Machinery, context: Context) -> list[Board]:
+def assemble(specs: Sequence[BoardSpec], server: AdbServer, machinery: EmulationTools, context: Context) -> list[Board]:
     boards = []
     for position, spec in enumerate(specs):
         twins_before = specs[:position].count(spec)

@@ -6,11 +6,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.units import version_key
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import version_key
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
+from workers.toolkits.base import Toolkit
 
 # The first releases that have adbd.
 _OLDEST = {"debian": (12,), "ubuntu": (24, 4)}

@@ -4,15 +4,16 @@ import platform
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.devices.virtual.debian import DebianToolkit
 from workers.devices.virtual.spec import DEFAULT_GLIBC
-from workers.host import commands, sandbox
+from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.programs import BUBBLEWRAP
+from workers.sandbox import isolation
 from workers.toolchains import gcc, glibc
+from workers.toolkits.base import Toolkit
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.programs import BUBBLEWRAP
 
 ABI = "aarch64"
 USERLAND = DebianToolkit("virtual-board", ("adbd", "busybox", "mksh", "socat", "toybox"))
@@ -35,7 +36,7 @@ _WITH_BINFMT = (
 
 
 @dataclass(frozen=True)
-class Machinery:
+class EmulationTools:
     bubblewrap: Path
     userland: Path
     qemu: Path
@@ -56,7 +57,7 @@ def toolkits() -> list[Toolkit]:
     return [*bubblewrap, USERLAND, QEMU, glibc.toolkit(ABI, DEFAULT_GLIBC), gcc.cross_toolkit(ABI)]
 
 
-def prepare(context: Context) -> Machinery:
+def prepare(context: Context) -> EmulationTools:
     if platform.machine() != "x86_64":
         raise problem(
             "virtual-boards-unsupported",
@@ -65,15 +66,15 @@ def prepare(context: Context) -> Machinery:
             "Leave out --virtual. On an arm64 machine, `--soc host` runs arm64 code at full speed.",
         )
     bubblewrap = BUBBLEWRAP.ensure(context)
-    if obstacle := sandbox.obstacle(context):
+    if obstacle := isolation.obstacle(context):
         raise problem(
             "no-sandbox",
             "setup",
             "A virtual board needs a sandbox, because its adbd asks for no password, and none can start here.",
-            f"{sandbox.FIX} Or leave out --virtual.",
+            f"{isolation.FIX} Or leave out --virtual.",
             [obstacle],
         )
-    return Machinery(bubblewrap, USERLAND.ensure(context), QEMU.ensure(context), binfmt_works(bubblewrap))
+    return EmulationTools(bubblewrap, USERLAND.ensure(context), QEMU.ensure(context), binfmt_works(bubblewrap))
 
 
 def binfmt_works(bubblewrap: Path) -> bool:

@@ -4,11 +4,11 @@ import os
 import shlex
 from pathlib import Path
 
-from edgeweb.core import socs
+from edgeweb.common import socs
+from workers.cache.entries import remove_tree
 from workers.devices.virtual.emulation import ABI, QEMU_MOUNT, USERLAND_MOUNT
 from workers.devices.virtual.spec import BoardSpec
 from workers.host import commands
-from workers.host.cache import remove_tree
 from workers.host.context import Context
 from workers.toolchains import glibc
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from edgeweb.core import socs
-from edgeweb.core.devices import HOST_SOC, OperatingSystem
-from edgeweb.core.findings import Problem, problem
+from edgeweb.common import socs
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.socs import HOST_SOC, OperatingSystem
 
 GLIBC_VERSIONS = ("2.17", "2.28", "2.34")
 DEFAULT_GLIBC = "2.28"

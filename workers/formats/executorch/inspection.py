@@ -7,12 +7,12 @@ from typing import Any
 from executorch.exir import schema
 from executorch.exir._serialize._program import deserialize_pte_binary
 
-from edgeweb.core import formats
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Body, Inspection, Signature, TensorSpec
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Body, Inspection, Signature, TensorSpec
 from workers.backends.executorch.ready_made import NEURON, QNN, XNNPACK
+from workers.exchange.messages import Model
 from workers.formats.executorch import delegates
-from workers.frameworks.messages import Model
 
 _DTYPES = {
     "HALF": "float16",

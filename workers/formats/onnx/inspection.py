@@ -6,11 +6,11 @@ import re
 
 import onnx
 
-from edgeweb.core import formats
-from edgeweb.core.signatures import Axis, Inspection, TensorSpec
-from workers.frameworks.messages import ONNX_EXTENSIONS, Model
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Axis, Inspection, TensorSpec
+from workers.exchange.messages import ONNX_EXTENSIONS, Model
+from workers.exchange.tensors import DTYPES
 from workers.frameworks.onnx import graphs, sessions
-from workers.frameworks.tensors import DTYPES
 
 # Exporters write these for axes that have nothing to do with each other.
 _NOT_NAMES = ("", "?", "none", "-1", "unk", "dynamic")

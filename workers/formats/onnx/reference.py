@@ -1,9 +1,9 @@
 """A sandboxed program that runs an ONNX model in ONNX Runtime."""
 
-from workers.frameworks.messages import Reference, ReferenceOrder
+from workers.exchange.messages import Reference, ReferenceRequest
 from workers.frameworks.onnx import graphs, sessions
 from workers.samples import reference
 
 
-def run(order: ReferenceOrder) -> Reference:
+def run(order: ReferenceRequest) -> Reference:
     return reference.run(sessions.Session(graphs.load(order.model.path), order.model.path.parent), order)

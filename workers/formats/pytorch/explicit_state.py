@@ -5,10 +5,10 @@ from typing import Any
 
 import torch
 
-from edgeweb.core.signatures import Signature
+from edgeweb.modelfiles.signatures import Signature
+from workers.exchange import carried_state
+from workers.exchange.messages import ConvertRequest, StateTensor, with_state
 from workers.formats.pytorch import script_state
-from workers.frameworks import carried_state
-from workers.frameworks.messages import ConvertOrder, StateTensor, with_state
 from workers.frameworks.pytorch import flat, loading, state
 
 _FIX = (
@@ -44,7 +44,7 @@ class _WithBuffers(torch.nn.Module):  # type: ignore[misc]
         return (*torch.func.functional_call(self.flat, values, inputs[:own]), *values.values())
 
 
-def load(order: ConvertOrder, target: str) -> Convertible:
+def load(order: ConvertRequest, target: str) -> Convertible:
     model, inputs = loading.load(order.model), flat.example_inputs(order.examples, order.signature)
     if earlier := order.model.state:
         inputs += flat.example_inputs(earlier.initial, with_state(Signature(inputs=[], outputs=[]), earlier.tensors))

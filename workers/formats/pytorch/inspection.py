@@ -6,9 +6,9 @@ from typing import Any
 
 import torch
 
-from edgeweb.core.findings import Problem, problem
-from edgeweb.core.signatures import Inspection
-from workers.frameworks.messages import Model
+from edgeweb.common.findings import Problem, problem
+from edgeweb.modelfiles.signatures import Inspection
+from workers.exchange.messages import Model
 from workers.frameworks.pytorch import loading, scripted
 
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import torch
 
-from workers.frameworks.messages import Reference, ReferenceOrder
+from workers.exchange.messages import Reference, ReferenceRequest
+from workers.exchange.tensors import Array, Sample
 from workers.frameworks.pytorch import loading, state
-from workers.frameworks.tensors import Array, Sample
 from workers.samples import reference
 
 
 class _Session:
     runtime = f"PyTorch {torch.__version__}"
 
-    def __init__(self, order: ReferenceOrder) -> None:
+    def __init__(self, order: ReferenceRequest) -> None:
         self._model, self.has_hidden_state = order.model, False
         self.variables: set[str] = set()
         outputs = order.model.signature_for(order.signature).outputs
@@ -50,6 +50,6 @@ class _Session:
         self._watch = state.Watch(self._flat.network, self._flat.signature.method)
 
 
-def run(order: ReferenceOrder) -> Reference:
+def run(order: ReferenceRequest) -> Reference:
     session = _Session(order)
     return reference.run(session, order).model_copy(update={"state_variables": sorted(session.variables)})

@@ -7,15 +7,15 @@ from typing import Any
 
 import torch
 
+from workers.exchange.messages import EXPORTED, Converted, ConvertRequest, Ports
 from workers.formats.pytorch import explicit_state, to_pt2
-from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
 from workers.frameworks.pytorch import flat
 
 _MAIN = "model.onnx"
 _OPSET = 18
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")  # Deprecations, and tracing's advice to a model's author.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # That torchvision is absent.
     model = explicit_state.load(order, "onnx")

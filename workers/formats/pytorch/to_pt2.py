@@ -7,14 +7,14 @@ from typing import Any
 import torch
 from torch._export.converter import TS2EPConverter
 
+from workers.exchange import carried_state
+from workers.exchange.messages import EXPORTED, Converted, ConvertRequest, Ports
 from workers.formats.pytorch import explicit_state
-from workers.frameworks import carried_state
-from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
 
 _MAIN = "model.pt2"
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")
     model = explicit_state.load(order, "pt2")
     try:

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import litert_torch
 
+from workers.exchange.messages import EXPORTED, Converted, ConvertRequest, Ports
 from workers.formats.pytorch import explicit_state
-from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
 from workers.frameworks.pytorch import flat
 
 _MAIN = "model.tflite"
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")
     model = explicit_state.load(order, "tflite")
     signature = model.signature

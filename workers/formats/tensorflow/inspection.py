@@ -5,9 +5,9 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from edgeweb.core.signatures import Inspection
+from edgeweb.modelfiles.signatures import Inspection
+from workers.exchange.messages import Model
 from workers.formats.tensorflow import loading
-from workers.frameworks.messages import Model
 
 _BOOKKEEPING = {"Const", "Identity", "NoOp", "Placeholder", "ReadVariableOp", "PartitionedCall", "InputLayer"}
 

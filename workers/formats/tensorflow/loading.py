@@ -14,12 +14,12 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.util import nest
 
-from edgeweb.core import formats
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature, TensorSpec
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from workers.exchange.messages import Model, Ports
+from workers.exchange.tensors import DTYPES
 from workers.frameworks import naming
-from workers.frameworks.messages import Model, Ports
-from workers.frameworks.tensors import DTYPES
 
 _DEFAULT_SIGNATURE = "serving_default"
 _UNKNOWN_OBJECT = re.compile(r"(?:Unknown [\w ]+:|Could not locate (?:class|function)) '?([\w.>]+)")

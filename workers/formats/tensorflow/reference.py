@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import tensorflow as tf
 
+from workers.exchange.messages import Model, Reference, ReferenceRequest
+from workers.exchange.tensors import Array, Sample
 from workers.formats.tensorflow import loading, variables
-from workers.frameworks.messages import Model, Reference, ReferenceOrder
-from workers.frameworks.tensors import Array, Sample
 from workers.samples import reference
 
 
@@ -35,5 +35,5 @@ class _Session:
         return [np.array(self._state[name].numpy()) for name in names]
 
 
-def run(order: ReferenceOrder) -> Reference:
+def run(order: ReferenceRequest) -> Reference:
     return reference.run(_Session(order.model), order)

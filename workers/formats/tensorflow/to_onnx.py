@@ -3,13 +3,13 @@
 import numpy as np
 import tf2onnx
 
+from workers.exchange import carried_state
+from workers.exchange.messages import Converted, ConvertRequest, Ports, with_state
 from workers.formats.tensorflow import loading, variables
-from workers.frameworks import carried_state
-from workers.frameworks.messages import Converted, ConvertOrder, Ports, with_state
 from workers.frameworks.tensorflow import onnx_export
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     loaded = loading.load(order.model)
     function, specs = loaded.method(order.model.method).traced(order.signature)
     ports, declared = Ports.numbered(order.signature), []

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import tensorflow as tf
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from workers.exchange.messages import EXPORTED, Converted, ConvertRequest, Ports
 from workers.formats.tensorflow import loading
-from workers.frameworks.messages import EXPORTED, Converted, ConvertOrder, Ports
 
 _MAIN = "model.tflite"
 _UNSUPPORTED = re.compile(r"(?:TF Select|Custom) ops: (.+)")
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     loaded = loading.load(order.model)
     function = loaded.method(order.model.method).traced(order.signature)[0].get_concrete_function()
     holder = tf.Module()

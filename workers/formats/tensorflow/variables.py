@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework import convert_to_constants
 
-from workers.frameworks import carried_state
-from workers.frameworks.messages import Ports
+from workers.exchange import carried_state
+from workers.exchange.messages import Ports
 
 _WRITERS = ("Assign", "ResourceScatter", "ResourceStridedSliceAssign", "ResourceApply", "ResourceSparseApply")
 # For each operation on a variable, the one that computes the same from the variable's value.

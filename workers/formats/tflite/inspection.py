@@ -9,12 +9,12 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
-from edgeweb.core import formats
-from edgeweb.core.signatures import Inspection, Signature, TensorSpec
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Inspection, Signature, TensorSpec
+from workers.exchange.messages import Model
+from workers.exchange.tensors import DTYPES
 from workers.frameworks.litert import flatbuffer
 from workers.frameworks.litert.flatbuffer import Flatbuffer, Method
-from workers.frameworks.messages import Model
-from workers.frameworks.tensors import DTYPES
 
 _COMPILERS = {
     "ethos-u": "an Arm Ethos-U NPU, by Vela",

@@ -6,13 +6,13 @@ from typing import Any
 import tf2onnx
 from tensorflow.lite.tools import flatbuffer_utils
 
-from edgeweb.core.signatures import TensorSpec
-from workers.frameworks import carried_state
-from workers.frameworks.messages import Converted, ConvertOrder, Ports
+from edgeweb.modelfiles.signatures import TensorSpec
+from workers.exchange import carried_state
+from workers.exchange.messages import Converted, ConvertRequest, Ports
 from workers.frameworks.tensorflow import onnx_export
 
 
-def convert(order: ConvertOrder) -> Converted:
+def convert(order: ConvertRequest) -> Converted:
     model = flatbuffer_utils.read_model(str(order.model.path))
     _refuse_hidden_state(model)
     definitions = [each for each in model.signatureDefs or () if each.signatureKey.decode() == order.signature.method]

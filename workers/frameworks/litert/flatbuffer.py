@@ -8,8 +8,8 @@ from typing import Any
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgeweb.core.signatures import Signature
-from workers.frameworks.messages import Ports
+from edgeweb.modelfiles.signatures import Signature
+from workers.exchange.messages import Ports
 
 Flatbuffer = Any  # schema.ModelT
 DEFAULT_SIGNATURE = "serving_default"

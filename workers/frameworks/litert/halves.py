@@ -10,8 +10,8 @@ import numpy as np
 from ai_edge_litert import interpreter
 from ai_edge_litert import schema_py_generated as schema
 
+from workers.exchange.tensors import Array
 from workers.frameworks.litert import flatbuffer
-from workers.frameworks.tensors import Array
 
 _HALF, _SINGLE = schema.TensorType.FLOAT16, schema.TensorType.FLOAT32
 

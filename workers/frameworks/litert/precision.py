@@ -9,11 +9,11 @@ from typing import Any
 from ai_edge_quantizer import calibrator, qtyping, quantizer, recipe, recipe_manager
 from ai_edge_quantizer.utils import qsv_utils
 
-from edgeweb.core import precisions
-from edgeweb.core.findings import problem
-from workers.frameworks import tensors
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import precisions
+from workers.exchange import tensors
+from workers.exchange.messages import Steps
 from workers.frameworks.litert import flatbuffer, halves
-from workers.frameworks.messages import Steps
 
 _OPERATORS = qtyping.TFLOperationName
 _INDEPENDENT = Steps()
@@ -121,7 +121,7 @@ def _require_mostly_int8(model: flatbuffer.Flatbuffer) -> None:
     precisions.require_mostly_lowered("int8", lowered, left)
 
 
-def lowered_share(model: flatbuffer.Flatbuffer) -> float:
+def converted_share(model: flatbuffer.Flatbuffer) -> float:
     """Of its weights. A model that has none counts as lowered if any arithmetic is."""
     sizes: collections.Counter[str] = collections.Counter()
     for tensor in flatbuffer.weights(model):

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
+from workers.exchange.tensors import Array, Sample
 from workers.frameworks.litert import flatbuffer
-from workers.frameworks.tensors import Array, Sample
 
 VERSION = version("ai-edge-litert")
 # What the interpreter says when asked for an output with no elements, as a detector that found nothing gives.

@@ -7,9 +7,9 @@ import numpy as np
 import onnx
 import onnx.version_converter
 
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature
-from workers.frameworks.messages import Ports
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles.signatures import Signature
+from workers.exchange.messages import Ports
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 EXTENSION_DOMAINS = ("ai.onnx.contrib", "com.microsoft.extensions")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import onnx
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.frameworks.onnx import editing, graphs
 
 QUANTIZE, DEQUANTIZE = "QuantizeLinear", "DequantizeLinear"

@@ -8,12 +8,12 @@ import onnx
 from onnxruntime import quantization
 from onnxruntime.transformers import float16
 
-from edgeweb.core import precisions
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature
-from workers.frameworks import tensors
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import precisions
+from edgeweb.modelfiles.signatures import Signature
+from workers.exchange import tensors
+from workers.exchange.tensors import Array
 from workers.frameworks.onnx import editing, graphs, sessions, widening
-from workers.frameworks.tensors import Array
 
 PER_CHANNEL_OPSET = 13
 FP16_OPSET = 12  # On arm64, ONNX Runtime turns an older MaxPool into one that it has no fp16 kernel for.
@@ -86,7 +86,7 @@ def to_integers_throughout(source: Path, destination: Path, calibration: Path, s
     return source
 
 
-def lowered_share(model: onnx.ModelProto) -> float:
+def converted_share(model: onnx.ModelProto) -> float:
     """Of its weights. A model that has none counts as lowered if any arithmetic is."""
     sizes: collections.Counter[int] = collections.Counter()
     for tensor in graphs.constants(model).values():

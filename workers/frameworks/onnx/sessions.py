@@ -5,8 +5,8 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
+from workers.exchange.tensors import Array, Sample
 from workers.frameworks.onnx import graphs
-from workers.frameworks.tensors import Array, Sample
 
 _ERRORS_ONLY = 3
 _PROVIDERS = ["CPUExecutionProvider"]

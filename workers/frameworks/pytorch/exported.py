@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from edgeweb.core import formats
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import Signature
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Signature
 from workers.frameworks import naming
 from workers.frameworks.pytorch.flat import Flat, leaves_in, spec_of, tensors_in
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
-from edgeweb.core import formats
-from edgeweb.core.signatures import Signature, TensorSpec
-from workers.frameworks import naming, tensors
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from workers.exchange import tensors
+from workers.exchange.tensors import DTYPES
+from workers.frameworks import naming
 from workers.frameworks.naming import Key
-from workers.frameworks.tensors import DTYPES
 
 
 class Flat(torch.nn.Module):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """Opens either kind of PyTorch file."""
 
-from workers.frameworks.messages import Model
+from workers.exchange.messages import Model
 from workers.frameworks.pytorch import scripted
 from workers.frameworks.pytorch.exported import Exported
 from workers.frameworks.pytorch.flat import Flat

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch.utils import _pytree as pytree
 
-from edgeweb.core import formats
-from edgeweb.core.findings import problem
-from edgeweb.core.signatures import ANY_DTYPE, Signature, TensorSpec
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import ANY_DTYPE, Signature, TensorSpec
 from workers.frameworks import naming
 from workers.frameworks.pytorch import state, traced_inputs
 from workers.frameworks.pytorch.flat import Flat, spec_of, tensors_in

@@ -11,8 +11,8 @@ import numpy as np
 import tf2onnx
 from tf2onnx.handler import tf_op
 
-from edgeweb.core.findings import problem
-from workers.frameworks.messages import EXPORTED, Converted, Ports
+from edgeweb.common.findings import problem
+from workers.exchange.messages import EXPORTED, Converted, Ports
 
 OPSET = 17
 _MAIN = "model.onnx"

@@ -4,8 +4,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import transaction
 
-from edgeweb.core.findings import Problem, in_words
-from edgeweb.core.home import public_url
+from edgeweb.common.findings import Problem, in_words
+from edgeweb.common.home import public_url
 from edgeweb.teams import accounts, membership, names, record
 from edgeweb.teams.models import Member, Team
 

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from edgeweb.core import formats
-from edgeweb.core.backends import BackendInfo, Readiness
+from edgeweb.modelfiles import formats
+from edgeweb.protocol.backends import BackendInfo, Readiness
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Compiled, Destination, Exporter, export_program
 from workers.backends.executorch import app_notes, own, shared

@@ -9,17 +9,17 @@ from executorch.exir.backend.compile_spec_schema import CompileSpec
 from workers.backends import fixed_shapes
 from workers.backends.executorch import lowering
 from workers.backends.executorch.ready_made import DELEGATES, NEURON
-from workers.frameworks.messages import Export, ExportOrder
+from workers.exchange.messages import Export, ExportRequest
 
 _PRECISIONS = {"int8": Precision.A8W8, "16a8w": Precision.A16W8}
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     fixed_shapes.require(order.signature)
     captured = lowering.capture(order)
     if order.calibration:
         quantizer = NeuropilotQuantizer()
-        quantizer.setup_precision(_PRECISIONS[str(order.lower_to)])
+        quantizer.setup_precision(_PRECISIONS[str(order.target_precision)])
         # MediaTek's converter rounds the weights itself.
         lowering.quantize(captured, quantizer, fold_weights=False)
     partitioner = NeuropilotPartitioner([CompileSpec("platform-config", str(order.options["chip"]).encode())])

@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
 from workers.backends.runtime import Libraries
 from workers.frameworks import toolkits
 from workers.host.supplies import Supply
-from workers.host.toolkits.python import PythonToolkit
-from workers.host.toolkits.supplied import SuppliedFiles
+from workers.toolkits.python import PythonToolkit
+from workers.toolkits.supplied import SuppliedFiles
 
 SDK = Supply(
     "EDGEWEB_NEUROPILOT_SDK",

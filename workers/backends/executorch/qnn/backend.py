@@ -3,9 +3,9 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo
-from edgeweb.core.units import version_key
+from edgeweb.common import socs
+from edgeweb.common.units import version_key
+from edgeweb.protocol.backends import BackendInfo
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Compiled, Destination, Exporter, Options, export_program
 from workers.backends.executorch import app_notes, own, shared, wheels
@@ -15,8 +15,8 @@ from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import Runtime
 from workers.frameworks import toolkits
 from workers.host.supplies import require_all
-from workers.host.toolkits.python import PythonToolkit
 from workers.preflight.needs import Needs
+from workers.toolkits.python import PythonToolkit
 
 _SETTING = "EDGEWEB_EXECUTORCH_VERSION"
 # The pinned release fails with any SDK from this one on, and the later one with any before it.

@@ -9,22 +9,24 @@ from executorch.backends.qualcomm.serialization import qc_schema
 from executorch.backends.qualcomm.utils import utils
 from torchao.quantization.pt2e import MinMaxObserver
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 from workers.backends import fixed_shapes
 from workers.backends.executorch import lowering
 from workers.backends.executorch.ready_made import DELEGATES, QNN
-from workers.frameworks.messages import Export, ExportOrder
+from workers.exchange.messages import Export, ExportRequest
 
 _TYPES = {"int8": QuantDtype.use_8a8w, "16a8w": QuantDtype.use_16a8w}
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     fixed_shapes.require(order.signature)
     chip, captured = _chip(str(order.options["chip"])), lowering.capture(order)
     if order.calibration:
         quantizer = QnnQuantizer(soc_model=chip)
         per_channel = {"is_conv_per_channel": True, "is_linear_per_channel": True}
-        quantizer.set_default_quant_config(_TYPES[str(order.lower_to)], act_observer=MinMaxObserver, **per_channel)
+        quantizer.set_default_quant_config(
+            _TYPES[str(order.target_precision)], act_observer=MinMaxObserver, **per_channel
+        )
         lowering.quantize(captured, quantizer)
     integers = any("quantize" in name for name in captured.operators())
     # An app that loads the file gets this mode too.

@@ -1,6 +1,6 @@
 """ExecuTorch on the CPU, with XNNPACK."""
 
-from edgeweb.core.backends import BackendInfo
+from edgeweb.protocol.backends import BackendInfo
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend

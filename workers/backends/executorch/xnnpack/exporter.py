@@ -12,7 +12,7 @@ from executorch.exir import to_edge_transform_and_lower
 
 from workers.backends.executorch import lowering
 from workers.backends.executorch.ready_made import DELEGATES, XNNPACK
-from workers.frameworks.messages import Export, ExportOrder
+from workers.exchange.messages import Export, ExportRequest
 
 _TRANSFORMER_MARKS = {"aten::layer_norm", "aten::gelu", "aten::scaled_dot_product_attention"}
 
@@ -23,7 +23,7 @@ class _Quantizer(XNNPACKQuantizer):  # type: ignore[misc]
         return model
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     captured = lowering.capture(order)
     if order.calibration:
         lowering.quantize(captured, _quantizer(captured))

@@ -3,9 +3,8 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core.backends import BackendInfo, Option
-from edgeweb.core.results import OperatorTime
-from workers.backends import protocol
+from edgeweb.protocol.backends import BackendInfo, Option
+from edgeweb.protocol.results import OperatorTime
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Backend, Compiled, Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend
@@ -13,6 +12,7 @@ from workers.backends.onnxruntime import app_notes, profile, runtimes
 from workers.backends.runtime import Runtime
 from workers.frameworks import toolkits
 from workers.preflight.needs import Needs
+from workers.runner import protocol
 
 _OPTIMIZATION = Option(
     name="optimization",

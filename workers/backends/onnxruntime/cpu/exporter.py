@@ -6,29 +6,29 @@ from pathlib import Path
 import onnxruntime
 
 from workers.backends.onnxruntime.preparing import MAIN, prepare
-from workers.frameworks.messages import EXPORTED, Export, ExportOrder
+from workers.exchange.messages import EXPORTED, Export, ExportRequest
 from workers.frameworks.onnx import graphs, keeping, sessions
 
 _LEVELS = {"none": 0, "basic": 1, "extended": 2, "all": 99}
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     destination = Path(EXPORTED, MAIN).absolute()
     destination.parent.mkdir()
     level = _LEVELS[str(order.options["optimization"])]
     share = 0.0
     notes: list[str] = []
-    if order.lower_to:
+    if order.target_precision:
         share, notes = _lower(order, destination)
     else:
         prepare(order, destination, fold=level > 0)
     entries = sessions.exact_integer_entries(graphs.read(destination))
     settings = [("optimization", str(level)), *(("enable", entry) for entry in entries)]
     versions = {"onnxruntime": onnxruntime.__version__}
-    return Export(main=MAIN, lowered_share=share, settings=settings, notes=notes, versions=versions)
+    return Export(main=MAIN, converted_share=share, settings=settings, notes=notes, versions=versions)
 
 
-def _lower(order: ExportOrder, destination: Path) -> tuple[float, list[str]]:
+def _lower(order: ExportRequest, destination: Path) -> tuple[float, list[str]]:
     from workers.frameworks.onnx import precision  # Slow to import.
 
     with tempfile.TemporaryDirectory() as scratch:
@@ -39,5 +39,5 @@ def _lower(order: ExportOrder, destination: Path) -> tuple[float, list[str]]:
         else:
             prepare(order, folded, oldest_opset=precision.FP16_OPSET)
             precision.to_fp16(folded, destination)
-        share = precision.lowered_share(graphs.read(destination))
+        share = precision.converted_share(graphs.read(destination))
         return share, keeping.keep_in_float(order, folded, destination)

@@ -5,9 +5,9 @@ import dataclasses
 import re
 from pathlib import Path
 
-from edgeweb.core.backends import BackendInfo, OptionValue
-from edgeweb.core.results import OperatorTime
-from workers.backends import profiles, protocol
+from edgeweb.protocol.backends import BackendInfo, OptionValue
+from edgeweb.protocol.results import OperatorTime
+from workers.backends import profiles
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Compiled, Destination, Exporter, export_program
 from workers.backends.onnxruntime import app_notes, profile, runtimes
@@ -17,6 +17,7 @@ from workers.backends.qualcomm.profiles import Run
 from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import Runtime
 from workers.preflight.needs import Needs
+from workers.runner import protocol
 
 # provider.c writes it.
 _NPU_PROFILE = f"{protocol.PROFILE}.csv"

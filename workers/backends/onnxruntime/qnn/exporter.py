@@ -12,20 +12,20 @@ from typing import Any
 import onnx
 import onnxruntime
 
-from edgeweb.core.findings import problem
-from edgeweb.core.results import Delegation
+from edgeweb.common.findings import problem
+from edgeweb.protocol.results import Delegation
 from workers.backends import fixed_shapes
 from workers.backends.onnxruntime.preparing import MAIN, prepare
-from workers.frameworks.messages import EXPORTED, TWIN, Export, ExportOrder
+from workers.exchange.messages import EXPORTED, QUANTIZED_REFERENCE, Export, ExportRequest
 from workers.frameworks.onnx import graphs, keeping, precision, sessions
 
 _PROVIDER = "QNNExecutionProvider"
-_TWIN_FILE = "quantized.onnx"
+_REFERENCE_FILE = "quantized.onnx"
 _EDGES = ("QuantizeLinear", "DequantizeLinear")
 _WARNINGS_AND_ERRORS = 2
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     fixed_shapes.require(order.signature)
     share = 0.0
     notes: list[str] = []
@@ -36,11 +36,11 @@ def export(order: ExportOrder) -> Export:
             cause = "The model uses onnxruntime-extensions, such as its image codecs, which onnxruntime-qnn cannot run."
             raise problem("custom-operator", "model", cause, "Upload the network without those steps.")
         if order.calibration:
-            Path(TWIN).mkdir()
-            folded, source = source, Path(TWIN, _TWIN_FILE).absolute()
-            bits = 16 if order.lower_to == "16a8w" else 8
+            Path(QUANTIZED_REFERENCE).mkdir()
+            folded, source = source, Path(QUANTIZED_REFERENCE, _REFERENCE_FILE).absolute()
+            bits = 16 if order.target_precision == "16a8w" else 8
             folded = precision.to_integers_throughout(folded, source, order.calibration, order.signature, bits)
-            share = precision.lowered_share(graphs.read(source))
+            share = precision.converted_share(graphs.read(source))
             notes = keeping.keep_in_float(order, folded, source)
         model = _with_named_nodes(source)
         delegation = _delegation(_compile(source, order))
@@ -48,8 +48,8 @@ def export(order: ExportOrder) -> Export:
         _stamp_for_older_runtimes(Path(EXPORTED, MAIN))
     return Export(
         main=MAIN,
-        twin=_TWIN_FILE if order.calibration else None,
-        lowered_share=share,
+        quantized_reference=_REFERENCE_FILE if order.calibration else None,
+        converted_share=share,
         notes=notes,
         delegation=delegation,
         operator_types={node.name: node.op_type for node in model.graph.node if node.op_type not in _EDGES},
@@ -68,7 +68,7 @@ def _with_named_nodes(path: Path) -> onnx.ModelProto:
     return model
 
 
-def _compile(source: Path, order: ExportOrder) -> Any:
+def _compile(source: Path, order: ExportRequest) -> Any:
     Path(EXPORTED).mkdir()
     onnxruntime.register_execution_provider_library(_PROVIDER, os.environ["EDGEWEB_QNN_PLUGIN"])
     options = onnxruntime.SessionOptions()

@@ -3,12 +3,12 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core.units import version_key
+from edgeweb.common.units import version_key
 from workers.backends.qualcomm import htp, sdks
 from workers.backends.qualcomm.sdks import Sdk
 from workers.frameworks import toolkits
-from workers.host.supplies import Lack, NotReady
-from workers.host.toolkits.python import PythonToolkit, WheelToolkit
+from workers.host.supplies import MissingRequirement, NotReady
+from workers.toolkits.python import PythonToolkit, WheelToolkit
 
 LIBRARY = "libonnxruntime_providers_qnn.so"
 SETTING = "EDGEWEB_ONNXRUNTIME_QNN_VERSION"
@@ -25,7 +25,7 @@ def release_for(sdk: Sdk) -> str:
     missing = (
         f"ONNX Runtime's QNN plugin needs the QNN SDK {min(_RELEASES)} or later, and the worker's is {sdk.version}."
     )
-    raise NotReady(Lack(missing, f"Supply a newer SDK, or use --option sdk={sdks.WHEEL}."))
+    raise NotReady(MissingRequirement(missing, f"Supply a newer SDK, or use --option sdk={sdks.WHEEL}."))
 
 
 def wheel(sdk: Sdk, abi: str) -> WheelToolkit:

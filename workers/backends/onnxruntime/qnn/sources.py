@@ -3,7 +3,7 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core.devices import Platform
+from edgeweb.protocol.devices import Platform
 from workers.backends.base import Destination
 from workers.backends.onnxruntime import runtimes
 from workers.backends.onnxruntime.qnn import plugin
@@ -12,8 +12,8 @@ from workers.backends.qualcomm import sdks
 from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import LIBRARIES, Libraries, Runtime
 from workers.host.supplies import require_all
-from workers.host.toolkits.supplied import mentions
 from workers.toolchains import choice
+from workers.toolkits.supplied import mentions
 
 _AS_PLUGIN = ("plugin", f"{LIBRARIES}/{plugin.LIBRARY}")
 _BUILT_IN = ("provider", "QNN")

@@ -1,13 +1,13 @@
 """TVM on an Adreno, with what Qualcomm's OpenCL ML takes offloaded to that."""
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo
+from edgeweb.common import socs
+from edgeweb.protocol.backends import BackendInfo
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, installs, own, shared
-from workers.host.supplies import Lack, NotReady, Supply, require_all
-from workers.host.toolkits.python import PythonToolkit
+from workers.host.supplies import MissingRequirement, NotReady, Supply, require_all
+from workers.toolkits.python import PythonToolkit
 
 SDK = Supply(
     "EDGEWEB_CLML_SDK",
@@ -48,4 +48,6 @@ def _compiler() -> PythonToolkit:
         return toolkit
     whose = f"The TVM in {installs.WHEELS.setting}" if installs.supplied() else "TVM's own wheel"
     fix = f"Build TVM's wheel with -DUSE_CLML=ON, and set {installs.WHEELS.setting} to its folder."
-    raise NotReady(Lack(f"{whose} has no OpenCL ML: it does not register {_GENERATOR}.", fix, installs.WHEELS.paste))
+    raise NotReady(
+        MissingRequirement(f"{whose} has no OpenCL ML: it does not register {_GENERATOR}.", fix, installs.WHEELS.paste)
+    )

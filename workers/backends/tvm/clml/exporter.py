@@ -7,14 +7,14 @@ from typing import Any
 import tvm
 from tvm import relax
 
-from edgeweb.core.results import Delegation
+from edgeweb.protocol.results import Delegation
 from workers.backends.tvm.compiler import importing
 from workers.backends.tvm.opencl import textures
 from workers.backends.tvm.opencl.exporter import OpenCl
-from workers.frameworks.messages import Export, ExportOrder
+from workers.exchange.messages import Export, ExportRequest
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     clml = importlib.import_module("tvm.relax.backend.adreno.clml")
     generator, module = OpenCl(order.options, "qcom/adreno-opencl"), importing.imported(order)
     before = _calls(module)

@@ -10,7 +10,7 @@ from tvm import s_tir
 
 from workers.backends.tvm.compiler import blocks
 from workers.backends.tvm.compiler.blocks import Nest
-from workers.frameworks.tuning import Knobs
+from workers.exchange.tuning import Knobs
 
 _MOST_ROWS = 14
 _LANES = (32, 16, 8, 4)

@@ -9,10 +9,10 @@ import tvm
 import tvm_ffi
 from tvm import relax, s_tir, tirx
 
-from edgeweb.core.backends import OptionValue
+from edgeweb.protocol.backends import OptionValue
 from workers.backends.tvm.compiler import importing, linking
-from workers.frameworks.messages import EXPORTED, READABLE, Export, ExportOrder
-from workers.frameworks.tuning import Knobs
+from workers.exchange.messages import EXPORTED, READABLE, Export, ExportRequest
+from workers.exchange.tuning import Knobs
 
 MAIN = "model.so"
 # A transposed convolution has code for only one layout, and would otherwise follow its neighbours.
@@ -94,7 +94,7 @@ class Generator:
             f"{EXPORTED}/{MAIN}", fcompile=with_lld, fpack_imports=pack_imports, workspace_dir=str(work)
         )
 
-    def export(self, order: ExportOrder) -> Export:
+    def export(self, order: ExportRequest) -> Export:
         module = self.fused(importing.imported(order))
         made = self.write(self.compiled(self.scheduled(module, {})))
         if order.for_tuning:

@@ -9,7 +9,7 @@ from tvm.s_tir import dlight
 from workers.backends.tvm.compiler import scans
 from workers.backends.tvm.compiler.generator import Generator
 from workers.backends.tvm.compiler.gpu_schedule import GpuSchedule
-from workers.frameworks.tuning import Knobs
+from workers.exchange.tuning import Knobs
 
 
 class GpuGenerator(Generator):

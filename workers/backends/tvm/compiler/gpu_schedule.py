@@ -8,7 +8,7 @@ from tvm import s_tir
 
 from workers.backends.tvm.compiler import blocks
 from workers.backends.tvm.compiler.blocks import Nest
-from workers.frameworks.tuning import Knobs
+from workers.exchange.tuning import Knobs
 
 _DEFAULT = {"rows": 2, "lanes": 4, "threads": 64}
 # With fewer results than this, TVM's own rules do better, since they share out the reduction too. They fail on a

@@ -10,11 +10,11 @@ import onnx.version_converter
 from tvm import relax
 from tvm.relax.frontend.onnx import from_onnx
 
-from edgeweb.core import precisions
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import precisions
 from workers.backends import fixed_shapes
 from workers.backends.onnxruntime.preparing import MAIN, prepare
-from workers.frameworks.messages import ExportOrder
+from workers.exchange.messages import ExportRequest
 from workers.frameworks.onnx import graphs
 
 # The importer misreads older forms of Slice, among others.
@@ -23,7 +23,7 @@ _OLDEST_OPSET = 13
 _HALVED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Attention", "LSTM", "GRU", "RNN")
 
 
-def imported(order: ExportOrder) -> Any:
+def imported(order: ExportRequest) -> Any:
     """With its weights as constants, and at the precision that was ordered."""
     fixed_shapes.require(order.signature)
     warnings.simplefilter("ignore")
@@ -44,7 +44,7 @@ def imported(order: ExportOrder) -> Any:
             "unsupported-operator", "model", "TVM lacks an operator of the model.", fix, [str(error)]
         ) from None
     module = relax.transform.DecomposeOpsForInference()(module)
-    if order.lower_to == "fp16":
+    if order.target_precision == "fp16":
         if not any(node.op_type in _HALVED for node in graphs.nodes(model)):
             raise precisions.nothing_lowered("fp16")
         module = relax.transform.ToMixedPrecision(out_dtype="float32")(module)

@@ -11,10 +11,10 @@ import tvm_ffi
 from tvm import relax
 
 from workers.backends.tvm.compiler.generator import Generator, kernels_of
-from workers.frameworks.tuning import Knobs, Trial, Tuned, TuneOrder
+from workers.exchange.tuning import Knobs, Trial, Tuned, TuneRequest
 
 
-def tune(generator: Generator, order: TuneOrder) -> Tuned:
+def tune(generator: Generator, order: TuneRequest) -> Tuned:
     module = tvm.ir.load_json(order.kernels.read_text())
     kernels = kernels_of(module)
     if order.trials:
@@ -32,7 +32,7 @@ def tune(generator: Generator, order: TuneOrder) -> Tuned:
     return Tuned(**dict(generator.write(generator.compiled(scheduled))), trials=trials)
 
 
-def _next_trials(generator: Generator, kernels: dict[str, Any], order: TuneOrder) -> dict[str, Trial]:
+def _next_trials(generator: Generator, kernels: dict[str, Any], order: TuneRequest) -> dict[str, Trial]:
     """Each goes to the kernel that has had the fewest for its share of the model's time."""
     queue: list[tuple[float, str, int]] = []
     untried: dict[str, list[Knobs]] = {}

@@ -5,12 +5,12 @@ from typing import Any
 
 import tvm
 
-from edgeweb.core.backends import OptionValue
+from edgeweb.protocol.backends import OptionValue
 from workers.backends.tvm.compiler import packing, tuner
 from workers.backends.tvm.compiler.cpu_schedule import CpuSchedule
 from workers.backends.tvm.compiler.generator import Generator
-from workers.frameworks.messages import Export, ExportOrder
-from workers.frameworks.tuning import Tuned, TuneOrder
+from workers.exchange.messages import Export, ExportRequest
+from workers.exchange.tuning import Tuned, TuneRequest
 
 # By a feature of the CPU: the floats in a tile's row, and in as much of a tile as its vector registers hold.
 _TILES = {"avx512f": (32, 448), "avx2": (16, 112), "sse2": (8, 48)}
@@ -32,9 +32,9 @@ class _Cpu(Generator):
         return packing.legalizers(self._lanes)
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     return _Cpu(order.options).export(order)
 
 
-def tune(order: TuneOrder) -> Tuned:
+def tune(order: TuneRequest) -> Tuned:
     return tuner.tune(_Cpu(order.options), order)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from edgeweb.core import socs
-from edgeweb.core.backends import BackendInfo, Option
-from edgeweb.core.findings import problem
+from edgeweb.common import socs
+from edgeweb.common.findings import problem
+from edgeweb.protocol.backends import BackendInfo, Option
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Compiled, Destination, Exporter
 from workers.backends.qualcomm import fastrpc
@@ -13,15 +13,15 @@ from workers.backends.runtime import LIBRARIES, Engine, Libraries, Runtime, link
 from workers.backends.tvm import installs, shared
 from workers.backends.tvm.hexagon import app_notes, tools
 from workers.backends.tvm.hexagon.sdk import LAUNCHER, SDK, SKEL, Launcher, Sdk
-from workers.frameworks.messages import EXPORTED
+from workers.exchange.messages import EXPORTED
 from workers.host.context import Context
 from workers.host.supplies import require_all
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import Outside
-from workers.host.toolkits.supplied import SuppliedFiles
 from workers.preflight.needs import Dsp, Needs
 from workers.toolchains import choice, gcc
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import SandboxMounts
+from workers.toolkits.supplied import SuppliedFiles
 
 # Those that the wheel's LLVM takes.
 VERSIONS = (65, 66, 67, 68, 69, 71, 73, 75, 79, 81)
@@ -91,7 +91,7 @@ class TvmHexagon(shared.TvmBackend):
     def app_note(self, job: Shipped, destination: Destination) -> AppNote:
         return app_notes.note(job, destination, _version(destination))
 
-    def simulator(self, precision: str) -> Outside:
+    def simulator(self, precision: str) -> SandboxMounts:
         return tools.simulator()
 
 

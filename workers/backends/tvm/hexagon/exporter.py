@@ -9,14 +9,14 @@ from typing import Any
 
 import tvm
 
-from edgeweb.core.backends import OptionValue
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from edgeweb.protocol.backends import OptionValue
 from workers.backends.tvm.compiler import importing, linking, packing, scans
 from workers.backends.tvm.compiler.cpu_schedule import CpuSchedule
 from workers.backends.tvm.compiler.generator import MAIN, Generator, kernels_of
 from workers.backends.tvm.hexagon.sequence import Sequence
-from workers.frameworks.messages import EXPORTED, READABLE, Export, ExportOrder
-from workers.frameworks.tensors import DTYPES
+from workers.exchange.messages import EXPORTED, READABLE, Export, ExportRequest
+from workers.exchange.tensors import DTYPES
 
 _LAUNCHER = Path(__file__).with_name("launcher")
 _FIRST_WITH_FLOAT_VECTORS = 68
@@ -48,7 +48,7 @@ class _Hexagon(Generator):
         return packing.legalizers(self._lanes) | {"relax.cumsum": scans.cumulative_sum}
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     generator = _Hexagon(order.options)
     module = generator.scheduled(generator.fused(importing.imported(order)), {})
     sequence = Sequence.of(module["main"])

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.core.findings import unexplained
-from edgeweb.core.units import version_key
+from edgeweb.common.findings import unexplained
+from edgeweb.common.units import version_key
 from workers.backends.runtime import LIBRARIES, Engine, link_runner
 from workers.host import commands
 from workers.host.context import Context
 from workers.host.supplies import Supply
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import Outside
-from workers.host.toolkits.supplied import fingerprint
 from workers.toolchains.base import Toolchain
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import SandboxMounts
+from workers.toolkits.supplied import fingerprint
 
 LAUNCHER = Path(__file__).with_name("launcher")
 SDK = Supply(
@@ -39,9 +39,9 @@ class Sdk:
     def includes(self) -> list[str]:
         return [f"-I{self.folder / name}" for name in ("incs", "incs/stddef")]
 
-    def for_linking(self) -> Outside:
+    def for_linking(self) -> SandboxMounts:
         """The DSP's loader is known to take only what its own linker writes."""
-        return Outside(
+        return SandboxMounts(
             (self.clang.parents[1],), {"EDGEWEB_HEXAGON_CLANG": str(self.clang)}, identity=fingerprint([self.clang])
         )
 

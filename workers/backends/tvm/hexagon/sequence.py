@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from tvm import ir, relax
 
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
 
 _ALIGNMENT = 128
 _CODES = {"i": 0, "u": 1, "f": 2, "b": 6}  # DLPack's, by NumPy's kind.

@@ -8,8 +8,8 @@ from pathlib import Path
 from workers.devices.virtual.debian import DebianToolkit
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.toolkits.base import Toolkit
-from workers.host.toolkits.python import Outside, PythonToolkit
+from workers.toolkits.base import Toolkit
+from workers.toolkits.python import PythonToolkit, SandboxMounts
 
 # Zig's compiler is the one packaged clang that brings a C library for Hexagon.
 _ZIG = PythonToolkit("zig", (), "import ziglang", packages=("ziglang==0.17.1",))
@@ -45,12 +45,12 @@ class _CLibrary(Toolkit):
                 shutil.copy(path, folder)
 
 
-def compiler(*, for_simulator: bool) -> Outside:
+def compiler(*, for_simulator: bool) -> SandboxMounts:
     toolkits = (_ZIG, _CLibrary()) if for_simulator else (_ZIG,)
     variables = {"EDGEWEB_ZIG": str(_zig_program()), "EDGEWEB_HEXAGON_LIBRARIES": str(_CLibrary().folder)}
-    return Outside(tuple(each.folder for each in toolkits), variables, toolkits, [each.key for each in toolkits])
+    return SandboxMounts(tuple(each.folder for each in toolkits), variables, toolkits, [each.key for each in toolkits])
 
 
-def simulator() -> Outside:
+def simulator() -> SandboxMounts:
     program = _QEMU.folder / "usr/bin/qemu-hexagon-static"
-    return Outside((_QEMU.folder,), {"EDGEWEB_QEMU_HEXAGON": str(program)}, (_QEMU,))
+    return SandboxMounts((_QEMU.folder,), {"EDGEWEB_QEMU_HEXAGON": str(program)}, (_QEMU,))

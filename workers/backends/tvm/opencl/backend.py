@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from edgeweb.core.backends import BackendInfo, Option
+from edgeweb.protocol.backends import BackendInfo, Option
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, runtimes, shared
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import Outside
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import SandboxMounts
 
 _MEMORY = Option(
     name="memory",
@@ -41,7 +41,7 @@ class TvmOpenCl(shared.TvmBackend):
     def app_note(self, job: Shipped, destination: Destination) -> AppNote:
         return app_notes.for_gpu(job, destination, "opencl", ["libOpenCL.so"])
 
-    def simulator(self, precision: str) -> Outside:
+    def simulator(self, precision: str) -> SandboxMounts:
         driver = _INTEL if precision == "fp16" else _POCL
         return shared.simulated_by(
             driver, PATH="bin", EDGEWEB_OPENCL_DRIVER="lib/libOpenCL.so.1", OCL_ICD_VENDORS="etc/OpenCL/vendors"

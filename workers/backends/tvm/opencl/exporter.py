@@ -6,13 +6,13 @@ from typing import Any
 
 import tvm
 
-from edgeweb.core.backends import OptionValue
+from edgeweb.protocol.backends import OptionValue
 from workers.backends.tvm.compiler import importing, tuner
 from workers.backends.tvm.compiler.generator import modules_of
 from workers.backends.tvm.compiler.gpu import GpuGenerator
 from workers.backends.tvm.opencl import textures
-from workers.frameworks.messages import READABLE, Export, ExportOrder
-from workers.frameworks.tuning import Tuned, TuneOrder
+from workers.exchange.messages import READABLE, Export, ExportRequest
+from workers.exchange.tuning import Tuned, TuneRequest
 
 
 class OpenCl(GpuGenerator):
@@ -30,12 +30,12 @@ class OpenCl(GpuGenerator):
         return made
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     if order.options["memory"] == "buffers":
         return OpenCl(order.options).export(order)
     generator = OpenCl(order.options, "qcom/adreno-opencl-texture")
     return generator.write(textures.compiled(importing.imported(order), generator.target))
 
 
-def tune(order: TuneOrder) -> Tuned:
+def tune(order: TuneRequest) -> Tuned:
     return tuner.tune(OpenCl(order.options), order)

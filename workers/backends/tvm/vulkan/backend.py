@@ -3,13 +3,13 @@
 import dataclasses
 from pathlib import Path
 
-from edgeweb.core.backends import BackendInfo
+from edgeweb.protocol.backends import BackendInfo
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, installs, own, runtimes, shared
-from workers.host.toolkits.conda import CondaToolkit
-from workers.host.toolkits.python import Outside
+from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.python import SandboxMounts
 
 _GENERATOR = "target.build.vulkan"
 _NATIVE = own.Feature("Vulkan", "vulkan", ["tvm_runtime_vulkan"], ["-DUSE_VULKAN=ON"])
@@ -46,7 +46,7 @@ class TvmVulkan(shared.TvmBackend):
     def app_note(self, job: Shipped, destination: Destination) -> AppNote:
         return app_notes.for_gpu(job, destination, "vulkan")
 
-    def simulator(self, precision: str) -> Outside:
+    def simulator(self, precision: str) -> SandboxMounts:
         return shared.simulated_by(
             _LAVAPIPE, EDGEWEB_VULKAN_DRIVER="lib/libvulkan.so.1", VK_DRIVER_FILES="share/vulkan/icd.d"
         )

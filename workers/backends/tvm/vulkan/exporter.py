@@ -7,14 +7,14 @@ from typing import Any
 
 import tvm
 
-from edgeweb.core.backends import OptionValue
-from edgeweb.core.findings import problem
+from edgeweb.common.findings import problem
+from edgeweb.protocol.backends import OptionValue
 from workers.backends.tvm.compiler import tuner
 from workers.backends.tvm.compiler.generator import modules_of
 from workers.backends.tvm.compiler.gpu import GpuGenerator
 from workers.backends.tvm.vulkan import spirv
-from workers.frameworks.messages import READABLE, Export, ExportOrder
-from workers.frameworks.tuning import Tuned, TuneOrder
+from workers.exchange.messages import READABLE, Export, ExportRequest
+from workers.exchange.tuning import Tuned, TuneRequest
 
 _VULKAN = 7
 _TOO_WIDE = re.compile(r"do not support [iu]64|only support f16 or f32|has dtype T\.(u?int|float)64")
@@ -79,9 +79,9 @@ def _generator(options: Mapping[str, OptionValue]) -> GpuGenerator:
     return _Native(options) if options["native"] else _ThroughWebGpu(options)
 
 
-def export(order: ExportOrder) -> Export:
+def export(order: ExportRequest) -> Export:
     return _generator(order.options).export(order)
 
 
-def tune(order: TuneOrder) -> Tuned:
+def tune(order: TuneRequest) -> Tuned:
     return tuner.tune(_generator(order.options), order)

@@ -1,0 +1,123 @@
+"""Jobs as JUnit XML, which every CI service shows."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.etree import ElementTree
+
+from edgeweb.common.findings import Finding, Problem, in_words, problem
+from edgeweb.protocol.gates import OUTPUTS_NOT_COMPARED, Gate
+from edgeweb.protocol.reports import deleted_text
+from edgeweb.protocol.results import Movement, Result
+from edgeweb.sdk.jobs import Job
+
+_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+_GATES = {"latency": "max_latency_ms", "regression": "max_regression_percent"}
+_UNFINISHED = problem("interrupted", "request", "The command did not finish.", "Run it again.")
+
+
+@dataclass
+class Report:
+    jobs: list[Job] = field(default_factory=list)
+    deleted: list[int] = field(default_factory=list)  # A sweep's jobs that were deleted before it ended.
+    sweep_failure: str = ""  # Why a sweep fails, which none of its jobs may show.
+
+
+@contextlib.contextmanager
+def reporting(path: Path | None) -> Iterator[Report]:
+    """Writes what the block adds to the report. An error stands there until then, so no older pass survives."""
+    report = Report()
+    _write(path, [_refused(_UNFINISHED.findings)])
+    try:
+        yield report
+    except Problem as refusal:
+        _write(path, [*_suites(report), _refused(refusal.findings)])
+        raise
+    _write(path, _suites(report))
+
+
+def _suites(report: Report) -> list[ElementTree.Element]:
+    suites = list(map(_suite, report.jobs))
+    if report.sweep_failure or report.deleted:
+        suites.append(ElementTree.Element("testsuite", name="edgeweb sweep"))
+    if report.deleted:
+        _add_case(suites[-1], "deleted jobs", "skipped", deleted_text(report.deleted))
+    if report.sweep_failure:
+        _add_case(suites[-1], "best", "failure", report.sweep_failure, report.sweep_failure)
+    return suites
+
+
+def _write(path: Path | None, suites: Sequence[ElementTree.Element]) -> None:
+    if path is None:
+        return
+    root = ElementTree.Element("testsuites", name="edgeweb")
+    root.extend(suites)
+    for element in (root, *suites):
+        for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error"), ("skipped", "skipped")):
+            element.set(count, str(len(element.findall(f".//{tag}"))))
+    ElementTree.indent(root)
+    text = _NOT_IN_XML.sub("?", ElementTree.tostring(root, encoding="unicode"))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n', encoding="utf-8")
+    except OSError as error:
+        cause = f"The report cannot be written to {path}: {error.strerror}."
+        raise problem("cannot-save", "request", cause, "Name a file that you can write to.") from error
+
+
+def _refused(findings: Sequence[Finding]) -> ElementTree.Element:
+    suite = ElementTree.Element("testsuite", name="edgeweb")
+    _add_case(suite, "request", "error", findings[0].cause, in_words(findings))
+    return suite
+
+
+def _suite(job: Job) -> ElementTree.Element:
+    result = Result.model_validate(job["result"])
+    parts = [job["model"]["name"], job["soc"], job["backend"], job["request"]["precision"]]
+    # Without the version or the job's number, by which a CI service would take each run for a new test.
+    suite = ElementTree.Element("testsuite", name=" ".join(filter(None, parts)))
+    facts = {
+        "job": job["id"],
+        "url": job["url"],
+        "verdict": result.verdict,
+        "ran_on": job["ran_on"],
+        "p50_ms": result.latency_ms and result.latency_ms.p50,
+    }
+    properties = ElementTree.SubElement(suite, "properties")
+    properties.extend(
+        ElementTree.Element("property", name=name, value=str(value)) for name, value in facts.items() if value
+    )
+    findings = [Finding.model_validate(finding) for finding in job["findings"]]
+    told = "\n".join(filter(None, [in_words(findings) or result.why, result.certainty, job["url"]]))
+    if job["status"] == "succeeded" or result.gates:
+        _add_case(suite, "deployment", "", "", job["url"])
+    else:
+        _add_case(suite, "deployment", "failure", findings[0].cause if findings else result.why, told)
+    suite.findall("testcase")[0].set("time", f"{sum(stage['seconds'] for stage in job['stages']):.3f}")
+    fault = "" if result.verdict == "pass" else "skipped" if job["status"] == "succeeded" else "failure"
+    _add_case(suite, "verdict", fault, f"{result.verdict}: {result.why}", told)
+    gates: dict[str, Gate] = {gate.name: gate for gate in result.gates}
+    for name, limit in _GATES.items():
+        if gate := gates.get(name):
+            _add_case(suite, name, "" if gate.passed else "failure", gate.detail, gate.detail)
+        elif job["request"][limit] is not None:
+            _add_case(suite, name, "skipped", "The job did not get as far as its gate.")
+    if job["target"]["baseline"]:
+        _add_movement(suite, result.against_baseline)
+    return suite
+
+
+def _add_movement(suite: ElementTree.Element, movement: Movement | None) -> None:
+    """A retrained model may move, so that is no failure. It is no pass either."""
+    summary = movement.summary if movement else OUTPUTS_NOT_COMPARED
+    _add_case(
+        suite, "same outputs as the baseline", "" if movement and not movement.moved else "skipped", summary, summary
+    )
+
+
+def _add_case(suite: ElementTree.Element, name: str, fault: str, message: str, text: str = "") -> None:
+    case = ElementTree.SubElement(suite, "testcase", classname=suite.attrib["name"], name=name)
+    if fault or text:
+        ElementTree.SubElement(case, fault or "system-out", {"message": message} if fault else {}).text = text

@@ -1,0 +1,105 @@
+"""Typed readers for the environment variables that configure edgeweb."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import platformdirs
+
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import parse_size
+
+
+def home() -> Path:
+    return path("EDGEWEB_HOME") or platformdirs.user_data_path("edgeweb", appauthor=False)
+
+
+def toolkits() -> Path:
+    return path("EDGEWEB_TOOLKITS") or platformdirs.user_cache_path("edgeweb", appauthor=False) / "toolkits"
+
+
+def text(name: str) -> str:
+    """`NAME=$(cat FILE)` brings the file's byte order mark and carriage return along."""
+    return os.environ.get(name, "").removeprefix("\ufeff").strip()
+
+
+def key(name: str) -> str:
+    """The variable, or else the contents of the file that NAME_FILE names. It may be any text."""
+    if not (file := path(f"{name}_FILE")):
+        return text(name)
+    if text(name):
+        raise problem("bad-setting", "setup", f"Both {name} and {name}_FILE are set.", "Unset one of them.")
+    # The value is not quoted back, because it may be the secret itself, set here by mistake.
+    fix = f"Set it to a file that holds {name}'s value."
+    try:
+        if value := file.read_text(encoding="utf-8-sig").strip():
+            return value
+        reason = "is empty"
+    except UnicodeError:
+        reason, fix = "is not UTF-8 text", "Save it as UTF-8. Windows PowerShell's `>` writes UTF-16."
+    except OSError:
+        reason = "cannot be read"
+    raise problem("bad-setting", "setup", f"The file in {name}_FILE {reason}.", fix)
+
+
+def secret(name: str) -> str:
+    """A key that is one line of visible text, such as an address with a password."""
+    return _limited(name, str.isprintable)
+
+
+def token(name: str) -> str:
+    """A key that is sent in an HTTP header."""
+    return _limited(name, lambda character: "!" <= character <= "~")
+
+
+def _limited(name: str, is_allowed: Callable[[str], bool]) -> str:
+    value = key(name)
+    for position, character in enumerate(value, 1):
+        if not is_allowed(character):
+            source = f"The file in {name}_FILE" if text(f"{name}_FILE") else name
+            found = "a line break" if character in "\r\n" else f"the character U+{ord(character):04X}"
+            cause = f"{source} has {found} at position {position}, which cannot be part of its value."
+            raise problem("bad-setting", "setup", cause, "Give the value alone, as one line of UTF-8 text.")
+    return value
+
+
+def path(name: str) -> Path | None:
+    return Path(text(name)).expanduser().resolve() if text(name) else None
+
+
+def paths(name: str) -> list[Path]:
+    """Apart by colons, as in PATH."""
+    return [Path(part.strip()).expanduser().resolve() for part in text(name).split(":") if part.strip()]
+
+
+def words(name: str) -> list[str]:
+    return text(name).replace(",", " ").split()
+
+
+def number(name: str, default: float) -> float:
+    try:
+        value = float(text(name) or default)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise _bad_setting(name, "a number above zero")
+    return value
+
+
+def size(name: str, default: str) -> int:
+    try:
+        return parse_size(text(name) or default)
+    except ValueError:
+        raise _bad_setting(name, "a size such as 500MB or 10GB") from None
+
+
+def flag(name: str) -> bool:
+    value = text(name).lower()
+    if value not in ("", "0", "false", "no", "1", "true", "yes"):
+        raise _bad_setting(name, "1 or 0")
+    return value in ("1", "true", "yes")
+
+
+def _bad_setting(name: str, expected: str) -> Problem:
+    return problem("bad-setting", "setup", f"{name} is set to {text(name)!r}.", f"Set it to {expected}, or unset it.")

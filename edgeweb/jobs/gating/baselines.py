@@ -1,0 +1,42 @@
+"""The job that a model's later versions are compared with: one for each target."""
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from edgeweb.common.findings import problem
+from edgeweb.jobs.gating import targets
+from edgeweb.jobs.gating.targets import TargetKey
+from edgeweb.jobs.models import Job
+from edgeweb.library.models import Model
+from edgeweb.teams import record
+from edgeweb.teams.models import Member
+
+
+def fitting(model_id: int, key: TargetKey) -> list[Job]:
+    """The one that was pinned last comes first. There are several only if the key leaves something open."""
+    pinned = Job.objects.filter(is_baseline=True, version__model=model_id, soc=key.soc, backend=key.backend)
+    in_order = pinned.select_related("version__model").order_by(F("pinned_at").desc(nulls_last=True), "-id")
+    return [job for job in in_order if key.fits(targets.of_job(job))]
+
+
+def of_job(job: Job) -> Job | None:
+    """Which may be the job itself."""
+    return next(iter(fitting(job.version.model_id, targets.of_job(job))), None)
+
+
+@transaction.atomic
+def set_pinned(member: Member, job: Job, pinned: bool) -> list[int]:
+    """Returns the ids of the baselines whose place it took."""
+    if pinned and not job.can_be_baseline:
+        cause = f"Job {job.id} cannot be a baseline, since it has no verified time on hardware."
+        cause += f" {job.result.why}" if job.result and not job.has_passed else ""
+        raise problem("no-baseline-material", "request", cause, "Pin a job that passed on a real device, or on host.")
+    # Writing the model's row makes two who pin at once take turns.
+    Model.objects.filter(id=job.version.model_id).update(name=F("name"))
+    former = [each.id for each in fitting(job.version.model_id, targets.of_job(job)) if pinned and each != job]
+    Job.objects.filter(id__in=former).update(is_baseline=False, pinned_at=timezone.now())
+    Job.objects.filter(id=job.id).update(is_baseline=pinned, pinned_at=timezone.now())
+    job.is_baseline = pinned
+    record.note(member, f"{'pinned' if pinned else 'unpinned'} job {job.id} as a baseline of {job.version.model}")
+    return former

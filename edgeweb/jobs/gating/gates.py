@@ -1,0 +1,155 @@
+"""A job's limits on its speed. They refuse any run whose time would not mean what its asker thinks."""
+
+from dataclasses import replace
+
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import Finding, problem
+from edgeweb.common.units import plural
+from edgeweb.fleet import registry
+from edgeweb.jobs.gating import baselines, targets, times
+from edgeweb.jobs.models import Artifact, Job
+from edgeweb.jobs.submitting import placement
+from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles import shapes
+from edgeweb.protocol import noise
+from edgeweb.protocol.deployments import DeployRequest, Placement, Target
+from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.gates import Baseline, Gate, on_latency, on_regression
+from edgeweb.protocol.results import Result
+from edgeweb.storage import store
+from edgeweb.teams.models import Team
+
+_ELSEWHERE = {"emulator": "run on a virtual board", "simulator": "run on a simulator", None: "only be built"}
+
+
+def require_hardware(team: Team, request: Placement, target: Target) -> None:
+    """A gated job is refused where another would wait, so that a pipeline fails at once and says why."""
+    if not request.is_gated:
+        return
+    if target.runs_on != "hardware":
+        cause = f"A gate needs a time from hardware, and this job would {_ELSEWHERE[target.runs_on]}."
+        raise problem("gate-needs-hardware", "setup", cause, f"Attach a {target.soc} device, or leave the gate out.")
+    fitting = [device for device in registry.devices_of(team) if placement.matches(device, target)]
+    if not any(device.state == "online" for device in fitting):
+        cause = f"A gate needs a time from hardware, and {fitting[0]} is {fitting[0].state}."
+        raise problem("gate-needs-hardware", "device", cause, fitting[0].advice or "Attach it again.")
+
+
+def on_baselines_device(team: Team, version: ModelVersion, request: DeployRequest, target: Target) -> Target:
+    """Of the baselines that the job could match, the one that was pinned last names the device."""
+    pinned = baselines.fitting(version.model_id, targets.of_request(version, request).build)
+    if not pinned:
+        cause = f"{version.model} has no baseline for {request.backend} on {request.soc} at this precision and method."
+        fix = "Deploy it once without --max-regression, and pin that job with `edgeweb baseline ID`."
+        raise problem("no-baseline", "request", cause, fix)
+    way_out = "pin a job that ran as this one would"
+    usable = {device.hardware_id for device in registry.devices_of(team) if target.device in (None, device.hardware_id)}
+    alike = [job for job in pinned if job.request.threads == request.threads]
+    if not (within_reach := [job for job in alike or pinned if _device_of(job).hardware_id in usable]):
+        baseline = (alike or pinned)[0]
+        its = _device_of(baseline)
+        cause = f"The baseline, job {baseline.id}, ran on {its.name} ({its.hardware_id}), and this job would not."
+        raise problem("not-the-baselines-device", "request", cause, f"Use that device, or {way_out}.")
+    if not alike:
+        baseline, threads = within_reach[0], within_reach[0].request.threads
+        cause = f"The baseline, job {baseline.id}, ran on {plural(threads, 'thread')}, and this job would not."
+        raise problem("not-like-the-baseline", "request", cause, f"Use --threads {threads}, or {way_out}.")
+    wanted = _device_of(within_reach[0]).hardware_id
+    baseline = _likeliest([job for job in within_reach if _device_of(job).hardware_id == wanted], request)
+    there = placement.place(
+        team, request.model_copy(update={"device": wanted}), placement.require_backend(request.backend)
+    )
+    there.baseline = _figures_of(baseline)
+    return there
+
+
+def baseline_with_files(job: Job) -> Baseline | None:
+    """For a gated job's execute task, whose `readable_files` then keep the files if the baseline is deleted."""
+    baseline = job.target.baseline
+    if baseline is None and job.request.is_gated:
+        # Outputs can be compared across devices and thread counts, though times cannot.
+        key, model = targets.of_job(job), job.version.model_id
+        if pinned := baselines.fitting(model, key) or baselines.fitting(model, key.build):
+            baseline = _figures_of(_likeliest(pinned, job.request))
+    if baseline is None:
+        return None
+    artifacts = Artifact.objects.filter(job=baseline.job, name__in=("inputs.npz", "outputs.npz")).order_by("name")
+    files = [NamedFile(name=name, sha256=sha256) for name, sha256 in artifacts.values_list("name", "file__sha256")]
+    # Asking marks them as in use, so a deletion that has already listed them leaves them alone.
+    if len(files) < 2 or store.lacking(job.team, [file.sha256 for file in files]):
+        return baseline.model_copy(update={"inputs": None, "outputs": None})
+    return baseline.model_copy(update={"inputs": files[0], "outputs": files[1]})
+
+
+def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
+    """The sizes of a job's inputs are known only once it has run. Gives their baseline, if another was chosen."""
+    chosen, sizes = job.target.baseline, shapes.sizes(result.input_shapes if result else ())
+    if chosen is None or not sizes or sizes == shapes.sizes(chosen.input_shapes):
+        return None
+    pinned = baselines.fitting(job.version.model_id, replace(targets.of_job(job), input_sizes=sizes))
+    return _figures_of(pinned[0]) if pinned else None
+
+
+def judge(job: Job, result: Result) -> list[Gate]:
+    """The job's artifacts are stored, and its result is not yet."""
+    limit, percent, baseline = job.request.max_latency_ms, job.request.max_regression_percent, job.target.baseline
+    if not result.latency_ms:
+        return [
+            Gate(name="regression" if limit is None else "latency", passed=False, detail="The run measured no time.")
+        ]
+    timing = times.timing(job, result.latency_ms)
+    gates = [] if limit is None else [on_latency(timing, limit)]
+    if percent is None or baseline is None:
+        return gates
+    if shapes.sizes(result.input_shapes) == shapes.sizes(baseline.input_shapes):
+        return [*gates, on_regression(timing, baseline, percent)]
+    detail = (
+        f"The inputs are {', '.join(result.input_shapes)}, and those of job {baseline.job} were "
+        f"{', '.join(baseline.input_shapes)}, so the times cannot be compared."
+    )
+    return [*gates, Gate(name="regression", passed=False, detail=detail)]
+
+
+def finding(gate: Gate, job: Job) -> Finding:
+    """For a gate that did not pass."""
+    if not gate.conclusive:
+        return Finding(
+            id="gate-undecided", owner="device", cause=gate.detail, fix=_less_noise(gate, job), stage="verify"
+        )
+    fix = "`edgeweb sweep` looks for a faster backend or precision. Or raise --max-latency."
+    if gate.name == "regression" and (baseline := job.target.baseline):
+        fix = f"`edgeweb compare {baseline.job} {job.id}` shows what changed. If it is meant, pin a new baseline."
+    id = "latency-over-limit" if gate.name == "latency" else "latency-regressed"
+    return Finding(id=id, owner="model", cause=gate.detail, fix=fix, stage="verify")
+
+
+def _less_noise(gate: Gate, job: Job) -> str:
+    baseline, percent = job.target.baseline, job.request.max_regression_percent
+    if gate.name == "regression" and baseline and percent is not None:
+        if percent <= 100 * noise.BETWEEN_RUNS:
+            return (
+                f"Two runs of one build differ by up to {noise.BETWEEN_RUNS:.0%}, so set --max-regression above that."
+            )
+        if baseline.wobble_ms >= baseline.limit_ms(percent) - baseline.p50_ms:
+            return (
+                f"The baseline's own times vary by ±{baseline.wobble_ms / baseline.p50_ms:.0%}. Deploy its version "
+                "again with more --runs on an idle device, and pin that job. Or raise --max-regression."
+            )
+    return f"Run it again with more --runs on an idle device, or raise --max-{gate.name}."
+
+
+def _device_of(baseline: Job) -> DeviceReport:
+    assert baseline.device  # Only a job that ran on hardware can be pinned.
+    return baseline.device
+
+
+def _likeliest(pinned: list[Job], request: DeployRequest) -> Job:
+    """The first that was given the same inputs, or else the first."""
+    return max(pinned, key=lambda job: (job.request.shapes == request.shapes, job.request.inputs == request.inputs))
+
+
+def _figures_of(baseline: Job) -> Baseline:
+    timing = times.timing(baseline)
+    return Baseline(
+        job=baseline.id, p50_ms=timing.median_ms, wobble_ms=timing.wobble_ms, input_shapes=baseline.input_shapes
+    )

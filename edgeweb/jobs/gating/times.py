@@ -1,0 +1,54 @@
+"""The time of each of a job's runs, and how steady they were."""
+
+import functools
+import json
+from typing import Any
+
+from edgeweb.jobs.models import Job
+from edgeweb.protocol import noise
+from edgeweb.protocol.noise import Timing
+from edgeweb.protocol.results import Latency
+from edgeweb.storage import places
+
+_LOST = (FileNotFoundError, ValueError)  # The second is for a damaged file.
+
+
+def of_runs(job: Job) -> list[float]:
+    """In order. Empty if the job has none, or their file is lost."""
+    try:
+        return [float(time) for time in _read(_key(job))["samples_ms"]] if job.median_ms else []
+    except _LOST:
+        return []
+
+
+def count(job: Job) -> int:
+    return job.result.latency_ms.count if job.result and job.result.latency_ms else 0
+
+
+def timing(job: Job, latency: Latency | None = None) -> Timing:
+    """Of a job that has a time. `latency` is that of one whose result is not stored yet."""
+    latency = latency or (job.result.latency_ms if job.result else None)
+    assert latency
+    try:
+        return Timing(latency.p50, _wobble(_key(job)))
+    except _LOST:
+        return Timing(latency.p50, latency.p90 - latency.p50)
+
+
+def _key(job: Job) -> str:
+    for artifact in job.artifacts.all():
+        if artifact.name == "latency.json":
+            return places.key_of(job.team_id, artifact.file.sha256)
+    raise FileNotFoundError
+
+
+def _read(key: str) -> Any:
+    with places.locate(key).open("rb") as file:
+        return json.load(file)
+
+
+# A sweep is ranked again at every poll, and a file may hold a million times. Its key names its content.
+@functools.lru_cache(maxsize=4096)
+def _wobble(key: str) -> float:
+    series = _read(key)
+    return noise.timing(series["samples_ms"], series.get("rounds", 1)).wobble_ms

@@ -1,0 +1,94 @@
+"""A job's server-sent events: `log` with the next lines, `state` when the job has changed, and `end`.
+
+A caller whose access is withdrawn gets `refused` instead, with the reason as a finding.
+"""
+
+import functools
+import json
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from asgiref.sync import sync_to_async
+from django.http import StreamingHttpResponse
+
+from edgeweb.common.findings import Findings
+from edgeweb.jobs import lifecycle
+from edgeweb.jobs.logfiles import log_reading, logs
+from edgeweb.jobs.models import Job
+from edgeweb.teams.watching import AccessWatch
+from edgeweb.web import wakeups
+from edgeweb.web.streams import release_connection
+
+_POLL_SECONDS = 1
+_KEEP_ALIVE_SECONDS = 15
+_EVENT_BYTES = 256 * 1024
+_MOST_BEHIND_BYTES = 1_000_000  # As MOST_HELD_BYTES in static/js/log-window.js.
+
+closing = False
+
+
+def close_all() -> None:
+    """Ends every stream, so that a server can shut down. Clients resume from their last event."""
+    global closing
+    closing = True
+
+
+@dataclass(frozen=True)
+class _News:
+    state: dict[str, object]
+    log_event: str
+    offset: int
+    has_more: bool
+
+
+def response(job: Job, offset: int, watch: AccessWatch, *, skip: bool = False) -> StreamingHttpResponse:
+    release_connection()
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    events = _events(job, offset, skip, watch)
+    return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)
+
+
+async def _events(job: Job, offset: int, skip: bool, watch: AccessWatch) -> AsyncIterator[str]:
+    yield "retry: 1000\n\n"
+    revision_sent, keep_alive_at = None, time.monotonic() + _KEEP_ALIVE_SECONDS
+    with wakeups.listening(lifecycle.topic(job.id)) as listener:
+        while not closing:
+            news = await listener.read_once((offset, skip), functools.partial(_read, job, offset, skip))
+            if refusal := await watch.refusal():
+                yield _event("refused", Findings(findings=refusal.findings).model_dump(mode="json"))
+                return
+            offset, state = news.offset, news.state
+            if news.log_event:
+                yield news.log_event
+            if news.has_more:
+                continue
+            if state["revision"] != revision_sent:
+                revision_sent = state["revision"]
+                yield _event("state", state)
+            if state["status"] not in Job.ACTIVE:
+                yield _event("end", state)
+                return
+            if time.monotonic() > keep_alive_at:
+                keep_alive_at = time.monotonic() + _KEEP_ALIVE_SECONDS
+                yield ":\n\n"
+            await listener.wait(_POLL_SECONDS)
+
+
+@sync_to_async
+def _read(job: Job, offset: int, skip: bool) -> _News:
+    # The state is read first: the log is complete before a final status is set, so no line can be missed.
+    try:
+        state = dict(Job.objects.values("revision", "status", "waiting_for").get(id=job.id))
+    finally:
+        release_connection()
+    if skip and (size := logs.size(job.log_path)) > offset + _MOST_BEHIND_BYTES:
+        offset = log_reading.start_of_line(job.log_path, size - log_reading.WINDOW_BYTES)
+    lines = log_reading.lines_from(job.log_path, offset, _EVENT_BYTES)
+    offset += len(lines)
+    log_event = f"id: {offset}\n" + _event("log", lines.decode(errors="replace")) if lines else ""
+    return _News(state, log_event, offset, has_more=len(lines) >= _EVENT_BYTES)
+
+
+def _event(name: str, data: object) -> str:
+    return f"event: {name}\ndata: {json.dumps(data)}\n\n"

@@ -1,0 +1,70 @@
+"""The routes of a job's log."""
+
+import itertools
+from typing import Annotated
+
+from django.http import HttpResponseBase
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from edgeweb.jobs import history
+from edgeweb.jobs.downloads import file_name
+from edgeweb.jobs.logfiles import events, log_reading
+from edgeweb.teams.access import MemberRequest
+from edgeweb.teams.watching import AccessWatch
+from edgeweb.web.streams import download_route, file_response
+
+router = Router(tags=["jobs"])
+
+_MOST_FOUND = 10_000
+
+
+class Window(BaseModel):
+    start: int
+    end: int
+    text: str
+
+
+class Wanted(BaseModel):
+    text: str = Field("", max_length=1000, description="Finds the lines that have it, in any letter case.")
+    line: list[Annotated[int, Field(ge=1)]] = Field([], max_length=100, description="Without `text`: these lines.")
+
+
+class Found(BaseModel):
+    offsets: list[int]
+    has_more: bool = False
+
+
+@download_route(router, "/jobs/{int:job_id}/log")
+def get_log(request: MemberRequest, job_id: int) -> HttpResponseBase:
+    """The log so far."""
+    job = history.get(request.auth.team, job_id)
+    return file_response(request, job.log_path, file_name(job, "log.txt"), content_type="text/plain; charset=utf-8")
+
+
+@router.get("/jobs/{int:job_id}/log/window", response=Window)
+def get_log_window(request: MemberRequest, job_id: int, around: int = 0) -> Window:
+    """A few hundred whole lines, on both sides of a byte offset."""
+    start, lines = log_reading.window(history.get(request.auth.team, job_id).log_path, around)
+    return Window(start=start, end=start + len(lines), text=lines.decode(errors="replace"))
+
+
+@router.get("/jobs/{int:job_id}/log/offsets", response=Found)
+def find_log_lines(request: MemberRequest, job_id: int, query: Query[Wanted]) -> Found:
+    """Where lines begin, in the order of the log."""
+    path = history.get(request.auth.team, job_id).log_path
+    if not query.text:
+        return Found(offsets=log_reading.offsets_of(path, query.line))
+    found = list(itertools.islice(log_reading.search(path, query.text), _MOST_FOUND + 1))
+    return Found(offsets=found[:_MOST_FOUND], has_more=len(found) > _MOST_FOUND)
+
+
+@router.get("/jobs/{int:job_id}/events")
+def follow_job(request: MemberRequest, job_id: int, offset: int = 0, skip: bool = False) -> HttpResponseBase:
+    """Server-sent events. The id of a `log` event is the offset to resume from, here or in Last-Event-ID.
+
+    With `skip`, a stream that is over 1 MB behind goes on from the last few hundred lines.
+    """
+    resumed = request.headers.get("Last-Event-ID", "")
+    start = int(resumed) if resumed.isdecimal() and len(resumed) < 20 else max(offset, 0)
+    return events.response(history.get(request.auth.team, job_id), start, AccessWatch(request), skip=skip)

@@ -1,0 +1,21 @@
+"""The backends that a refusal may advise."""
+
+from edgeweb.common import socs
+from edgeweb.fleet import registry
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol.backends import BackendInfo
+
+
+def takes(backend: BackendInfo, inspection: Inspection) -> bool:
+    return inspection.format in backend.formats and inspection.compiled_for in ("", backend.accelerator)
+
+
+def for_job(soc_name: str, inspection: Inspection | None) -> list[BackendInfo]:
+    """Those that run on the SoC and take the model, where each is known. The ready ones come first."""
+    soc = socs.find(soc_name)
+    fitting = [
+        backend
+        for backend in registry.backends().values()
+        if (soc is None or soc.id in backend.socs) and (inspection is None or takes(backend, inspection))
+    ]
+    return sorted(fitting, key=lambda backend: (not backend.export.ready, not backend.device.ready))

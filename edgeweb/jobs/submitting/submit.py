@@ -1,0 +1,114 @@
+"""Accepting work: all that can be known to be wrong is refused here, before a job exists."""
+
+from typing import Any
+
+from django.db import transaction
+
+from edgeweb.common.findings import Finding, Problem, problem
+from edgeweb.jobs import lifecycle, search_words
+from edgeweb.jobs.gating import gates
+from edgeweb.jobs.logfiles import logs
+from edgeweb.jobs.models import Job, Task
+from edgeweb.jobs.queue import scheduler_wakeup
+from edgeweb.jobs.submitting import placement, traceable, tuning
+from edgeweb.library import versions
+from edgeweb.library.models import ModelVersion
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol import request_checks, tensor_sizes
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.deployments import DeployRequest, Target
+from edgeweb.storage import store
+from edgeweb.teams import record
+from edgeweb.teams.models import Member, Team
+
+
+def submit(member: Member, request: DeployRequest, origin: Job | None = None, derivation: str = "") -> Job:
+    """`origin` is the job that the request was made from, in the way that `derivation` names."""
+    version = versions.get_or_refused(member.team, request.model_version)
+    request, target, backend = check(member.team, version, request)
+    store.require(member.team, [*version.named_files, *request.files])
+    target.tuning_records = tuning.records_for(member.team, backend.id, target)
+    with transaction.atomic():
+        job = Job(
+            team=member.team,
+            created_by=member.user,
+            version=version,
+            soc=target.soc,
+            backend=backend.id,
+            request_data=request.model_dump(),
+            target_data=target.model_dump(),
+            origin_id=origin.id if origin else None,
+            derivation=derivation,
+        )
+        for column, words in search_words.columns(job).items():
+            setattr(job, column, words)
+        job.save()
+        files = [*version.named_files, *request.files, *target.tuning_records]
+        job.tasks.create(kind=Task.Kind.PREPARE, version=version, readable_files=[file.sha256 for file in files])
+        logs.begin(job.log_path, f"Deploying {version} with {backend.id} for {target.soc} ({target.platform})")
+        if target.runs_on == "simulator" and (reason := placement.passed_over(member.team, request, backend)):
+            logs.note(job.log_path, f"The job runs on the simulator. {reason}")
+        record.note(member, f"started job {job.id}: {version} with {backend.id} for {target.soc}")
+        scheduler_wakeup.soon()
+    return job
+
+
+def check(team: Team, version: ModelVersion, request: DeployRequest) -> tuple[DeployRequest, Target, BackendInfo]:
+    """Refuses what submitting would, but for lost files. The request comes back as a job records it."""
+    backend = placement.require_backend(request.backend)
+    target = placement.place(team, request, backend, version.inspection)
+    _check_model(version, backend, request)
+    traceable.check(version, backend, request, target)
+    options = placement.settle_options(backend, request.options)
+    request = request.model_copy(update={"soc": target.soc, "backend": backend.id, "options": options})
+    if request.max_regression_percent is not None:
+        target = gates.on_baselines_device(team, version, request, target)
+    gates.require_hardware(team, request, target)
+    return request, target, backend
+
+
+def resubmit(member: Member, job: Job, fix: str = "") -> Job:
+    """`fix` is the id of the finding whose settings are to be taken."""
+    if not fix:
+        return submit(member, job.request, job, Job.Derivation.RERUN)
+    offers = {finding.id: finding.retry for finding in map(Finding.model_validate, job.findings) if finding.retry}
+    if fix not in offers:
+        advice = f"Use one of: {', '.join(offers)}." if offers else "Deploy again, with the changes that its fix names."
+        raise problem("no-such-fix", "request", f"Job {job.id} has no finding {fix!r} that a setting mends.", advice)
+    changes = offers[fix]
+    wanted = job.request.model_dump() | changes.settings | {"options": job.request.options | changes.options}
+    request = DeployRequest.model_validate(wanted | ({"device": None} if changes.run_on else {}))
+    return submit(member, request, job, Job.Derivation.CHANGED)
+
+
+def cancel(member: Member, job: Job) -> None:
+    if job.is_active:
+        record.note(member, f"cancelled job {job.id}")
+    lifecycle.cancel(job)
+    scheduler_wakeup.soon()
+
+
+def queue_inspection(version: ModelVersion, **_: Any) -> None:
+    version.tasks.create(kind=Task.Kind.INSPECT, readable_files=[file.sha256 for file in version.named_files])
+    logs.begin(version.log_path, "Waiting for a worker")
+    scheduler_wakeup.soon()
+
+
+def require_inspection(version: ModelVersion) -> Inspection:
+    if version.status == ModelVersion.Status.REFUSED:
+        raise Problem(*version.refusal)
+    inspection = version.inspection
+    if inspection is None:
+        raise problem(
+            "model-not-inspected", "request", f"{version} is still being inspected.", "Deploy it once it is ready."
+        )
+    return inspection
+
+
+def _check_model(version: ModelVersion, backend: BackendInfo, request: DeployRequest) -> None:
+    inspection = require_inspection(version)
+    placement.require_format(backend, inspection, request.soc)
+    placement.require_chip(request, inspection)
+    placement.require_arithmetic(backend, request, inspection.as_run_by(request.method))
+    request_checks.check(request, inspection.signature(request.method))
+    tensor_sizes.check(request, inspection.signature(request.method))

@@ -1,0 +1,25 @@
+"""The records that a team's jobs leave when they tune, which its later jobs load."""
+
+from edgeweb.common.files import NamedFile
+from edgeweb.jobs.models import Artifact
+from edgeweb.protocol.backends import TUNING_RECORDS
+from edgeweb.protocol.deployments import Target
+from edgeweb.storage import integrity
+from edgeweb.teams.models import Team
+
+# Each file holds all that its job loaded, so more than one matters only for jobs that ran side by side.
+_LATEST = 8
+
+
+def records_for(team: Team, backend: str, target: Target) -> list[NamedFile]:
+    """Oldest first. What was learnt on an emulator says nothing about hardware, for which a build alone is meant."""
+    like_jobs = {
+        "job__team": team,
+        "job__soc": target.soc,
+        "job__backend": backend,
+        "job__ran_on": target.runs_on or "hardware",
+    }
+    latest = Artifact.objects.filter(name=TUNING_RECORDS, **like_jobs).select_related("file").order_by("-id")[:_LATEST]
+    # Nobody could upload these again, so a damaged one would fail every later job.
+    intact = [each for each in reversed(latest) if integrity.condition(each.file) == "intact"]
+    return [NamedFile(name=f"records-{each.job_id}.json", sha256=each.file.sha256) for each in intact]

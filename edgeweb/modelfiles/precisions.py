@@ -1,0 +1,67 @@
+"""Which precisions an upload can be given. One that was asked for is delivered or refused."""
+
+from collections.abc import Mapping
+
+from edgeweb.common.findings import Problem, problem
+from edgeweb.modelfiles import formats
+from edgeweb.modelfiles.signatures import Inspection
+
+_INTEGERS = ("int8", "16a8w")
+_COMPILED_FORMAT = "pte"
+# Their fp16 weights can be widened in the file, after which they quantize as an fp32 model does.
+_WIDENED_FORMATS = ("onnx", "tflite")
+_LEAST_LOWERED = 0.5
+_AS_IT_IS = "Leave --precision out to run it as it is"
+
+
+def refusal(inspection: Inspection, wanted: str | None) -> Problem | None:
+    """What can be known before an exporter has tried."""
+    if wanted in (None, inspection.precision):
+        return None
+    if inspection.compiled_for or inspection.format == _COMPILED_FORMAT:
+        cause = f"The model arrived compiled, at {inspection.precision}, so its precision cannot be changed."
+        return _fixed(cause, f"{_AS_IT_IS}, or upload the fp32 model from before it was compiled.")
+    if inspection.precision == "fp32":
+        return None
+    if inspection.precision != "fp16":
+        cause = f"The model arrived as {inspection.precision}, and what quantizing rounded away cannot be restored."
+        return _fixed(cause, f"{_AS_IT_IS}, or upload the fp32 model from before it was quantized.")
+    if wanted not in _INTEGERS:
+        cause = "The model arrived as fp16, and the digits that its weights lost cannot be restored."
+        return _fixed(cause, f"{_AS_IT_IS}, or upload the fp32 model.")
+    if inspection.format not in _WIDENED_FORMATS:
+        cause = f"The model arrived as fp16, and {formats.name_of(inspection.format)} is quantized only from fp32."
+        return _fixed(cause, "Save it with float32 weights (in PyTorch, after model.float()), and upload that.")
+    return None
+
+
+def is_lowered(inspection: Inspection, wanted: str | None) -> bool:
+    """Whether an exporter will be asked to change the model's precision to that one."""
+    return wanted not in (None, inspection.precision) and refusal(inspection, wanted) is None
+
+
+def require_mostly_lowered(precision: str, lowered: int, left: Mapping[str, int]) -> None:
+    """Counts the weights that layers multiply by: `lowered` of them, and by type of layer those `left` in float.
+
+    Tables that are only looked up cost no arithmetic, so a model with large float embeddings can still be int8.
+    """
+    total = lowered + sum(left.values())
+    if lowered < total * _LEAST_LOWERED:
+        kinds = ", ".join(sorted(left, key=lambda kind: -left[kind]))
+        cause = (
+            f"The backend can make only {100 * lowered // total}% of the weights that the model computes with "
+            f"{precision}. Those of these layers would stay fp32: {kinds}."
+        )
+        raise _undelivered(cause)
+
+
+def nothing_lowered(precision: str) -> Problem:
+    return _undelivered(f"The backend can make none of this model's layers {precision}.")
+
+
+def _fixed(cause: str, fix: str) -> Problem:
+    return problem("precision-fixed", "request", cause, fix)
+
+
+def _undelivered(cause: str) -> Problem:
+    return problem("precision-unsupported", "request", cause, f"{_AS_IT_IS}, or try another precision or backend.")

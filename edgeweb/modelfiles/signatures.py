@@ -1,0 +1,82 @@
+"""What a model takes and gives, as an inspection reports it."""
+
+from pydantic import BaseModel, FiniteFloat
+
+from edgeweb.common.findings import problem
+
+Axis = int | str | None  # A free axis has a name, or None.
+ANY_DTYPE = "any"
+
+
+class TensorSpec(BaseModel):
+    name: str
+    dtype: str  # As NumPy spells it, or ANY_DTYPE.
+    shape: list[Axis] | None  # None when even the rank is free.
+    alias: str = ""  # Another name that its framework shows for it.
+    index_limit: int | None = None  # For an input that indexes a table, such as token ids, the table's length.
+    quantization: tuple[FiniteFloat, int] | None = None  # Scale and zero point.
+    encoded_image: bool = False  # Whether it holds the bytes of an image file.
+    rows_counted_by: str = ""  # The output that says how many of this one's rows, on its second axis, mean anything.
+
+    @property
+    def concrete_dtype(self) -> str:
+        """The type to give values that are made for it."""
+        return "float32" if self.dtype == ANY_DTYPE else self.dtype
+
+    @property
+    def shape_text(self) -> str:
+        if self.shape is None:
+            return "any shape"
+        return "×".join("?" if axis is None else str(axis) for axis in self.shape) or "scalar"
+
+    @property
+    def has_free_axes(self) -> bool:
+        return self.shape is None or not all(isinstance(axis, int) for axis in self.shape)
+
+
+class Signature(BaseModel):
+    method: str = ""  # Empty in a format that has only one.
+    inputs: list[TensorSpec]
+    outputs: list[TensorSpec]  # Empty when only a run can tell.
+
+
+class Body(BaseModel):
+    """What one method computes with, in a format whose methods are compiled apart."""
+
+    operators: dict[str, int]
+    precision: str
+    state_types: list[str] = []
+
+
+class Inspection(Signature):
+    """Its own inputs and outputs are those of the model's default method."""
+
+    format: str
+    description: str  # Such as "ONNX, opset 17, from pytorch 2.3".
+    other_methods: list[Signature] = []
+    operators: dict[str, int]
+    parameters: int
+    precision: str  # The coarsest arithmetic in it: fp32, fp16 or int8.
+    fp16_weights_only: bool = False  # Whether its fp16 is only storage, which is widened before anything computes.
+    operator_libraries: list[str] = []  # What its runtime needs beyond its own operators.
+    compiled_for: str = ""  # The accelerator that it is tied to, if any.
+    compiled_chip: str = ""  # The SoC, where its compiler recorded one.
+    state_types: list[str] = []  # Those of a compiled model's mutable buffers, which no reference run can find.
+    bodies: dict[str, Body] = {}  # By method.
+
+    def as_run_by(self, method: str | None) -> "Inspection":
+        """With the operators and the precision of that method alone, where they are known."""
+        body = self.bodies.get(self.signature(method).method)
+        return self.model_copy(update=dict(body)) if body else self
+
+    @property
+    def methods(self) -> list[Signature]:
+        return [Signature(method=self.method, inputs=self.inputs, outputs=self.outputs), *self.other_methods]
+
+    def signature(self, method: str | None) -> Signature:
+        for signature in self.methods:
+            if method in (None, signature.method):
+                return signature
+        names = ", ".join(signature.method for signature in self.methods)
+        fix = f"Use one of: {names}." if names else "Leave the method out: this model has only one."
+        raise problem("unknown-method", "request", f"The model has no method or signature {method!r}.", fix)

@@ -1,0 +1,80 @@
+"""The messages of sweeps and comparisons."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from edgeweb.common.files import PlainText
+from edgeweb.common.findings import Owner
+from edgeweb.common.units import numbered
+from edgeweb.protocol.backends import Precision
+
+MOST_COMPARED = 12
+
+
+def deleted_text(job_ids: Sequence[int]) -> str:
+    return f"{numbered('Job', job_ids)} {'has' if len(job_ids) == 1 else 'have'} been deleted." if job_ids else ""
+
+
+class SweepScope(BaseModel):
+    """What a sweep ranges over. An empty list means all that there are."""
+
+    socs: list[PlainText] = Field(min_length=1, max_length=8)
+    backends: list[PlainText] = Field([], max_length=100)
+    precisions: list[Precision] = Field([], max_length=10)
+
+
+class SweepRequest(SweepScope):
+    request: dict[str, Any] = Field(description="As for POST /jobs, less `soc`, `backend` and `precision`.")
+
+
+class Skipped(BaseModel):
+    soc: str
+    backend: str
+    precisions: list[str]
+    id: str
+    owner: Owner
+    cause: str
+    fix: str
+
+
+class Standing(BaseModel):
+    """A job's place in a sweep."""
+
+    job: int
+    precision: str
+    p50_ms: float | None
+    # The worst of its outputs, against the upload. The SNR is None where every output is exact.
+    max_abs: float | None
+    snr_db: float | None
+    rank: int | None = None  # Among its SoC's jobs that passed on hardware.
+    ties_with: list[int] = []  # The ranked jobs of its SoC whose times are within noise of its own.
+    tie: str = ""  # For a SoC's best job, a sentence on those.
+    on_front: bool = False  # Whether no job of its SoC is both faster and more exact.
+    why_not: str = ""  # Why it has no rank.
+
+
+class Verdict(BaseModel):
+    """One job against the first."""
+
+    job: int
+    relation: Literal["faster", "slower", "within_noise", "too_few_runs", "not_comparable"]
+    ratio: float | None = None  # Its median over the first's.
+    summary: str
+    cautions: list[str] = []
+
+
+class Row(BaseModel):
+    """One text for each job."""
+
+    name: str
+    values: list[str]
+
+
+class Comparison(BaseModel):
+    verdicts: list[Verdict]
+    measures: list[Row]
+    operators: list[Row]  # The time in each type of operator, among each job's slowest.
+    differences: list[Row]  # Only what is not the same in all.
+    deleted: list[int] = []  # The jobs that were asked for and no longer exist. They have no column.

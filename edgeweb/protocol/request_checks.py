@@ -1,0 +1,41 @@
+"""Holds a request against the signature of its model."""
+
+from collections.abc import Iterable, Sequence
+
+from edgeweb.common.findings import problem
+from edgeweb.modelfiles import shapes
+from edgeweb.modelfiles.signatures import Signature, TensorSpec
+from edgeweb.protocol.deployments import Choices, DeployRequest
+from edgeweb.protocol.preprocessing import Preprocessing
+from edgeweb.protocol.tolerances import EVERY_OUTPUT
+
+
+def check(request: DeployRequest, signature: Signature) -> None:
+    Preprocessing.parse(request.preprocess)
+    inputs = shapes.settle(signature.inputs, request.shapes)
+    require_named(request.state.values(), inputs, "input")
+    if len(set(request.state.values())) < len(request.state):
+        raise problem("bad-state", "request", "Two state outputs feed the same input.", "Give each its own.")
+    if signature.outputs:
+        check_outputs(request, signature.outputs)
+    if request.expected and inputs and not request.inputs:
+        cause = "Expected outputs were given without the inputs that lead to them."
+        raise problem("expected-without-inputs", "request", cause, "Give those too, with --inputs.")
+    if not request.inputs:
+        shapes.complete(inputs)
+
+
+def check_outputs(choices: Choices, outputs: Sequence[TensorSpec]) -> None:
+    limited = {*choices.limits, *choices.loss_limits} - {EVERY_OUTPUT}
+    require_named([*choices.state, *sorted(limited)], outputs, "output")
+
+
+def require_named(names: Iterable[str], specs: Sequence[TensorSpec], role: str) -> None:
+    require_among(names, [spec.name for spec in specs], role)
+
+
+def require_among(names: Iterable[str], known: Sequence[str], role: str) -> None:
+    for name in names:
+        if name not in known:
+            cause = f"The model has no {role} named {name!r}."
+            raise problem(f"unknown-{role}", "request", cause, f"Its {role}s are: {', '.join(known)}.")

@@ -1,0 +1,119 @@
+"""The messages between a worker and the server."""
+
+from typing import Annotated, Any, Literal
+from uuid import UUID
+
+from pydantic import BaseModel, Field, field_validator
+
+from edgeweb.common.files import NamedFile
+from edgeweb.common.findings import Finding
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.deployments import DeployRequest, Target
+from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.results import Result, Stage
+
+# Raised whenever a request, or what prepare hands to execute, changes in a way that an older worker cannot read.
+PROTOCOL = 3
+TaskKind = Literal["inspect", "prepare", "execute"]
+_Id = Annotated[int, Field(ge=0, lt=2**63)]
+_MOST_IDS = 10_000
+
+
+class Hello(BaseModel):
+    protocol: int = PROTOCOL
+
+
+class Welcome(BaseModel):
+    name: str
+    broker_url: str
+    queue: str
+
+
+class HealthCheck(BaseModel):
+    id: UUID
+    device: str
+    problem: str = Field("", max_length=1000)  # Empty if it passed.
+
+
+class StatusReply(BaseModel):
+    """The reply to an advert."""
+
+    health_checks: dict[str, UUID] = {}  # By device.
+    # Every team, by its key, with a count that rises whenever it deletes a job or a model.
+    deletions: dict[str, int] = {}
+    devices: list[str] = []  # Those whose jobs go to this worker, and not to another that sees them too.
+
+
+class TeamIds(BaseModel):
+    """Some of a team's jobs and model versions."""
+
+    team: str
+    jobs: list[_Id] = Field(max_length=_MOST_IDS)
+    versions: list[_Id] = Field(max_length=_MOST_IDS)
+
+
+class WorkerStatus(BaseModel):
+    """Sent every few seconds, and at once when a device changes."""
+
+    protocol: int = PROTOCOL
+    prepare_slots: int = Field(ge=0, le=64)  # 0 for a worker that only serves its devices.
+    backends: list[BackendInfo]
+    devices: list[DeviceReport]
+    health_checks: list[HealthCheck] | None = None
+
+
+class Assignment(BaseModel):
+    task: int
+    attempt: int
+    kind: TaskKind
+    team: str
+    lease_seconds: float
+    model: list[NamedFile]
+    version: int = 0
+    # The rest is absent from an inspection.
+    job: int | None = None
+    inspection: Inspection | None = None
+    request: DeployRequest | None = None
+    target: Target | None = None
+    device: str | None = None
+    handover: dict[str, Any] = {}
+
+
+class Progress(BaseModel):
+    """A batch of log text, which doubles as the task's heartbeat."""
+
+    attempt: int
+    offset: int = Field(ge=0)  # Of `text` in this attempt's log, in UTF-8 bytes.
+    text: str = ""
+    stages: list[Stage] = []
+
+
+class HeartbeatReply(BaseModel):
+    cancel: bool
+
+
+class Outcome(BaseModel):
+    status: Literal["succeeded", "failed", "cancelled"] = "succeeded"
+    findings: list[Finding] = []
+    transient: bool = False
+    inspection: Inspection | None = None
+    result: Result | None = None
+    artifacts: list[NamedFile] = []
+    # What prepare leaves for execute. The server stores it unread, and lets execute fetch the files.
+    handover: dict[str, Any] = {}
+    handover_files: list[NamedFile] = []
+
+    @field_validator("artifacts")
+    @classmethod
+    def _named_without_folders(cls, artifacts: list[NamedFile]) -> list[NamedFile]:
+        """An artifact's name becomes part of a URL, and a file's name on the user's machine."""
+        for artifact in artifacts:
+            if artifact.name in (".", "..") or set(artifact.name) & set("/\\"):
+                raise ValueError(f"{artifact.name!r} is not a plain file name")
+        return artifacts
+
+
+class Finish(BaseModel):
+    attempt: int
+    outcome: Outcome

@@ -1,0 +1,90 @@
+"""`edgeweb.deploy`, for training scripts and notebooks."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from edgeweb.cli.output.progress import OnStderr
+from edgeweb.common.findings import Finding, Problem, in_words, problem
+from edgeweb.modelfiles.shapes import parse_shape
+from edgeweb.protocol.tolerances import parse_limits
+from edgeweb.sdk import deployment, downloads, jobs, live_models, live_samples
+from edgeweb.sdk.connection import connected
+from edgeweb.sdk.watcher import Watcher
+
+__all__ = ["JobFailed", "Problem", "deploy"]
+
+
+class JobFailed(Problem):
+    """The job ran and did not succeed. `job` has all that is known about it."""
+
+    def __init__(self, job: jobs.Job) -> None:
+        cancelled = problem("cancelled", "request", f"Job {job['id']} was cancelled.", "Run it again.")
+        super().__init__(*map(Finding.model_validate, job["findings"] or cancelled.findings))
+        self.job = job
+
+
+def deploy(
+    model: Any,
+    example_inputs: Any = None,
+    *,
+    soc: str,
+    backend: str,
+    inputs: Any = None,
+    calibration: Any = None,
+    expected: Any = None,
+    name: str = "",
+    notes: str = "",
+    download: str | os.PathLike[str] | None = None,
+    wait: bool = True,
+    check: bool = False,
+    quiet: bool = False,
+    **choices: Any,
+) -> jobs.Job:
+    """Runs a model on a device, and returns the job as the API gives it. docs/python.md describes the arguments.
+
+    `model` is a path, a torch.nn.Module or an ExportedProgram. A refusal raises Problem, and with `check` a job that
+    does not succeed raises JobFailed.
+    """
+    watcher = Watcher() if quiet else OnStderr()
+    try:
+        if download:
+            downloads.require_usable(Path(download))
+        with connected() as client, tempfile.TemporaryDirectory() as scratch:
+            folder, wanted = Path(scratch), {"soc": soc, "backend": backend, **_read_texts(choices)}
+            deployment.check_choices(client, wanted)
+            path, example = live_models.as_file(model, example_inputs, folder)
+            files = deployment.Deployment(
+                model=[path],
+                choices=wanted,
+                name=name,
+                notes=notes,
+                inputs=live_samples.as_files(example if inputs is None else inputs, folder / "inputs.npz"),
+                calibration=live_samples.as_files(calibration, folder / "calibration.npz"),
+                expected=live_samples.as_files(expected, folder / "expected.npz"),
+            )
+            job = deployment.submit(client, files, watcher)
+            if not wait:
+                return job
+            job = jobs.follow(client, job["id"], watcher)
+            if download:
+                downloads.save_artifacts(client, job, Path(download), watcher)
+        if check and job["status"] != "succeeded":
+            raise JobFailed(job)
+    except Problem as failure:
+        # A traceback shows only the message, and the fix belongs in it.
+        failure.args = (in_words(failure.findings),)
+        raise
+    return job
+
+
+def _read_texts(choices: dict[str, Any]) -> dict[str, Any]:
+    """Shapes and limits may be written as on the command line."""
+    read = {key: value for key, value in choices.items() if value is not None}
+    if isinstance(shapes := read.get("shapes"), dict):
+        read["shapes"] = {name: parse_shape(it) if isinstance(it, str) else list(it) for name, it in shapes.items()}
+    for key in read.keys() & {"limits", "loss_limits"}:
+        by_output = read[key] if isinstance(read[key], dict) else {"": read[key]}
+        read[key] = parse_limits(f"{output}={limit}" for output, limit in by_output.items())
+    return read

@@ -1,0 +1,20 @@
+from django.db import DatabaseError
+from django.http import HttpRequest, JsonResponse
+
+from edgeweb.fleet.models import Worker, lease_cutoff
+from edgeweb.scheduling import broker
+
+
+def healthz(request: HttpRequest) -> JsonResponse:
+    """200 once a job could run. A worker reports only after its boards are up and it is taking messages.
+
+    With `?only=server` no worker is needed, which suits a proxy: workers join through it.
+    """
+    parts = {"database": True, "redis": broker.works(), "worker": False}
+    try:
+        parts["worker"] = Worker.objects.filter(last_seen__gt=lease_cutoff()).exists()
+    except DatabaseError:
+        parts["database"] = False
+    if request.GET.get("only") == "server":
+        del parts["worker"]
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)

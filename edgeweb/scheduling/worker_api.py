@@ -1,0 +1,123 @@
+"""The routes that workers use. A worker reaches only the tasks that it holds, and only while it holds them."""
+
+from uuid import UUID
+
+from django.conf import settings
+from django.http import Http404, HttpResponseBase
+from django.shortcuts import get_object_or_404
+from ninja import Router
+from pydantic import BaseModel
+
+from edgeweb.common.files import Hashes, UploadRequest, UploadState
+from edgeweb.common.findings import problem
+from edgeweb.fleet import health, registry
+from edgeweb.fleet.access import WorkerRequest, WorkerToken
+from edgeweb.fleet.models import Worker
+from edgeweb.jobs import deletion, lifecycle
+from edgeweb.jobs.models import Task
+from edgeweb.jobs.queue import scheduler_wakeup
+from edgeweb.protocol.tasks import (
+    PROTOCOL,
+    Assignment,
+    Finish,
+    HeartbeatReply,
+    Hello,
+    Progress,
+    StatusReply,
+    TeamIds,
+    Welcome,
+    WorkerStatus,
+)
+from edgeweb.storage import downloads, store, uploads
+from edgeweb.storage.api import RAW_BODY
+from edgeweb.teams.models import Team
+
+router = Router(tags=["workers"], auth=WorkerToken())
+
+
+class Received(BaseModel):
+    """An empty object: the client takes a reply that is not JSON for a proxy's, and asks again."""
+
+
+@router.post("/hello", response=Welcome)
+def hello(request: WorkerRequest, body: Hello) -> Welcome:
+    _require_protocol(request.auth, body.protocol)
+    return Welcome(name=request.auth.name, broker_url=settings.BROKER_URL, queue=request.auth.queue)
+
+
+@router.post("/advert", response=StatusReply)
+def advertise(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
+    # A worker may have run on through an upgrade of the server. One of the first protocol names none here.
+    _require_protocol(request.auth, body.protocol if "protocol" in body.model_fields_set else 1)
+    registry.record_advert(request.auth, body)
+    wishes = StatusReply(
+        health_checks=health.record(request.auth, body.health_checks),
+        deletions={key.hex: count for key, count in Team.objects.values_list("key", "deletions")},
+        devices=list(request.auth.devices.values_list("hardware_id", flat=True)),
+    )
+    scheduler_wakeup.soon()
+    return wishes
+
+
+@router.post("/deleted", response=TeamIds)
+def find_deleted(request: WorkerRequest, body: TeamIds) -> TeamIds:
+    """Those of these that no longer exist, so that the worker can remove what it made from them."""
+    return deletion.gone(body)
+
+
+@router.post("/tasks/{int:task_id}/claim", response=Assignment)
+def claim_task(request: WorkerRequest, task_id: int) -> Assignment:
+    task = _held(request, task_id, state=Task.State.OFFERED)
+    return lifecycle.claim(task).model_copy(update={"version": task.version_id, "job": task.job_id})
+
+
+@router.post("/tasks/{int:task_id}/progress", response=HeartbeatReply)
+def report_progress(request: WorkerRequest, task_id: int, body: Progress) -> HeartbeatReply:
+    return lifecycle.record_progress(_held(request, task_id, attempt=body.attempt), body)
+
+
+@router.post("/tasks/{int:task_id}/finish", response=Received)
+def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> Received:
+    lifecycle.finish(_held(request, task_id, attempt=body.attempt), body.outcome)
+    scheduler_wakeup.soon()
+    return Received()
+
+
+@router.get("/tasks/{int:task_id}/files/{sha256}")
+def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = "") -> HttpResponseBase:
+    """`name` is what a refusal calls the file."""
+    task = _held(request, task_id)
+    if sha256 not in task.readable_files:
+        raise Http404
+    return downloads.response(request, get_object_or_404(task.team.files, sha256=sha256), name or sha256)
+
+
+@router.post("/tasks/{int:task_id}/lacking", response=Hashes)
+def find_lacking_files(request: WorkerRequest, task_id: int, body: Hashes) -> Hashes:
+    """Those of these files that must be uploaded."""
+    return Hashes(hashes=store.lacking(_held(request, task_id).team, body.hashes))
+
+
+@router.post("/tasks/{int:task_id}/uploads", response=UploadState)
+def begin_task_upload(request: WorkerRequest, task_id: int, body: UploadRequest) -> UploadState:
+    return uploads.begin(_held(request, task_id).team, body)
+
+
+@router.patch("/tasks/{int:task_id}/uploads/{uuid:upload_id}", response=UploadState, openapi_extra=RAW_BODY)
+def append_task_chunk(request: WorkerRequest, task_id: int, upload_id: UUID, offset: int) -> UploadState:
+    return uploads.append(get_object_or_404(_held(request, task_id).team.uploads, id=upload_id), offset, request.read())
+
+
+def _held(request: WorkerRequest, task_id: int, state: str = Task.State.RUNNING, **conditions: int) -> Task:
+    task = request.auth.tasks.filter(id=task_id, state=state, **conditions).first()
+    if task is None:
+        raise lifecycle.Stale
+    return task
+
+
+def _require_protocol(worker: Worker, protocol: int) -> None:
+    mismatch = f"This worker speaks protocol {protocol} and the server speaks {PROTOCOL}."
+    fix = "Install the same release of edgeweb on both."
+    registry.note_refusal(worker, "" if protocol == PROTOCOL else f"{mismatch} {fix}")
+    if protocol != PROTOCOL:
+        raise problem("worker-version", "setup", mismatch, fix)

@@ -1,0 +1,70 @@
+"""The files on this machine that a path stands for, under the names that they are uploaded by."""
+
+import stat
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeweb.common.files import MAX_FILES
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import natural_key
+from edgeweb.modelfiles import external_data, sniffing
+
+
+@dataclass(frozen=True)
+class LocalFile:
+    name: str
+    path: Path
+
+
+def of(paths: Iterable[Path]) -> list[LocalFile]:
+    """A folder stands for all that is in it, but for hidden files."""
+    files = []
+    for path in paths:
+        files += _in_folder(path) if path.is_dir() else [_readable(path.name, path)]
+    if len(files) > MAX_FILES:
+        cause = f"That is {len(files):,} files, and a request takes {MAX_FILES:,}."
+        raise problem("too-many-files", "request", cause, "Name fewer, or pack them in a zip.")
+    return files
+
+
+def of_model(paths: Sequence[Path]) -> list[LocalFile]:
+    """Adds the external data that lies beside an ONNX file. The server names whatever is still missing."""
+    files = of(paths)
+    for path in paths:
+        if _is_onnx(path):
+            beside = {name: path.parent / name for name in external_data.needed_by(path)}
+            given = {file.path.resolve() for file in files}
+            files += [_readable(name, it) for name, it in beside.items() if it.is_file() and it.resolve() not in given]
+    return files
+
+
+def _is_onnx(path: Path) -> bool:
+    try:
+        return path.is_file() and sniffing.sniff(path, path.name) == "onnx"
+    except Problem:
+        return False
+
+
+def _in_folder(folder: Path) -> list[LocalFile]:
+    inside = [path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir()]
+    inside.sort(key=lambda path: natural_key(path.as_posix()))
+    visible = [path for path in inside if not any(part.startswith(".") for part in path.parts)]
+    if not visible:
+        raise problem("not-a-file", "request", f"The folder {folder} has no files in it.", "Check the path.")
+    return [_readable(f"{folder.resolve().name}/{path.as_posix()}", folder / path) for path in visible]
+
+
+def _readable(name: str, path: Path) -> LocalFile:
+    try:
+        # A pipe cannot be hashed and then sent, and opening one would block.
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise problem("not-a-file", "request", f"{path} is not an ordinary file.", "Name a file on disk.")
+        path.open("rb").close()
+    except FileNotFoundError:
+        raise problem("file-not-found", "request", f"There is no file {path}.", "Check the path.") from None
+    except OSError as error:
+        cause = f"{path} cannot be read: {error.strerror}."
+        raise problem("file-unreadable", "request", cause, "Check the path and its permissions.") from error
+    # A file's name may hold bytes that are not text.
+    return LocalFile("".join(letter if letter.isprintable() else "_" for letter in name), path)

@@ -1,0 +1,115 @@
+"""One attempt at one task: all that the stages work with."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from edgeweb.common.findings import Problem, in_words
+from edgeweb.protocol.results import Stage, StageName
+from edgeweb.protocol.tasks import Assignment, Outcome
+from workers.attempts.diagnosis import Diagnosis
+from workers.cache.entries import Cache
+from workers.devices.inventory import Inventory
+from workers.host.context import Context, Stopped
+from workers.host.locks import using_processors
+from workers.sandbox.programs import Program, Reply
+from workers.uplink.files import TaskFiles
+from workers.uplink.reporter import Reporter
+
+Value = TypeVar("Value")
+
+
+@dataclass
+class Step:
+    """A running stage. It counts as cached if it looked things up and found them all."""
+
+    context: Context
+    hits: list[bool] = field(default_factory=list)
+    started: float = field(default_factory=time.monotonic)
+    stage: Stage | None = None  # What the server is told.
+    went_well: Callable[[], object] = lambda: None
+
+    def wait_for(self, future: Future[Value]) -> Value:
+        """The wait is the other stage's time, not this one's."""
+        began = time.monotonic()
+        try:
+            return self.context.result_of(future)
+        finally:
+            self.started += time.monotonic() - began
+
+    def cached(self, cache: Cache, kind: str, ingredients: object, make: Callable[[Path], None]) -> Path:
+        def make_beside_others(folder: Path) -> None:
+            with using_processors(self.context):
+                make(folder)
+
+        entry = cache.get(kind, ingredients, make_beside_others, self.context)
+        self.hits.append(entry.cached)
+        self.went_well()
+        if entry.cached:
+            self.context.log(f"Found the {kind} in the cache")
+        return entry.folder
+
+    def run(self, cache: Cache, kind: str, program: Program[Reply], request: BaseModel) -> tuple[Path, Reply]:
+        """Every path in a request is named after its content, so the request is its own cache key."""
+        ingredients = [program.key, request]
+        folder = self.cached(cache, kind, ingredients, lambda folder: program.run(request, folder, self.context))
+        return folder, program.reply_in(folder)
+
+
+@dataclass
+class Attempt:
+    assignment: Assignment
+    reporter: Reporter
+    files: TaskFiles
+    inventory: Inventory
+    cache: Cache  # The team's.
+    shared_cache: Cache  # For what holds no model.
+    scratch: Path
+    # Filled in along the way, so that a failed task still delivers what it had.
+    outcome: Outcome = field(default_factory=Outcome)
+
+    def __post_init__(self) -> None:
+        self.diagnosis = Diagnosis(self.assignment)
+
+    def log(self, label: str, line: str) -> None:
+        self.diagnosis.see(label, line)
+        self.reporter.log(label, line)
+
+    def context(self, label: str) -> Context:
+        return Context(lambda line: self.log(label, line), self.reporter.stop)
+
+    @contextlib.contextmanager
+    def stage(self, name: StageName, context: Context | None = None) -> Iterator[Step]:
+        stage = Stage(name=name, status="running")
+        step = Step(context or self.context(name), stage=stage, went_well=lambda: self.diagnosis.take(name))
+        step.context.check()
+        self.reporter.update(stage)
+        stage.status = "failed"
+        try:
+            yield step
+            stage.status = "succeeded"
+        except Stopped:
+            stage.status = "cancelled"
+            raise
+        except Problem as failure:
+            if failure.findings[0].stage:
+                stage.status = "cancelled"  # The stage beside it failed.
+            else:
+                findings = self.diagnosis.of(name, failure.findings)
+                failure.findings = [finding.model_copy(update={"stage": name}) for finding in findings]
+                step.context.log(in_words(failure.findings))
+            raise
+        finally:
+            stage.seconds = round(time.monotonic() - step.started, 3)
+            stage.cached = stage.status == "succeeded" and bool(step.hits) and all(step.hits)
+            self.reporter.update(stage)
+
+    def publish(self, *paths: Path) -> None:
+        """Each becomes an artifact under its own name."""
+        self.outcome.artifacts += self.files.send_all({path.name: path for path in paths}).values()

@@ -1,0 +1,88 @@
+"""Explains a failed step from its own output and from what the job knows."""
+
+import collections
+from collections.abc import Iterable
+
+from edgeweb.common import socs
+from edgeweb.common.findings import Changes, Finding
+from edgeweb.diagnosis.reasoning import Known, diagnose, facts_of_chip
+from edgeweb.diagnosis.rules import Fact
+from edgeweb.modelfiles import precisions
+from edgeweb.protocol.tasks import Assignment
+from workers.backends import registry
+
+_MOST_LINES = 2500  # From each end of a step's output.
+
+
+class Diagnosis:
+    def __init__(self, assignment: Assignment) -> None:
+        self.ruled_out: set[str] = set()
+        self.precision = ""  # The model's as it runs, once that is known.
+        self._assignment = assignment
+        self._starts: dict[str, list[str]] = collections.defaultdict(list)
+        self._ends: dict[str, collections.deque[str]] = {}
+
+    def see(self, label: str, line: str) -> None:
+        if len(start := self._starts[label]) < _MOST_LINES:
+            start.append(line)
+        else:
+            self._ends.setdefault(label, collections.deque(maxlen=_MOST_LINES)).append(line)
+
+    def take(self, label: str) -> list[str]:
+        """Also called after a step that succeeded, whose complaints are not the cause of a later failure."""
+        return [*self._starts.pop(label, ()), *self._ends.pop(label, ())]
+
+    def of(self, label: str, reported: list[Finding]) -> list[Finding]:
+        """What the step reported stays, under its cause: it knows the job, and scripts may look for its id."""
+        output = (f"{line}\n" for line in self.take(label))
+        reported = [self._with_usable_retry(finding) for finding in reported]
+        if not reported or reported[0].certainty == "certain":
+            return reported
+        known = Known(self._facts(), self.ruled_out, self._can_change)
+        # The server knows where the lines stand in the whole log.
+        found = [finding.model_copy(update={"lines": []}) for finding in diagnose(output, known)]
+        if label != "run":  # The machine that ran out of something was the worker.
+            found = [each.model_copy(update={"owner": "setup"}) if each.owner == "device" else each for each in found]
+        if not found or found[0].certainty == "unknown":
+            evidence = _distinct(line for finding in (*reported[:1], *found) for line in finding.evidence)
+            return [reported[0].model_copy(update={"evidence": evidence}), *reported[1:]]
+        named = {finding.id for finding in found}
+        return found + [each.model_copy(update={"follows": found[0].id}) for each in reported if each.id not in named]
+
+    def _facts(self) -> dict[Fact, str]:
+        request, target, inspection = self._assignment.request, self._assignment.target, self._assignment.inspection
+        if not (request and target and inspection):
+            return {}
+        facts: dict[Fact, str | None] = {
+            "os": "linux" if target.runs_on == "simulator" else target.platform.os,
+            "ran_on": target.runs_on,
+            "backend": request.backend,
+            "format": inspection.format,
+            "precision": self.precision or request.precision,
+        }
+        return {name: value for name, value in facts.items() if value} | facts_of_chip(socs.find(target.soc))
+
+    def _with_usable_retry(self, finding: Finding) -> Finding:
+        is_usable = finding.retry and self._can_change(finding.retry)
+        return finding if is_usable else finding.model_copy(update={"retry": None})
+
+    def _can_change(self, changes: Changes) -> bool:
+        request, inspection = self._assignment.request, self._assignment.inspection
+        if not (request and inspection):
+            return False
+        backend = registry.require(request.backend).describe()
+        possible = [each for each in backend.precisions_on(request.soc) if not precisions.refusal(inspection, each)]
+        needs_device = any(it.needs_device and request.options.get(it.name) != it.default for it in backend.options)
+        is_on_a_device = self._facts().get("ran_on") in ("hardware", "emulator")
+        can_simulate = backend.simulator is not None and is_on_a_device and not needs_device
+        current = request.model_dump() | {"precision": self._facts().get("precision", inspection.precision)}
+        return (
+            changes.precision in (None, *possible)
+            and (changes.run_on != "simulator" or can_simulate)
+            and changes.options.keys() <= request.options.keys()
+            and not (changes.settings.items() <= current.items() and changes.options.items() <= request.options.items())
+        )
+
+
+def _distinct(lines: Iterable[str]) -> list[str]:
+    return list({line.strip(): line for line in lines}.values())

@@ -1,0 +1,44 @@
+"""Packs the files of a run together with their papers."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from edgeweb.common.findings import problem
+from edgeweb.common.hashing import sha256_of
+from workers.bundle import archive
+from workers.bundle.manifest import JOB_OUTPUTS, MANIFEST, READER, README, SUMS, BundleDescription, File
+from workers.exchange.messages import OUTPUTS
+from workers.host.context import Context
+
+
+def pack(shipment: BundleDescription, files: Mapping[str, Path], folder: Path, context: Context) -> None:
+    """Writes the papers and the archive to `folder`. `files` has the licensed ones too, for their hashes."""
+    if unlistable := [name for name in files if not name.isprintable() or "\\" in name]:
+        cause = "A file of the model has a control character or a backslash in its name, which a bundle cannot list."
+        raise problem("unusable-name", "model", cause, "Rename it, and upload the model again.", [ascii(unlistable[0])])
+    content: dict[str, Path] = {}
+    listed: dict[str, File] = {}
+
+    def add(name: str, path: Path) -> None:
+        context.check()
+        content[name], listed[name] = path, File(size=path.stat().st_size, sha256=sha256_of(path))
+
+    def write(name: str, text: str) -> None:
+        (folder / name).write_text(text, encoding="utf-8")
+        add(name, folder / name)
+
+    for name, path in {**files, READER: Path(__file__).with_name(READER)}.items():
+        add(name, path)
+    write(README, shipment.readme)
+    write(archive.REPLAY, shipment.replay)
+    manifest = shipment.manifest.model_copy(update={"files": dict(sorted(listed.items()))})
+    write(MANIFEST, manifest.model_dump_json(indent=2) + "\n")
+    write(SUMS, "".join(f"{file.sha256}  {name}\n" for name, file in sorted(listed.items())))
+    passed_on = {name: path for name, path in content.items() if name not in manifest.left_out}
+    archive.pack(folder / archive.ARCHIVE, passed_on, manifest.command, context)
+
+
+def record_outputs(outputs: Path, folder: Path) -> Path:
+    """What a replay holds its outputs against, in the form of sha256sum."""
+    (folder / JOB_OUTPUTS).write_text(f"{sha256_of(outputs)}  out/{OUTPUTS}\n")
+    return folder / JOB_OUTPUTS

@@ -1,0 +1,53 @@
+"""The check stage: all that is certain to fail on this device is reported at once, and nothing is pushed."""
+
+from collections.abc import Sequence
+
+from edgeweb.common import socs
+from edgeweb.common.findings import Finding, Problem
+from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.results import Check
+from workers.attempts.attempt import Attempt
+from workers.devices.base import Payload
+from workers.devices.workspace import Workspace
+from workers.host.context import Context
+from workers.pipeline.plan import Plan
+from workers.preflight import checks, survey
+from workers.preflight.contents import Bundle
+from workers.preflight.verdicts import Subject
+from workers.runner import protocol
+
+
+def check(
+    attempt: Attempt,
+    plan: Plan,
+    payloads: Sequence[Payload],
+    workspace: Workspace,
+    device: DeviceReport,
+    context: Context,
+) -> None:
+    assert device.platform
+    inputs, outputs = (attempt.files.fetch(file).stat().st_size for file in (plan.inputs, plan.reference_outputs))
+    bundle = Bundle(
+        files={payload.path: payload.source for payload in payloads},
+        command=plan.command,
+        variables={name: value.replace(protocol.RUN_FOLDER, ".") for name, value in plan.variables.items()},
+        needs=plan.needs,
+        sample_bytes=(inputs + outputs) // max(plan.reference.samples, 1),
+    )
+    bytes_free = workspace.make_room(payloads)
+    subject = Subject(
+        bundle=bundle,
+        platform=device.platform,
+        soc=socs.find(device.soc or "") if attempt.assignment.device else None,
+        survey=survey.read(workspace.ask(survey.script(bundle, workspace.folder))),
+        bytes_needed=sum(payload.size for payload in workspace.missing(payloads)) + outputs,
+        bytes_free=bytes_free,
+    )
+    findings: list[Finding] = []
+    for name, verdict in checks.make(subject):
+        plan.result.checks.append(Check(name=name, status=verdict.status, detail=verdict.detail))
+        context.log(f"{name}: {verdict.status.replace('_', ' ')}. {verdict.detail}")
+        attempt.diagnosis.ruled_out.update(verdict.rules_out)
+        findings += verdict.findings
+    if findings:
+        raise Problem(*findings)

@@ -1,0 +1,101 @@
+"""A device's temperature around one measurement. A hot chip slows itself down, so the run first waits for it."""
+
+import contextlib
+import time
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from edgeweb.common import environment
+from edgeweb.protocol.results import Result, Temperature
+from workers.devices import sensors
+from workers.devices.background import Task
+from workers.devices.base import Link, LinkLost
+from workers.host.context import Context
+
+# Also the length of the shortest measurement that is disturbed by a reading.
+SAMPLE_SECONDS = 3.0
+# What a runner prints just before its first timed run.
+_MEASURING = "Measuring up to "
+
+
+class Heat:
+    def __init__(self, link: Link, context: Context) -> None:
+        self._link = link
+        self._context = context
+        self._temperature: Temperature | None = None
+        self._note = ""
+        self._began: float | None = None
+        self._samples: list[tuple[float, float]] = []  # Seconds into the measurement, and degrees.
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        """Enters once the device is cool, or has had its time. Pass the runner's lines to `see` meanwhile."""
+        temperature = self._temperature = self._cool()
+        if temperature is None:
+            yield
+            return
+        sampler = Task("temperature", self._sample, self._context)
+        try:
+            yield
+        finally:
+            sampler.stop()
+        after = temperature.after_c = self._read(self._context).celsius
+        known = [temperature.before_c, *(degrees for _, degrees in self._samples), *([] if after is None else [after])]
+        temperature.peak_c = max(known)
+        self._context.log(f"The device's temperature: {temperature.summary}")
+
+    def see(self, line: str) -> None:
+        if line.startswith(_MEASURING):
+            self._began = time.monotonic()
+
+    def record(self, result: Result) -> None:
+        result.temperature = self._temperature
+        if self._note:
+            result.notes.append(self._note)
+
+    def by_run(self, samples_ms: Sequence[float]) -> list[tuple[int, float]]:
+        """Each temperature with the number of the run during which it was read."""
+        ends = np.cumsum(samples_ms) / 1000
+        return [(int(ends.searchsorted(at)) + 1, degrees) for at, degrees in self._samples if at <= ends[-1]]
+
+    def _cool(self) -> Temperature | None:
+        reading = self._read(self._context)
+        if (degrees := reading.celsius) is None:
+            return None
+        setting, default = ("EDGEWEB_HOT_BATTERY_CELSIUS", 40) if reading.of_battery else ("EDGEWEB_HOT_CELSIUS", 65)
+        limit, patience = environment.number(setting, default), environment.number("EDGEWEB_COOL_SECONDS", 120)
+        started, waited = time.monotonic(), 0.0
+        if degrees > limit:
+            self._context.log(
+                f"The device is at {degrees:g} °C. Waiting up to {patience:g} s for it to cool to {limit:g} °C"
+            )
+        while degrees > limit and waited < patience:
+            self._context.sleep(min(SAMPLE_SECONDS, patience - waited))
+            degrees = self._read(self._context).celsius or degrees
+            waited = time.monotonic() - started
+        if degrees > limit:
+            self._note = (
+                f"The device was still hot ({degrees:g} °C, against a limit of {limit:g} °C) after {waited:.0f} s of "
+                "waiting, so these times may be slower than its best."
+            )
+            self._context.log(self._note)
+        elif waited:
+            self._context.log(f"The device cooled to {degrees:g} °C in {waited:.0f} s")
+        return Temperature(before_c=degrees, peak_c=degrees, waited_seconds=round(waited, 1))
+
+    def _sample(self, context: Context) -> None:
+        while self._began is None:
+            context.sleep(0.1)
+        while True:
+            context.sleep(SAMPLE_SECONDS)
+            at = time.monotonic() - self._began
+            if (degrees := self._read(context).celsius) is not None:
+                self._samples.append((at, degrees))
+
+    def _read(self, context: Context) -> sensors.Reading:
+        """If the device has gone, the run's next step says so."""
+        try:
+            return sensors.read(self._link, context)
+        except LinkLost:
+            return sensors.Reading()

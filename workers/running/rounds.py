@@ -1,0 +1,60 @@
+"""A gated job measures again while its times cannot tell which side of a limit it is on."""
+
+import time
+from collections.abc import Sequence
+
+from edgeweb.common.units import format_milliseconds, plural
+from edgeweb.modelfiles import shapes
+from edgeweb.protocol import gates, noise
+from workers.devices.base import Payload
+from workers.host.context import Context
+from workers.runner.protocol import MAX_RUNS
+from workers.running.session import DeviceSession, RunResult, times_of
+
+MOST_ROUNDS = 15
+# One start of the runner can be slow from its first run to its last, on a slow core or beside another program.
+_ROUNDS_TO_FAIL = 3
+# No round begins after this many times the job's measuring limit.
+_PATIENCE = 10
+
+
+def measure(
+    session: DeviceSession, first: RunResult, displaced: Sequence[Payload] | None, context: Context
+) -> list[RunResult]:
+    """Returns every round, of which `first` is the first. `displaced` is its build, if that is no longer installed."""
+    rounds, deadline = [first], time.monotonic() + _PATIENCE * session.request.measuring_seconds
+    while first.report and session.request.is_gated:
+        times = times_of(rounds)
+        timing = noise.timing(times, len(rounds))
+        sides = _sides(session, timing)
+        if ("over" in sides and len(rounds) >= _ROUNDS_TO_FAIL) or sides <= {"under"}:
+            break
+        so_far = f"The median is {format_milliseconds(timing.median_ms)} after {plural(len(times), 'run')}"
+        if (
+            len(rounds) == MOST_ROUNDS
+            or time.monotonic() > deadline
+            or len(times) + session.request.run_count > MAX_RUNS
+        ):
+            context.log(f"{so_far}, and a gate measures no longer than this")
+            break
+        doubt = "which one slow start could explain" if "over" in sides else "too near a gate's limit to tell"
+        context.log(f"{so_far}, {doubt}. Measuring again")
+        if displaced and len(rounds) == 1:
+            session.install_over(displaced, {})
+        rounds.append(session.run(context))
+    return rounds
+
+
+def _sides(session: DeviceSession, timing: noise.Timing) -> set[gates.Side]:
+    """The side of each limit that the job is on."""
+    request, target, sides = session.request, session.attempt.assignment.target, set()
+    assert target
+    if request.max_latency_ms is not None:
+        # One round does not show how much two starts differ.
+        sides.add(gates.side_of(request.max_latency_ms, timing, noise.margin(timing, noise.Timing(0, 0))))
+    baseline, percent = target.baseline, request.max_regression_percent
+    if baseline and percent is not None:
+        if shapes.sizes(session.plan.result.input_shapes) != shapes.sizes(baseline.input_shapes):
+            return set()  # The gate fails whatever the times are.
+        sides.add(gates.side_of(baseline.limit_ms(percent), timing, noise.margin(baseline.timing, timing)))
+    return sides

@@ -1,0 +1,177 @@
+"""One run of one build on the leased device, and what it brought back."""
+
+import contextlib
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.hashing import sha256_of
+from edgeweb.common.units import format_milliseconds, plural
+from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.protocol.results import OperatorTime, Result
+from workers.attempts.attempt import Attempt
+from workers.backends.base import Backend
+from workers.devices.base import Device, Payload
+from workers.devices.workspace import Workspace
+from workers.exchange.messages import OUTPUTS
+from workers.host.context import Context
+from workers.host.locks import quiet_machine, using_processors
+from workers.pipeline.plan import Plan
+from workers.runner import protocol
+from workers.running import measurements
+from workers.running.heat import Heat
+from workers.toolkits.python import SandboxMounts
+
+_DRIVER_LOG = "device-log.txt"
+
+
+@dataclass(frozen=True)
+class RunResult:
+    outputs: Path
+    report: protocol.Report | None  # None on a simulator that checks only the outputs.
+    operators: list[OperatorTime]
+    heat: Heat | None = None
+
+
+def times_of(rounds: Sequence[RunResult]) -> list[float]:
+    return [time_ms for ran in rounds if ran.report for time_ms in ran.report.samples_ms]
+
+
+@dataclass
+class DeviceSession:
+    """The device, as a job holds it."""
+
+    attempt: Attempt
+    request: DeployRequest
+    backend: Backend
+    plan: Plan
+    device: Device
+    workspace: Workspace
+    _runs: int = 0
+
+    def install_over(self, payloads: Sequence[Payload], files: Mapping[str, Path]) -> None:
+        """Installs the payloads, with `files` in the place of those of the same names."""
+        changed = [Payload(name, path, sha256_of(path), path.stat().st_size, False) for name, path in files.items()]
+        same = [payload for payload in payloads if payload.path not in files]
+        self.plan.result.pushed_bytes += self.workspace.install([*same, *changed])
+
+    def run(self, context: Context, *, trials: bool = False) -> RunResult:
+        """Runs whatever the workspace has installed. Trials count only against each other, so need no cool device."""
+        self._runs += 1
+        folder = self.attempt.scratch / f"run-{self._runs}"
+        simulated = self.attempt.assignment.device is None
+        simulator = self.backend.simulator(self.plan.result.precision) if simulated else SandboxMounts()
+        shown = simulator.ensure(context)
+        heat = Heat(self.device.link, context)
+        on_hardware = not simulated and self.device.report.transport != "virtual"
+        with self._processors(context), heat.watching() if on_hardware and not trials else contextlib.nullcontext():
+            self._start(dict(simulator.variables), shown, folder, heat, context)
+        for name in (OUTPUTS, protocol.REPORT):
+            if not self.workspace.pull(name, folder / name):
+                raise _no_results(f"{name} is missing")
+        try:
+            content = (folder / protocol.REPORT).read_bytes()
+            report = protocol.Report.model_validate_json(content) if self.plan.timed else None
+        except ValueError as error:
+            raise _no_results(f"{protocol.REPORT} is malformed") from error
+        return RunResult(folder / OUTPUTS, report, self._operator_times(folder), heat)
+
+    def record(self, rounds: Sequence[RunResult], result: Result, context: Context) -> None:
+        """The times are those of all rounds, and the rest is the first's."""
+        ran, times = rounds[0], times_of(rounds)
+        if ran.report is None:
+            result.notes.append("This simulator checks the outputs, and measures no speed.")
+            return
+        measurements.record(result, ran.report, times, self.request)
+        assert result.latency_ms
+        context.log(f"The median of {result.latency_ms.count:,} runs is {format_milliseconds(result.latency_ms.p50)}")
+        latency = self.attempt.scratch / "latency.json"
+        series: dict[str, object] = {"samples_ms": times}
+        if len(rounds) > 1:
+            series["rounds"] = len(rounds)
+            result.notes.append(f"To tell its gate's limit from noise, the job measured in {len(rounds)} rounds.")
+        if curve := _record_heat(rounds, result):
+            series["temperatures_c"] = curve
+        latency.write_text(json.dumps(series))
+        self.attempt.publish(latency)
+        result.operators = measurements.slowest(ran.operators, self.plan.operator_types)
+        if not result.operators:
+            result.notes.append("The runtime gave no times for the model's operators.")
+
+    def _processors(self, context: Context) -> contextlib.AbstractContextManager[None]:
+        if self.attempt.assignment.device is None:
+            return using_processors(context)
+        return quiet_machine(context) if self.device.report.transport == "host" else contextlib.nullcontext()
+
+    def _start(self, variables: dict[str, str], shown: list[Path], folder: Path, heat: Heat, context: Context) -> None:
+        # Measuring, warming up and profiling are bounded by the runner. The setting covers loading and the samples.
+        seconds = environment.number("EDGEWEB_RUN_SECONDS", 1800) + 2 * self.request.measuring_seconds
+        for name, value in self.plan.variables.items():
+            variables[name] = value.replace(protocol.RUN_FOLDER, self.workspace.folder)
+        started = time.monotonic()
+        finished = self.workspace.run(self.plan.command, variables, seconds, shown, heat.see)
+        if finished.status == 0 and not finished.timed_out:
+            return
+        if self.workspace.pull(protocol.MEASURED, folder / protocol.MEASURED):
+            context.log("The runner failed only while it timed each operator, which leaves its other results good")
+            return
+        if not finished.timed_out:
+            context.log(finished.ending)
+        failure = protocol.explain(finished, seconds)
+        if self.plan.driver_log:
+            lines = self.workspace.system_log(self.plan.driver_log, time.monotonic() - started)
+            _attach_driver_log(self.attempt, lines, context)
+        raise failure
+
+    def _operator_times(self, folder: Path) -> list[OperatorTime]:
+        """A run is still good without them."""
+        files = self.backend.profile_files
+        with contextlib.suppress(ValueError):
+            if files and all(self.workspace.pull(name, folder / name) for name in files):
+                return self.backend.operator_times(folder)
+        return []
+
+
+def _record_heat(rounds: Sequence[RunResult], result: Result) -> list[tuple[int, float]]:
+    """Returns each temperature with the number of the run during which it was read."""
+    curve, runs_before = [], 0
+    for ran in rounds:
+        assert ran.report
+        own = Result()
+        if ran.heat:
+            ran.heat.record(own)
+            curve += [(runs_before + run, degrees) for run, degrees in ran.heat.by_run(ran.report.samples_ms)]
+        runs_before += len(ran.report.samples_ms)
+        if result.temperature is None:
+            result.temperature = own.temperature
+            result.notes += own.notes
+        elif own.temperature:
+            result.temperature.after_c = own.temperature.after_c
+            result.temperature.peak_c = max(result.temperature.peak_c, own.temperature.peak_c)
+            result.temperature.waited_seconds += own.temperature.waited_seconds
+    return curve
+
+
+def _attach_driver_log(attempt: Attempt, lines: list[str], context: Context) -> None:
+    if not lines:
+        context.log("The device's own log has nothing about the accelerator")
+        return
+    path = attempt.scratch / _DRIVER_LOG
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    attempt.publish(path)
+    context.log(f"The device's own log has {plural(len(lines), 'line')} about the accelerator, also in {_DRIVER_LOG}:")
+    for line in lines:
+        context.log(line)
+
+
+def _no_results(reason: str) -> Problem:
+    return problem(
+        "results-missing",
+        "device",
+        f"The runner ended well, but its results did not come back: {reason}.",
+        "Check the device's storage and that nothing else cleans its work folder, then run the job again.",
+    )

@@ -1,0 +1,106 @@
+"""Bounds on the memory, disk and time of a program that opens an upload."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from edgeweb.common import environment
+from edgeweb.common.findings import Problem, problem
+from edgeweb.common.units import format_size
+
+_MEASURE_EVERY_SECONDS = 0.2
+_MOST_PROCESSES = 512
+
+
+@dataclass(frozen=True)
+class Limits:
+    memory_bytes: int
+    disk_bytes: int
+    seconds: float
+
+    @classmethod
+    def from_settings(cls) -> "Limits":
+        most_of_the_memory = str(psutil.virtual_memory().total * 3 // 4)
+        return cls(
+            memory_bytes=environment.size("EDGEWEB_SANDBOX_MEMORY", most_of_the_memory),
+            disk_bytes=environment.size("EDGEWEB_SANDBOX_DISK", "40GB"),
+            seconds=environment.number("EDGEWEB_SANDBOX_SECONDS", 1800),
+        )
+
+    def out_of_time(self) -> Problem:
+        return _over_limit("time", f"{self.seconds:g} s", "EDGEWEB_SANDBOX_SECONDS")
+
+
+class Watchdog:
+    """Measures a process tree and its folders.
+
+    Resource limits would not do: they bind each process apart, and frameworks reserve far more than they touch.
+    """
+
+    def __init__(self, limits: Limits, folders: Sequence[Path]) -> None:
+        self._limits = limits
+        self._folders = folders
+        self._due = time.monotonic() + _MEASURE_EVERY_SECONDS
+
+    def __call__(self, pid: int) -> None:
+        if time.monotonic() < self._due:
+            return
+        processes = _tree(pid)
+        if len(processes) > _MOST_PROCESSES:
+            cause = f"Opening this model started more than {_MOST_PROCESSES} processes."
+            raise problem("process-limit", "model", cause, "No ordinary model does this. Do not trust the file.")
+        if sum(map(_resident_bytes, processes)) > self._limits.memory_bytes:
+            raise _over_limit("memory", format_size(self._limits.memory_bytes), "EDGEWEB_SANDBOX_MEMORY")
+        self.check_disk(sum(size for _, size in {file for each in processes for file in _nameless_files(each)}))
+        self._due = time.monotonic() + _MEASURE_EVERY_SECONDS
+
+    def check_disk(self, nameless_bytes: int = 0) -> None:
+        if nameless_bytes + sum(map(_bytes_in, self._folders)) > self._limits.disk_bytes:
+            raise _over_limit("disk", format_size(self._limits.disk_bytes), "EDGEWEB_SANDBOX_DISK")
+
+
+def _tree(pid: int) -> list[psutil.Process]:
+    try:
+        root = psutil.Process(pid)
+        return [root, *root.children(recursive=True)]
+    except psutil.Error:
+        return []
+
+
+def _resident_bytes(process: psutil.Process) -> int:
+    try:
+        return process.memory_info().rss
+    except psutil.Error:
+        return 0
+
+
+def _nameless_files(process: psutil.Process) -> Iterator[tuple[int, int]]:
+    """The inode and size of each file that is open but in no folder."""
+    with contextlib.suppress(OSError):
+        for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+            with contextlib.suppress(OSError):
+                if (status := descriptor.stat()).st_nlink == 0:
+                    yield status.st_ino, status.st_size
+
+
+def _bytes_in(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += Path(parent, name).lstat().st_size
+    return total
+
+
+def _over_limit(resource: str, limit: str, setting: str) -> Problem:
+    return problem(
+        f"{resource}-limit",
+        "model",
+        f"Working on this model took more {resource} than the worker allows ({limit}).",
+        f"Use a smaller model or fewer samples, or raise {setting} on the worker.",
+    )

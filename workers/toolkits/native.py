@@ -1,0 +1,29 @@
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgeweb.common import environment
+from workers.host.context import Context
+from workers.toolkits.conda import CondaToolkit
+
+
+@dataclass(frozen=True)
+class NativeProgram:
+    """A program that is taken from the worker's settings, else from the host, else from a toolkit."""
+
+    command: str
+    setting: str
+    toolkit: CondaToolkit
+
+    def present(self) -> Path | None:
+        found = environment.path(self.setting) or shutil.which(self.command)
+        if found and (environment.text(self.setting) or self.suits(Path(found))):
+            return Path(found)
+        return self.toolkit.folder / "bin" / self.command if self.toolkit.installed else None
+
+    def suits(self, program: Path) -> bool:
+        """Whether the host's own copy will do."""
+        return True
+
+    def ensure(self, context: Context) -> Path:
+        return self.present() or self.toolkit.ensure(context) / "bin" / self.command

@@ -1,0 +1,108 @@
+"""Running the traced build on the leased device, after the ordinary one, and finding where it departs."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from edgeweb.common.units import plural
+from edgeweb.protocol.layers import LayerTrace, TraceOutcome
+from workers.attempts.attempt import Attempt
+from workers.devices.base import Payload
+from workers.exchange.messages import INPUTS, OUTPUTS
+from workers.host.context import Context
+from workers.host.locks import using_processors
+from workers.pipeline.plan import Plan
+from workers.running.session import DeviceSession
+from workers.sandbox.programs import Program, Reply
+from workers.tracing import tracers
+from workers.tracing.layer_samples import ChooseRequest, Chosen, TraceAgreement, TraceAgreementRequest
+from workers.tracing.messages import CompareRequest
+from workers.workloads.inference import verify
+
+_FAILURE = ("trace-failed", "The worker could not compare the target's outputs with the reference.", tracers.FIX)
+_CHOOSER = Program("workers.tracing.layer_samples:choose", Chosen, None, *_FAILURE)
+_WITNESS = Program("workers.tracing.layer_samples:witness", TraceAgreement, None, *_FAILURE)
+_ALSO_VANISHES = "The traced build's outputs agree, unlike the ordinary one's. Its departure may not be the same fault."
+_HARMLESS = "The job's outputs still agree with the reference, so on these samples the departure does little harm."
+_FRESH_STATE = "Each traced sample began from the reference's state, so an error that grows over steps is not traced."
+
+
+@dataclass(frozen=True)
+class TracedRun:
+    indices: list[int]
+    inputs: Path
+    outputs: Path
+    ordinary_outputs: Path
+
+
+def run(session: DeviceSession, payloads: Sequence[Payload], ordinary_outputs: Path, context: Context) -> TracedRun:
+    attempt, plan, fetch = session.attempt, session.plan, session.attempt.files.fetch
+    assert plan.tracing
+    files = {file.name: fetch(file) for file in plan.tracing.files}
+    signature = plan.reference.signature.model_copy(update={"inputs": plan.tracing.exposed.signature.inputs})
+    order = ChooseRequest(
+        reference=plan.reference.model_copy(update={"signature": signature}),
+        inputs=files[INPUTS],
+        reference_outputs=fetch(plan.reference_outputs),
+        outputs=ordinary_outputs,
+        count=plan.tracing.exposed.samples,
+    )
+    folder, chosen = _ask(attempt, _CHOOSER, order, context)
+    context.log(f"Running the traced build on {plural(len(chosen.indices), 'sample')}")
+    session.install_over(payloads, files | {INPUTS: folder / INPUTS})
+    return TracedRun(chosen.indices, folder / INPUTS, session.run(context, trials=True).outputs, ordinary_outputs)
+
+
+def locate(attempt: Attempt, plan: Plan, traced: TracedRun, context: Context) -> None:
+    """Completes the trace in the plan's result."""
+    trace, request, fetch = plan.result.layers, attempt.assignment.request, attempt.files.fetch
+    assert plan.tracing
+    assert trace
+    assert request
+    exposed = plan.tracing.exposed
+    order = CompareRequest(
+        files={file.name: fetch(file) for file in plan.tracing.reference_files},
+        exposed=exposed,
+        precision=plan.result.precision,
+        inputs=traced.inputs,
+        outputs=traced.outputs,
+    )
+    with using_processors(context):
+        folder, compared = _ask(attempt, tracers.TRACERS[plan.tracing.format].comparer, order, context)
+    outputs = TraceAgreementRequest(
+        reference=plan.reference,
+        reference_outputs=fetch(plan.reference_outputs),
+        indices=traced.indices,
+        arithmetic=verify.arithmetic(attempt, plan.result),
+        limits=request.limits,
+        per_sample=len(exposed.signature.outputs),
+        on_target=traced.outputs,
+        on_worker=folder / OUTPUTS,
+        outputs=traced.ordinary_outputs,
+    )
+    agreeing = _ask(attempt, _WITNESS, outputs, context)[1]
+    accuracy = verify.compare(attempt, plan, traced.ordinary_outputs, context)[0].accuracy
+    for layer in trace.layers:
+        layer.target = compared.layers.get(layer.name)
+    trace.samples = [index + 1 for index in traced.indices]
+    trace.notes += [*compared.notes, *([_FRESH_STATE] if request.state or plan.reference.hidden_state else [])]
+    _conclude(trace, agreeing, passed=all(output.verdict != "fail" for output in accuracy.outputs))
+    context.log(trace.summary)
+
+
+def _conclude(trace: LayerTrace, agreeing: TraceAgreement, *, passed: bool) -> None:
+    vanishes = agreeing.traced_build and not (passed or agreeing.ordinary_build)
+    otherwise: TraceOutcome = "vanishes" if vanishes else "gradual" if agreeing.worker else "conversion"
+    trace.first_departure = next(iter(trace.departures), None)
+    trace.outcome = "departs" if trace.first_departure else "agrees" if passed else otherwise
+    if trace.first_departure and (passed or vanishes):
+        trace.notes.append(_HARMLESS if passed else _ALSO_VANISHES)
+
+
+def _ask(attempt: Attempt, program: Program[Reply], order: BaseModel, context: Context) -> tuple[Path, Reply]:
+    folder = Path(tempfile.mkdtemp(prefix="tracing-", dir=attempt.scratch))
+    program.run(order, folder, context)
+    return folder, program.reply_in(folder)

@@ -1,0 +1,32 @@
+"""The precision that a job is exported at, and whether the exporter delivered it."""
+
+from edgeweb.modelfiles import precisions
+from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol.backends import BackendInfo, Precision
+from edgeweb.protocol.results import Result
+from workers.formats.registry import FORMATS
+from workers.workloads.inference.samples import Samples
+
+_NEARLY_ALL = 0.9
+
+
+def target_precision(samples: Samples, inspection: Inspection, backend: BackendInfo) -> Precision | None:
+    request, compiled = samples.request, FORMATS[inspection.format].compiled
+    if refusal := precisions.refusal(inspection, request.precision):
+        raise refusal
+    wanted = request.precision if request.precision != inspection.precision else None
+    if not (wanted or compiled) and inspection.precision == "fp32" and "fp32" not in backend.precisions:
+        samples.notes.append("The NPU has no fp32, so the model runs in fp16. It is fastest with --precision int8.")
+        wanted = "fp16"
+    if request.calibration and request.inputs and wanted in (None, "fp16"):
+        samples.notes.append("The calibration samples were not used, because nothing was quantized to integers.")
+    return wanted
+
+
+def require_lowered(samples: Samples, share: float, result: Result) -> None:
+    """`share` is that of the weights which the exporter lowered. A job in which it lowered none is refused."""
+    if not share:
+        wanted, result.precision = result.precision, "fp32"
+        raise precisions.nothing_lowered(wanted)
+    if share < _NEARLY_ALL:
+        samples.notes.append(f"The backend could make only {share:.0%} of the weights {result.precision}.")

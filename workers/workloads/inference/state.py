@@ -1,0 +1,66 @@
+"""A model's hidden state on its way through the export stage. docs/state.md has the rules."""
+
+import dataclasses
+from pathlib import Path
+
+from edgeweb.common.units import plural
+from edgeweb.modelfiles.signatures import Inspection, Signature
+from edgeweb.protocol.deployments import DeployRequest
+from workers.exchange.messages import CarriedState, Model, Reference, Steps
+from workers.workloads.inference.samples import Recorded, Samples
+
+# One run to warm up, and one to time.
+_REPEATS_UNTRIED = 2
+_NO_EFFECT = (
+    "The model changes hidden state, but no output depended on it in the steps that edgeweb tried. If it should, "
+    "give steps in which it does, with --inputs and --sequence."
+)
+_UNCHECKED = (
+    "The model has hidden state, which was reset before each sample. To check it over steps, give them with "
+    "--inputs, --expected and --sequence."
+)
+
+
+def of_compiled(run: Recorded, inspection: Inspection) -> Recorded:
+    """A compiled model has no reference run to learn from. Only an integer can count past the end of a cache."""
+    counts = any("int" in kind for kind in inspection.state_types)
+    found = {"hidden_state": True, "most_repeats": _REPEATS_UNTRIED if counts else 0}
+    return dataclasses.replace(run, reference=run.reference.model_copy(update=found)) if inspection.state_types else run
+
+
+def for_calibration(
+    samples: Samples, uploaded: Model, converted: Model, declared: Signature, tensors: Path
+) -> tuple[Path, Steps]:
+    """With consecutive steps too, since fresh state alone does not show the range that state will have."""
+    if converted.state:
+        return with_values(samples, uploaded, converted.state, declared, tensors), Steps()
+    if steps := samples.steps_in(tensors):
+        return tensors, steps
+    recorded = samples.record(uploaded, declared, tensors)
+    return recorded.inputs, recorded.reference.steps
+
+
+def with_values(samples: Samples, model: Model, state: CarriedState, signature: Signature, inputs: Path) -> Path:
+    """The inputs, each followed by the state that `model` had before it, so that each can be run alone."""
+    names = [tensor.variable for tensor in state.tensors]
+    return samples.record(model, signature, inputs, shown_state=names).inputs
+
+
+def notes(request: DeployRequest, reference: Reference, state: CarriedState | None) -> list[str]:
+    if not reference.hidden_state:
+        is_pointless = request.sequence and not request.state and reference.runtime
+        return ["The model has no hidden state, so --sequence changed nothing."] if is_pointless else []
+    found = []
+    if reference.added_steps:
+        steps = plural(reference.added_steps, "consecutive step")
+        found.append(f"The model has hidden state, so it was also checked over {steps} that edgeweb added.")
+    if reference.runtime and not reference.state_matters:
+        found.append(_NO_EFFECT)
+    if not reference.runtime and not request.sequence:
+        found.append(_UNCHECKED)
+    if state:
+        found.append(
+            f"The exported model takes and returns its hidden state as {plural(len(state.tensors), 'further tensor')}, "
+            "which an app must feed back. The bundle's README says how."
+        )
+    return found

@@ -1,0 +1,153 @@
+"""The verify stage: a job passes only if the outputs of this very run lead to the upload's decisions."""
+
+import tempfile
+from pathlib import Path
+
+from edgeweb.common.findings import Problem, problem
+from edgeweb.protocol.results import OutputAgreement, Result
+from workers.attempts.attempt import Attempt
+from workers.backends import registry
+from workers.host.context import Context
+from workers.pipeline.plan import Plan
+from workers.sandbox.programs import Program
+from workers.tracing import trace_advice
+from workers.verification import verify as verification
+from workers.verification.comparison import summed_up
+from workers.verification.loss import discount_noise
+from workers.verification.movement import BaselineFiles
+from workers.verification.rules import Arithmetic
+from workers.verification.verify import ARCHIVES, EXPECTED, Expected, Original, Verified, VerifyRequest
+from workers.workloads.inference import precision, verdict
+
+# Comparing runs no framework, and needs the sandbox only to bound its memory and time. Starting one takes longer than
+# comparing this much.
+_MOST_BYTES_IN_PROCESS = 4_000_000
+_VERIFIER = Program(
+    "workers.verification.verify:verify",
+    Verified,
+    None,
+    "verify-failed",
+    "The worker could not compare the device's outputs with the reference.",
+    "Run the job again. If this repeats, please report it with the log.",
+)
+
+
+def compare(attempt: Attempt, plan: Plan, outputs: Path, context: Context) -> tuple[Verified, Path]:
+    """Also returns the folder of the archives."""
+    request, fetch, loss = attempt.assignment.request, attempt.files.fetch, plan.result.quantization
+    assert request
+    order = VerifyRequest(
+        reference=plan.reference,
+        arithmetic=arithmetic(attempt, plan.result),
+        limits=request.limits,
+        state=request.state,
+        inputs=fetch(plan.inputs),
+        reference_outputs=fetch(plan.reference_outputs),
+        expected=Expected(names=plan.expected_names, tensors=fetch(plan.expected)) if plan.expected else None,
+        baseline=_baseline(attempt),
+        outputs=outputs,
+    )
+    if loss and plan.original_outputs:
+        order.original = Original(
+            tensors=fetch(plan.original_outputs), loss=loss.outputs, loss_limits=request.loss_limits
+        )
+    folder = Path(tempfile.mkdtemp(prefix="verification-", dir=attempt.scratch))
+    if sum(path.stat().st_size for path in order.paths) <= _MOST_BYTES_IN_PROCESS:
+        return verification.verify(order.model_copy(update={"folder": folder})), folder
+    _VERIFIER.run(order, folder, context)
+    return _VERIFIER.reply_in(folder), folder
+
+
+def arithmetic(attempt: Attempt, result: Result) -> Arithmetic:
+    """What the device computes in, which need not be what the weights are stored in."""
+    request, inspection = attempt.assignment.request, attempt.assignment.inspection
+    assert request
+    assert inspection
+    if result.precision != "fp16":
+        return "fp32" if result.precision == "fp32" else "lossy"
+    has_fp32 = "fp32" in registry.require(request.backend).describe().precisions
+    # A TFLite graph widens its fp16 weights before it uses them, and keeps that when it is converted.
+    is_as_uploaded = inspection.precision == "fp16" and (inspection.format == "tflite" or inspection.fp16_weights_only)
+    only_weights = is_as_uploaded or result.route[-1] == "tflite"
+    return "fp32" if has_fp32 and only_weights else "fp16"
+
+
+def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context: Context) -> None:
+    verified, folder = compare(attempt, plan, outputs, context)
+    result.accuracy, result.end_to_end = verified.accuracy, verified.end_to_end
+    result.against_baseline = verified.against_baseline
+    _discount_noise(attempt, result)
+    result.accuracy.warnings += filter(None, [result.input_warning])
+    verdict.settle(result)
+    attempt.publish(*(folder / name for name in ARCHIVES if (folder / name).exists()))
+    for output in result.accuracy.outputs:
+        if output.verdict == "pass":
+            context.log(f"{output.name} agrees: off by up to {output.max_abs:.3g}; the rule is {output.rule}")
+    for warning in result.accuracy.warnings:
+        context.log(f"Warning: {warning}")
+    if result.against_baseline:
+        context.log(result.against_baseline.summary)
+    if result.verdict == "fail":
+        raise Problem(*(finding for failure in _failures(attempt, plan, result) for finding in failure.findings))
+    context.log(result.why)
+
+
+def _baseline(attempt: Attempt) -> BaselineFiles | None:
+    baseline = attempt.assignment.target and attempt.assignment.target.baseline
+    if not (baseline and baseline.inputs and baseline.outputs):
+        return None
+    inputs, outputs = map(attempt.files.fetch, (baseline.inputs, baseline.outputs))
+    return BaselineFiles(job=baseline.job, inputs=inputs, outputs=outputs)
+
+
+def _discount_noise(attempt: Attempt, result: Result) -> None:
+    """Where only the device can run the lower precision, its agreement is also all that is known of the loss."""
+    request, inspection = attempt.assignment.request, attempt.assignment.inspection
+    assert request
+    assert inspection
+    is_lowered = result.precision != inspection.as_run_by(request.method).precision
+    if is_lowered and result.generated_inputs and not result.quantization:
+        for output in result.accuracy.outputs:
+            if output.verdict == "pass":
+                discount_noise(output, None)
+        summed_up(result.accuracy)
+
+
+def _failures(attempt: Attempt, plan: Plan, result: Result) -> list[Problem]:
+    """The earliest step on the way comes first."""
+    accuracy, about_layers = result.accuracy, trace_advice.on_loss(attempt)
+    on_expected_alone = accuracy.reference == EXPECTED
+    found = [
+        precision.excess(result, about_layers),
+        None if on_expected_alone else _disagreement(result, trace_advice.on_disagreement(attempt)),
+    ]
+    if not any(found):
+        subject = f"At {result.precision} and with the device's own error, the output {{}}"
+        found.append(precision.too_lossy(result, result.end_to_end, subject, about_layers))
+    found.append(_unexpected(accuracy.outputs if on_expected_alone else accuracy.expected, plan))
+    return list(filter(None, found))
+
+
+def _disagreement(result: Result, about_layers: str) -> Problem | None:
+    if not (failed := verdict.failed(result.accuracy.outputs)):
+        return None
+    return problem(
+        "outputs-differ",
+        "device",
+        verdict.explain(f"Against {result.accuracy.reference}, the device's output {{}}", failed[0]),
+        f"Do not ship this build. {about_layers}Compare outputs.npz with reference.npz, and run on host to see "
+        "whether the device or the export is at fault. A model that draws random numbers cannot be verified.",
+        verdict.evidence(failed),
+    )
+
+
+def _unexpected(outputs: list[OutputAgreement], plan: Plan) -> Problem | None:
+    if not (failed := verdict.failed(outputs)):
+        return None
+    fix = "Check that they come from this model and these inputs, in the same order, or set a wider --limit."
+    if plan.reference.added_steps:
+        fix = (
+            f"The model has hidden state, which was reset before each sample. If they are steps, add --sequence. {fix}"
+        )
+    cause = verdict.explain("Against the expected outputs, the device's {}", failed[0])
+    return problem("outputs-unexpected", "request", cause, fix, verdict.evidence(failed))
