@@ -10,8 +10,9 @@ from pathlib import Path
 from benchmarks.measuring import Row, pretrained_models, ratio_row, seconds_of, succeeded
 from tests.support.stack import Stack
 from workers.backends.executorch.wheels import ENGINE
-from workers.backends.runtime import SHARED_SOURCES
 from workers.frameworks.toolkits import EXECUTORCH
+from workers.runner.sources import CORE
+from workers.workloads.inference.workload import WORKLOAD
 
 _ROUNDS = 3
 _BACKEND = "executorch-xnnpack"
@@ -20,7 +21,7 @@ _WARMUP, _RUNS = 1, 10
 
 def _by_hand(model: Path) -> float:
     script = Path(__file__).with_name("scripts") / "by_hand.py"
-    command = [EXECUTORCH.python, script, model, SHARED_SOURCES, ENGINE, str(_WARMUP), str(_RUNS)]
+    command = [EXECUTORCH.python, script, model, CORE, WORKLOAD.driver, ENGINE, str(_WARMUP), str(_RUNS)]
     with tempfile.TemporaryDirectory() as folder:
         return seconds_of(lambda: subprocess.run(command, cwd=folder, check=True, capture_output=True))
 

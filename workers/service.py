@@ -12,21 +12,17 @@ from celery import signals
 
 from edgeweb.common import environment, home
 from edgeweb.common.findings import Problem, problem
-from edgeweb.protocol.backends import BackendInfo
 from edgeweb.protocol.broker import celery_app
 from edgeweb.protocol.tasks import Hello, StatusReply, Welcome, WorkerStatus
 from edgeweb.sdk.client import Client, Refused, Unreachable
-from workers.backends import readiness
-from workers.backends.registry import BACKENDS
+from workers import capabilities
 from workers.devices.inventory import Inventory
 from workers.devices.virtual.spec import BoardSpec
-from workers.formats import routes
 from workers.health import HealthChecker
 from workers.host.context import Context
 from workers.host.locks import own_folder
 from workers.purging import Purger
 from workers.tasks import Tasks
-from workers.tracing import tracers
 
 # The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
 _THREADS = 64
@@ -112,18 +108,14 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
     ).start()
 
 
-def _backends() -> list[BackendInfo]:
-    return [routes.with_conversions(tracers.with_tracing(readiness.advert(backend))) for backend in BACKENDS.values()]
-
-
 def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
-    backends, looked = _backends(), time.monotonic()
+    backends, looked = capabilities.backends(), time.monotonic()
     slots = 0 if environment.flag("EDGEWEB_DEVICES_ONLY") else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
     last_refusal, examiner = "", HealthChecker(inventory)
     while not stopping.is_set():
         inventory.changed.clear()
         if time.monotonic() > looked + _READINESS_SECONDS:
-            backends, looked = _backends(), time.monotonic()
+            backends, looked = capabilities.backends(), time.monotonic()
         try:
             advert = WorkerStatus(
                 prepare_slots=slots, backends=backends, devices=inventory.reports(), health_checks=examiner.results

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from celery import Celery
 
@@ -15,9 +16,10 @@ from edgeweb.common.findings import Problem, problem
 from edgeweb.common.units import format_size
 from edgeweb.protocol.broker import TASK_NAMES
 from edgeweb.protocol.logs import JOB_LABEL
-from edgeweb.protocol.tasks import Assignment, Outcome
+from edgeweb.protocol.tasks import ASSIGNMENT, Assignment, ExecuteAssignment, JobAssignment, Outcome
 from edgeweb.sdk.client import Client
 from workers.attempts.attempt import Attempt
+from workers.attempts.diagnosis import Diagnosis
 from workers.cache import hashes
 from workers.cache.entries import Cache, remove_tree
 from workers.cache.eviction import Evictor
@@ -25,13 +27,13 @@ from workers.cache.usage import Usage
 from workers.devices import purge
 from workers.devices.inventory import Inventory
 from workers.host.context import Context, Stopped
-from workers.pipeline import execute, prepare, upload
+from workers.pipeline import execute, inspection, prepare
 from workers.purging import Purger
 from workers.uplink.files import TaskFiles
 from workers.uplink.reporter import Reporter
 
-_PIPELINES: dict[str, Callable[[Attempt], None]] = {
-    "inspect": upload.inspect,
+_PIPELINES: dict[str, Callable[[Attempt[Any]], None]] = {
+    "inspect": inspection.inspect,
     "prepare": prepare.prepare,
     "execute": execute.execute,
 }
@@ -65,7 +67,7 @@ class Tasks:
         if self._closing.is_set():
             return
         try:
-            assignment = Assignment.model_validate(self._client.post(f"/worker/tasks/{task_id}/claim"))
+            assignment = ASSIGNMENT.validate_python(self._client.post(f"/worker/tasks/{task_id}/claim"))
         except Problem as refusal:
             # A message may come twice or late. What is still wanted is offered again.
             logger.debug("Task %s was not claimed: %s", task_id, refusal)
@@ -101,7 +103,7 @@ class Tasks:
     @contextlib.contextmanager
     def _holding(self, assignment: Assignment) -> Iterator[Callable[[Path], None]]:
         """Gives a function that keeps an item of the caches while the task runs, and notes whom it serves."""
-        name = f"job-{assignment.job}" if assignment.job else f"version-{assignment.version}"
+        name = f"job-{assignment.job}" if isinstance(assignment, JobAssignment) else f"version-{assignment.version}"
         with self._evictor.holding() as hold, self._usage.recording(assignment.team, name) as note:
 
             def hold_and_note(item: Path) -> None:
@@ -111,17 +113,17 @@ class Tasks:
             yield hold_and_note
 
     def _using_device(self, assignment: Assignment, reporter: Reporter) -> contextlib.AbstractContextManager[None]:
-        if assignment.kind != "execute":
+        if not isinstance(assignment, ExecuteAssignment):
             return contextlib.nullcontext()
         return purge.in_use(self._home, assignment.device or purge.SIMULATOR, _context(reporter))
 
     def _attempt(
         self, assignment: Assignment, reporter: Reporter, scratch: Path, outcome: Outcome, hold: Callable[[Path], None]
-    ) -> Attempt:
+    ) -> Attempt[Assignment]:
         team = self._home / "teams" / assignment.team
         files = TaskFiles(self._client, assignment.task, team / "files", hold, _context(reporter))
         caches = Cache(team, hold), Cache(self._home / "shared", hold)
-        return Attempt(assignment, reporter, files, self._inventory, *caches, scratch, outcome)
+        return Attempt(assignment, reporter, files, self._inventory, *caches, scratch, Diagnosis(assignment), outcome)
 
 
 def _context(reporter: Reporter) -> Context:

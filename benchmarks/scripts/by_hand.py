@@ -1,6 +1,6 @@
 """An engineer's own way to ExecuTorch XNNPACK: export, build, run and compare. It runs in ExecuTorch's toolkit.
 
-Arguments: the .pt2 file, the runner's folder of shared sources, its engine's folder, and the numbers of warm-up and
+Arguments: the .pt2 file, the folders of the runner's core, driver and engine, and the numbers of warm-up and
 timed runs. It borrows edgeweb's runner, so that both sides compile and run the same thing.
 """
 
@@ -14,7 +14,7 @@ import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 
-model, shared, engine, warmup, runs = sys.argv[1:]
+model, shared, driver, engine, warmup, runs = sys.argv[1:]
 program = torch.export.load(model)
 image = torch.rand(1, 3, 224, 224)
 with torch.no_grad():
@@ -27,12 +27,12 @@ includes = [f"-I{shared}", f"-I{root}/include", f"-I{root}/include/executorch/ru
 switches = ["-DC10_USING_CUSTOM_GENERATED_MACROS", "-DET_EVENT_TRACER_ENABLED", "-DEDGEWEB_THREADPOOL"]
 parts = ("", "_backend_xnnpack", "_kernels_optimized", "_threadpool", "_etdump")
 libraries = [f"-L{root}/lib", f"-Wl,-rpath,{root}/lib,--no-as-needed", *(f"-lexecutorch{part}" for part in parts)]
-subprocess.run(["gcc", "-O2", "-c", *Path(shared).glob("*.c")], check=True)
+subprocess.run(["gcc", "-O2", "-c", f"-I{shared}", *Path(shared).glob("*.c"), *Path(driver).glob("*.c")], check=True)
 sources = [*Path(engine).glob("*.cpp"), *Path().glob("*.o")]
 subprocess.run(["g++", "-std=c++17", "-O2", *includes, *switches, *sources, *libraries, "-o", "runner"], check=True)
 
 settings = {"model": "model.pte", "method": "forward", "stateful": 0, "input": "image", "output": "scores"}
-settings |= {"samples": 1, "warmup": warmup, "runs": runs, "seconds": 60, "threads": 1, "profile": 0}
+settings |= {"samples": 1, "warmup": warmup, "runs": runs, "seconds": 60, "threads": 1, "profile": 0, "graph": "main"}
 Path("manifest.txt").write_text("".join(f"{key} {value}\n" for key, value in settings.items()))
 Path("inputs.tensors").write_bytes(b"float32 4 1 3 224 224\n" + image.numpy().tobytes())
 Path("out").mkdir()

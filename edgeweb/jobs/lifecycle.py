@@ -6,7 +6,6 @@ concurrent ones in order, on any database.
 
 from typing import Any
 
-from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import F
 from django.utils import timezone
@@ -14,14 +13,14 @@ from django.utils import timezone
 from edgeweb.common.findings import Finding, problem
 from edgeweb.fleet import health, holds, registry
 from edgeweb.fleet.models import Device, Worker
-from edgeweb.jobs import deletion, search_words, verdict
+from edgeweb.jobs import assignments, deletion, search_words, verdict
 from edgeweb.jobs.gating import gates
 from edgeweb.jobs.logfiles import logs
 from edgeweb.jobs.models import Job, Task, Turn
 from edgeweb.jobs.queue import waits
 from edgeweb.library.versions import record_inspection
 from edgeweb.protocol.results import STAGES, Stage
-from edgeweb.protocol.tasks import Assignment, HeartbeatReply, Outcome, Progress
+from edgeweb.protocol.tasks import AnyAssignment, HeartbeatReply, Outcome, Progress
 from edgeweb.storage import store
 from edgeweb.web import wakeups
 
@@ -59,22 +58,11 @@ def forget_fault(task: Task) -> None:
 
 
 @transaction.atomic
-def claim(task: Task) -> Assignment:
+def claim(task: Task) -> AnyAssignment:
     _move(task, Task.State.OFFERED, Task.State.RUNNING, attempt=task.attempt + 1, note="")
     Turn.take(task)
     with logs.writing(task) as log:
         Task.objects.filter(id=task.id).update(log_start=logs.size(log))
-    assignment = Assignment.model_validate(
-        {
-            "task": task.id,
-            "attempt": task.attempt,
-            "kind": task.kind,
-            "team": task.team.key.hex,
-            "lease_seconds": settings.LEASE_SECONDS,
-            "model": task.version.named_files,
-            "handover": task.handover,
-        }
-    )
     if job := task.job:
         changes: dict[str, Any] = {"device_data": task.device.report_data} if task.device else {}
         _set_stages(job, [Stage(name=name) for name in _STAGES_OF[task.kind]])
@@ -83,9 +71,7 @@ def claim(task: Task) -> Assignment:
             changes["requeued_seconds"] = job.requeued_seconds + (now - job.requeued_at).total_seconds()
         changes |= {"waiting_for": "", "started_at": job.started_at or now, "requeued_at": None}
         _update(job, status=Job.Status.RUNNING, **changes)
-        assignment.inspection, assignment.request, assignment.target = task.version.inspection, job.request, job.target
-        assignment.device = task.device.hardware_id if task.device else None
-    return assignment
+    return assignments.of(task)
 
 
 @transaction.atomic

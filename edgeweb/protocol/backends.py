@@ -69,6 +69,16 @@ class Case(Readiness):
         return platform.os == self.os and version_key(glibc) >= version_key(self.oldest_glibc)
 
 
+class WorkloadInfo(BaseModel):
+    """A kind of job."""
+
+    id: str
+    name: str
+    description: str
+    # The job options and file roles that are its own. One that no workload names applies to all of them.
+    options: list[str] = []
+
+
 class BackendInfo(BaseModel):
     id: str
     name: str
@@ -86,6 +96,7 @@ class BackendInfo(BaseModel):
     cases: list[Case] = []  # The first that covers a job takes the place of the three above.
     accelerator: str = ""  # What it needs beside a CPU, in the words of Inspection.compiled_for.
     soc_precisions: dict[str, list[Precision]] = {}  # For the chips that have fewer.
+    workloads: list[WorkloadInfo] = []  # Those that can run on it.
     traces_layers: bool = False
     keeps_float_at: list[Precision] = []  # The precisions from which it can exempt chosen layers.
 

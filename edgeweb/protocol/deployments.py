@@ -32,6 +32,7 @@ class Placement(BaseModel):
 
     soc: PlainText
     backend: PlainText
+    workload: PlainText = "inference"
     precision: Precision | None = None
     run_on: RunOn = "auto"
     device: PlainText | None = None

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, TypeAdapter, field_validator
 
 from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import Finding
@@ -64,20 +64,39 @@ class WorkerStatus(BaseModel):
 
 
 class Assignment(BaseModel):
+    """What the server tells a worker that has claimed a task of any kind."""
+
     task: int
     attempt: int
-    kind: TaskKind
     team: str
     lease_seconds: float
+    version: int
     model: list[NamedFile]
-    version: int = 0
-    # The rest is absent from an inspection.
-    job: int | None = None
-    inspection: Inspection | None = None
-    request: DeployRequest | None = None
-    target: Target | None = None
-    device: str | None = None
-    handover: dict[str, Any] = {}
+
+
+class InspectAssignment(Assignment):
+    kind: Literal["inspect"] = "inspect"
+
+
+class JobAssignment(Assignment):
+    job: int
+    inspection: Inspection
+    request: DeployRequest
+    target: Target
+
+
+class PrepareAssignment(JobAssignment):
+    kind: Literal["prepare"] = "prepare"
+
+
+class ExecuteAssignment(JobAssignment):
+    kind: Literal["execute"] = "execute"
+    device: str | None  # None for a simulator.
+    handover: dict[str, Any]  # As the prepare task left it.
+
+
+AnyAssignment = Annotated[InspectAssignment | PrepareAssignment | ExecuteAssignment, Field(discriminator="kind")]
+ASSIGNMENT: TypeAdapter[AnyAssignment] = TypeAdapter(AnyAssignment)
 
 
 class Progress(BaseModel):

@@ -18,7 +18,7 @@ from edgeweb.jobs.models import Task
 from edgeweb.jobs.queue import scheduler_wakeup
 from edgeweb.protocol.tasks import (
     PROTOCOL,
-    Assignment,
+    AnyAssignment,
     Finish,
     HeartbeatReply,
     Hello,
@@ -65,10 +65,9 @@ def find_deleted(request: WorkerRequest, body: TeamIds) -> TeamIds:
     return deletion.gone(body)
 
 
-@router.post("/tasks/{int:task_id}/claim", response=Assignment)
-def claim_task(request: WorkerRequest, task_id: int) -> Assignment:
-    task = _held(request, task_id, state=Task.State.OFFERED)
-    return lifecycle.claim(task).model_copy(update={"version": task.version_id, "job": task.job_id})
+@router.post("/tasks/{int:task_id}/claim", response=AnyAssignment)
+def claim_task(request: WorkerRequest, task_id: int) -> AnyAssignment:
+    return lifecycle.claim(_held(request, task_id, state=Task.State.OFFERED))
 
 
 @router.post("/tasks/{int:task_id}/progress", response=HeartbeatReply)

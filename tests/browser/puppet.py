@@ -7,7 +7,7 @@ import sqlite3
 import httpx
 from pydantic_core import to_jsonable_python
 
-from edgeweb.protocol.tasks import Assignment, WorkerStatus
+from edgeweb.protocol.tasks import ASSIGNMENT, WorkerStatus
 from tests.support import samples
 from tests.support.callers import Api, ok
 from tests.support.stand_in import HeldTask
@@ -47,7 +47,7 @@ class Puppet:
             response = offered and self.api.post(f"/tasks/{offered[0]}/claim")
             return response and response.is_success and response.json()
 
-        return HeldTask(self.api, Assignment.model_validate(wait_until(claim, f"an offer of job {job_id}")))
+        return HeldTask(self.api, ASSIGNMENT.validate_python(wait_until(claim, f"an offer of job {job_id}")))
 
     def _row(self, query, *values):
         with contextlib.closing(sqlite3.connect(self.database, timeout=20)) as database:

@@ -44,7 +44,7 @@ def doomed(tmp_path):
                 task, handover, readable = wait_until(waiting_task, "the bundle", PATIENCE_SECONDS)
                 plan = json.loads(handover)
                 added = [{"name": name, "sha256": stack.client.upload(path)} for name, path in swaps.items() if path]
-                plan["files"] = [file for file in plan["files"] if file["name"] not in swaps] + added
+                plan["run"]["files"] = [file for file in plan["run"]["files"] if file["name"] not in swaps] + added
                 readable = json.loads(readable) + [file["sha256"] for file in added]
                 with database:
                     change = "UPDATE jobs_task SET handover = ?, readable_files = ? WHERE id = ?"

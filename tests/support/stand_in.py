@@ -10,7 +10,7 @@ from edgeweb.fleet.models import Worker
 from edgeweb.jobs.models import Job, Task
 from edgeweb.protocol.logs import log_line
 from edgeweb.protocol.results import STAGES, Stage
-from edgeweb.protocol.tasks import Assignment, Finish, Outcome, Progress, WorkerStatus
+from edgeweb.protocol.tasks import ASSIGNMENT, Finish, Outcome, Progress, WorkerStatus
 from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import Api, ok
@@ -50,7 +50,7 @@ class StandIn:
         return self._held[subject]
 
     def claim(self, task_id):
-        return HeldTask(self.api, Assignment.model_validate(ok(self.api.post(f"/tasks/{task_id}/claim"))))
+        return HeldTask(self.api, ASSIGNMENT.validate_python(ok(self.api.post(f"/tasks/{task_id}/claim"))))
 
     def held(self, subject):
         return self._held[subject]

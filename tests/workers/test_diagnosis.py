@@ -4,7 +4,7 @@ import pytest
 
 from edgeweb.common.findings import Changes, problem, unexplained
 from edgeweb.protocol.deployments import DeployRequest, Target
-from edgeweb.protocol.tasks import Assignment
+from edgeweb.protocol.tasks import PrepareAssignment
 from tests.support import samples
 from workers.attempts.diagnosis import Diagnosis
 
@@ -15,8 +15,8 @@ REPORTED = unexplained("runner-crashed", "model", "It ended.", "Try again.", ["l
 def diagnosis_of(backend="onnxruntime-cpu", **choices):
     request = DeployRequest(model_version=1, soc="SM8650", backend=backend, **choices)
     target = Target(soc="SM8650", platform=samples.ANDROID, runs_on="hardware")
-    task = {"task": 1, "attempt": 1, "kind": "execute", "team": "", "lease_seconds": 1, "model": []}
-    return Diagnosis(Assignment(**task, inspection=samples.INSPECTION, request=request, target=target))
+    task = {"task": 1, "attempt": 1, "version": 1, "job": 1, "team": "", "lease_seconds": 1, "model": []}
+    return Diagnosis(PrepareAssignment(**task, inspection=samples.INSPECTION, request=request, target=target))
 
 
 @pytest.mark.parametrize(

@@ -23,19 +23,15 @@ class Session:
     def __init__(self, starts, baseline=BASELINE, **request):
         self.request = DeployRequest(soc="host", backend="b", model_version=1, **request)
         self.attempt = SimpleNamespace(assignment=SimpleNamespace(target=SimpleNamespace(baseline=baseline)))
-        self.plan, self._starts, self.steps = SimpleNamespace(result=Result()), iter(starts), []
-
-    def install_over(self, payloads, files):
-        self.steps.append("install")
+        self.plan, self._starts = SimpleNamespace(result=Result()), iter(starts)
 
     def run(self, context):
-        self.steps.append("run")
         return RunResult(
             Path(), Report(load_ms=1, first_run_ms=1, samples_ms=next(self._starts), peak_memory_bytes=1), []
         )
 
-    def measure(self, displaced=None):
-        return rounds.measure(self, self.run(None), displaced, Context())
+    def measure(self):
+        return rounds.measure(self, self.run(None), Context())
 
 
 def steady(*medians):
@@ -63,12 +59,6 @@ def test_it_measures_again_only_while_that_could_change_the_verdict(starts, gate
 def test_one_slow_start_fails_no_gate():
     made = Session(steady(20) + steady(10) * 99, max_regression_percent=10).measure()
     assert gates.on_regression(noise.timing(times_of(made), len(made)), BASELINE, 10).passed
-
-
-def test_the_build_that_tuning_displaced_is_the_one_that_is_measured_again():
-    session = Session(steady(20) * 3, max_latency_ms=11)
-    session.measure(displaced=["the default build"])
-    assert session.steps == ["run", "install", "run", "run"]
 
 
 @pytest.mark.parametrize(("slowdown", "percent", "verdict"), [(1, 5, "pass"), (1, 10, "pass"), (1.2, 10, "fail")])

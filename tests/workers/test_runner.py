@@ -13,6 +13,7 @@ from workers.backends.registry import BACKENDS
 from workers.host.context import Context
 from workers.host.output import Finished
 from workers.runner import protocol
+from workers.workloads.inference.workload import WORKLOAD
 
 STRICT = ("-Werror", "-Wshadow", "-Wconversion", "-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 
@@ -23,7 +24,9 @@ def bundle(stack, backend, native_cnn, tmp_path):
     with tarfile.open(fileobj=io.BytesIO(artifact(stack, job, "bundle.tar.gz"))) as archive:
         archive.extractall(tmp_path, filter="data")
     runtime = readiness.runtime_on_this_machine(BACKENDS[backend])
-    runtime.engine.build(tmp_path / "bundle", dataclasses.replace(runtime.toolchain, flags=STRICT), Context(print))
+    runtime.engine.build(
+        tmp_path / "bundle", WORKLOAD.driver, dataclasses.replace(runtime.toolchain, flags=STRICT), Context(print)
+    )
     return tmp_path / "bundle"
 
 

@@ -11,7 +11,7 @@ from workers.exchange.tuning import Records, Trial, Tuned, TuneRequest
 from workers.host.context import Context
 from workers.runner.protocol import Report
 from workers.running.session import RunResult
-from workers.tuning import tuning
+from workers.tuning import tuner as tuning
 from workers.verification.verify import Verified
 
 FATAL_ROWS = 3
@@ -26,20 +26,25 @@ class Scripted(tuning.Tuner):
     """Each further row halves the kernel's time, and one number of rows crashes the runner."""
 
     def __init__(self, folder, trials):
-        self.published, self.result, self._records = [], Result(), Records()
+        self.published, self.installed, self.result, self._records = [], [], Result(), Records()
         self._attempt = SimpleNamespace(
             scratch=folder, publish=lambda path: self.published.append(path.name), reporter=SimpleNamespace(update=id)
         )
         request = SimpleNamespace(options={"tune_trials": trials})
-        self._bench = SimpleNamespace(request=request, plan=SimpleNamespace(result=self.result))
+        self._session = SimpleNamespace(
+            request=request, plan=SimpleNamespace(result=self.result), install=self.installed.append
+        )
+        self._inference = None
         self._step, self._summary = Step(Context(), stage=Stage(name="run")), Tuning()
-        self._exporter, self._order = None, TuneRequest(kernels=folder, options={}, records=self._records)
+        self._exporter, self._request = None, TuneRequest(kernels=folder, options={}, records=self._records)
 
-    def build(self, _attempt, _step, _exporter, order):
+    def build(self, _attempt, _step, _exporter, request):
         untried = [
-            {"rows": rows} for rows in range(1, 99) if {"rows": rows} not in [it.knobs for it in order.records.records]
+            {"rows": rows}
+            for rows in range(1, 99)
+            if {"rows": rows} not in [it.knobs for it in request.records.records]
         ]
-        chosen = [{}, *untried[: order.trials]] if order.trials else [order.records.best()["k"].knobs]
+        chosen = [{}, *untried[: request.trials]] if request.trials else [request.records.best()["k"].knobs]
         self.batch = {
             f"trial_{number}": Trial(kernel="k", name="conv", knobs=knobs) for number, knobs in enumerate(chosen)
         }
@@ -57,7 +62,7 @@ class Scripted(tuning.Tuner):
 def tuner(tmp_path, monkeypatch):
     (tmp_path / "model").mkdir()
     scripted = Scripted(tmp_path, 10)
-    monkeypatch.setattr(tuning, "_build", scripted.build)
+    monkeypatch.setattr(tuning, "compile_kernels", scripted.build)
     monkeypatch.setattr(tuning, "compare", lambda *_: (Verified(accuracy=Accuracy(verdict="fail")), None))
     return scripted
 
@@ -74,12 +79,13 @@ def test_a_faster_build_with_wrong_outputs_is_dropped_and_struck_from_the_record
     assert tuner.improve_on(default) is default
     assert tuner._records.best()["k"].knobs == {"rows": 9}
     assert "outputs were wrong" in tuner.result.notes[0]
+    assert tuner.installed == [{}]  # The default build is on the device again, for a gate's further rounds.
 
 
 def test_a_compiler_that_fails_leaves_the_default_build(tuner, monkeypatch):
     def fail(*_):
         raise problem("tuning-failed", "model", "No.", "Report it.")
 
-    monkeypatch.setattr(tuning, "_build", fail)
+    monkeypatch.setattr(tuning, "compile_kernels", fail)
     default = ran(10, conv=8)
     assert (tuner.improve_on(default) is default, tuner.published) == (True, [])

@@ -22,10 +22,12 @@ def found(tmp_path, monkeypatch):
     def find(files):
         paths = written(tmp_path, {str(index): content for index, content in enumerate(files.values())})
         reply = unpack(UnpackRequest(files=list(zip(files, paths, strict=True)), bounds=Bounds.from_settings()))
+        [graph] = reply.graphs.values()
+        find.assets = list(reply.assets)
         sources = {
-            name: paths[it] if isinstance(it, int) else tmp_path / UNPACKED / it for name, it in reply.files.items()
+            name: paths[it] if isinstance(it, int) else tmp_path / UNPACKED / it for name, it in graph.files.items()
         }
-        return reply.format, {name: path.read_bytes() for name, path in sources.items()}
+        return graph.format, {name: path.read_bytes() for name, path in sources.items()}
 
     return find
 
@@ -44,6 +46,12 @@ def found(tmp_path, monkeypatch):
 )
 def test_a_model_is_found_by_content_however_it_is_packed(found, cnn, pack):
     assert found(pack(cnn.read_bytes())) == ("onnx", {"model.onnx": cnn.read_bytes()})
+
+
+def test_the_files_that_no_graph_reads_are_its_assets(found, cnn):
+    model, weights = models.with_external_data(cnn)
+    found({"a.zip": zipped({**MAC_LITTER, "m.onnx": model, "weights.bin": weights, "text/labels.txt": b"cat"})})
+    assert found.assets == ["text/labels.txt"]
 
 
 @pytest.mark.parametrize(

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from pydantic import BaseModel
 
 from edgeweb.common.findings import Problem, in_words
 from edgeweb.protocol.results import Stage, StageName
-from edgeweb.protocol.tasks import Assignment, Outcome
+from edgeweb.protocol.tasks import Assignment, JobAssignment, Outcome
 from workers.attempts.diagnosis import Diagnosis
 from workers.cache.entries import Cache
 from workers.devices.inventory import Inventory
@@ -23,6 +23,7 @@ from workers.uplink.files import TaskFiles
 from workers.uplink.reporter import Reporter
 
 Value = TypeVar("Value")
+Kind_co = TypeVar("Kind_co", bound=Assignment, covariant=True)
 
 
 @dataclass
@@ -62,20 +63,17 @@ class Step:
         return folder, program.reply_in(folder)
 
 
-@dataclass
-class Attempt:
-    assignment: Assignment
+@dataclass(frozen=True)
+class Attempt(Generic[Kind_co]):
+    assignment: Kind_co
     reporter: Reporter
     files: TaskFiles
     inventory: Inventory
     cache: Cache  # The team's.
     shared_cache: Cache  # For what holds no model.
     scratch: Path
-    # Filled in along the way, so that a failed task still delivers what it had.
-    outcome: Outcome = field(default_factory=Outcome)
-
-    def __post_init__(self) -> None:
-        self.diagnosis = Diagnosis(self.assignment)
+    diagnosis: Diagnosis
+    outcome: Outcome  # Filled in along the way, so that a failed task still delivers what it had.
 
     def log(self, label: str, line: str) -> None:
         self.diagnosis.see(label, line)
@@ -110,6 +108,9 @@ class Attempt:
             stage.cached = stage.status == "succeeded" and bool(step.hits) and all(step.hits)
             self.reporter.update(stage)
 
-    def publish(self, *paths: Path) -> None:
-        """Each becomes an artifact under its own name."""
-        self.outcome.artifacts += self.files.send_all({path.name: path for path in paths}).values()
+    def publish(self, *paths: Path, prefix: str = "") -> None:
+        """Makes each file an artifact of the job, under the file's own name."""
+        self.outcome.artifacts += self.files.send_all({prefix + path.name: path for path in paths}).values()
+
+
+JobAttempt = Attempt[JobAssignment]

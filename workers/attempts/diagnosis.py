@@ -8,7 +8,7 @@ from edgeweb.common.findings import Changes, Finding
 from edgeweb.diagnosis.reasoning import Known, diagnose, facts_of_chip
 from edgeweb.diagnosis.rules import Fact
 from edgeweb.modelfiles import precisions
-from edgeweb.protocol.tasks import Assignment
+from edgeweb.protocol.tasks import Assignment, JobAssignment
 from workers.backends import registry
 
 _MOST_LINES = 2500  # From each end of a step's output.
@@ -18,7 +18,7 @@ class Diagnosis:
     def __init__(self, assignment: Assignment) -> None:
         self.ruled_out: set[str] = set()
         self.precision = ""  # The model's as it runs, once that is known.
-        self._assignment = assignment
+        self._job = assignment if isinstance(assignment, JobAssignment) else None
         self._starts: dict[str, list[str]] = collections.defaultdict(list)
         self._ends: dict[str, collections.deque[str]] = {}
 
@@ -50,9 +50,9 @@ class Diagnosis:
         return found + [each.model_copy(update={"follows": found[0].id}) for each in reported if each.id not in named]
 
     def _facts(self) -> dict[Fact, str]:
-        request, target, inspection = self._assignment.request, self._assignment.target, self._assignment.inspection
-        if not (request and target and inspection):
+        if not self._job:
             return {}
+        request, target, inspection = self._job.request, self._job.target, self._job.inspection
         facts: dict[Fact, str | None] = {
             "os": "linux" if target.runs_on == "simulator" else target.platform.os,
             "ran_on": target.runs_on,
@@ -67,9 +67,9 @@ class Diagnosis:
         return finding if is_usable else finding.model_copy(update={"retry": None})
 
     def _can_change(self, changes: Changes) -> bool:
-        request, inspection = self._assignment.request, self._assignment.inspection
-        if not (request and inspection):
+        if not self._job:
             return False
+        request, inspection = self._job.request, self._job.inspection
         backend = registry.require(request.backend).describe()
         possible = [each for each in backend.precisions_on(request.soc) if not precisions.refusal(inspection, each)]
         needs_device = any(it.needs_device and request.options.get(it.name) != it.default for it in backend.options)

@@ -12,7 +12,7 @@ from edgeweb.protocol.devices import Platform
 from edgeweb.protocol.results import OperatorTime
 from workers.backends.app_notes import AppNote, Shipped
 from workers.backends.runtime import Runtime
-from workers.exchange.messages import Export
+from workers.exchange.messages import EXPORTED, Export, ExportRequest
 from workers.exchange.tuning import Tuned
 from workers.preflight.needs import Needs
 from workers.runner import protocol
@@ -42,6 +42,35 @@ class Exporter:
     notes: Sequence[str] = ()
     notice: str = ""  # About a licence, for the log.
     tuner: Program[Tuned] | None = None  # It takes the same options.
+
+
+@dataclass(frozen=True)
+class ExportedGraph:
+    """One run of an exporter, and what it wrote."""
+
+    program: Program[Export]
+    request: ExportRequest
+    export: Export
+    folder: Path
+    device_folder: str = EXPORTED
+
+    @property
+    def main(self) -> str:
+        """The path of its main file on the device."""
+        return f"{self.device_folder}/{self.export.main}"
+
+    @property
+    def files(self) -> dict[str, Path]:
+        """By their path on the device."""
+        return {f"{self.device_folder}/{path.name}": path for path in sorted((self.folder / EXPORTED).iterdir())}
+
+    @property
+    def settings(self) -> protocol.Settings:
+        """Its section of the runner's manifest."""
+        signature = self.request.signature
+        inputs = [("input", spec.name) for spec in signature.inputs]
+        outputs = [("output", spec.name) for spec in signature.outputs]
+        return [("model", self.main), *inputs, *outputs, *self.export.settings]
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from edgeweb.protocol.deployments import DeployRequest
 from workers.backends import python_symbols
 from workers.host.context import Context
 from workers.runner import protocol
+from workers.runner.sources import CORE, with_driver
 from workers.toolchains.base import Toolchain
 from workers.toolkits.base import Toolkit
 
-SHARED_SOURCES = Path(__file__).parents[1] / "runner" / "core"
 # The folder of libraries, on the device and beside a built runner.
 LIBRARIES = "lib"
 WARNINGS = ("-Wall", "-Wextra")
@@ -30,7 +31,7 @@ class Libraries:
 
 
 class Engine(abc.ABC):
-    """The code that implements runner/engine.h, and how it becomes a runner."""
+    """The code that implements runner/core/engine.h, and how it becomes a runner."""
 
     @property
     @abc.abstractmethod
@@ -41,8 +42,8 @@ class Engine(abc.ABC):
         return [type(self).__name__, [toolkit.key for toolkit in self.toolkits]]
 
     @abc.abstractmethod
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
-        """Writes the runner to `folder`, and any libraries that only this step finds to its lib/."""
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
+        """Links a runner with the C files in `driver`, and writes it to `folder`. Libraries go to its lib/."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class CEngine(Engine):
     def key(self) -> object:
         return [self.sources, super().key]
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
         arguments: list[str | Path] = [*sorted(self.sources.glob("*.c")), "-ldl"]
         if self.headers:
             toolkit, include = self.headers
@@ -69,12 +70,14 @@ class CEngine(Engine):
         if extensions := [path for each in self.python_extensions for path in each.files(context)]:
             (placeholders := folder / "python_symbols.c").write_text(python_symbols.placeholders(extensions))
             arguments += [placeholders, "-rdynamic"]
-        link_runner(folder, arguments, toolchain, context)
+        link_runner(folder, driver, arguments, toolchain, context)
 
 
-def link_runner(folder: Path, engine: Sequence[str | Path], toolchain: Toolchain, context: Context) -> None:
-    flags = ["-std=gnu11", "-O2", *WARNINGS, "-s", f"-I{SHARED_SOURCES}"]
-    toolchain.link([*flags, *sorted(SHARED_SOURCES.glob("*.c")), *engine, "-o", folder / protocol.PROGRAM], context)
+def link_runner(
+    folder: Path, driver: Path, engine: Sequence[str | Path], toolchain: Toolchain, context: Context
+) -> None:
+    flags = ["-std=gnu11", "-O2", *WARNINGS, "-s", f"-I{CORE}"]
+    toolchain.link([*flags, *with_driver(driver), *engine, "-o", folder / protocol.PROGRAM], context)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,3 +99,33 @@ class Runtime:
     def toolkits(self) -> list[Toolkit]:
         compiler = filter(None, [self.toolchain.toolkit])
         return [*compiler, *self.engine.toolkits, *(each.toolkit for each in self.libraries)]
+
+
+@dataclass
+class BuiltRunner:
+    """The result of the build stage."""
+
+    runtime: Runtime
+    files: dict[str, Path]  # By their path on the device.
+    licensed: dict[str, str] = field(default_factory=dict)  # Of those that may not be passed on, where each is from.
+    command: list[str] = field(default_factory=lambda: [protocol.PROGRAM, protocol.MANIFEST])
+    carried_libc: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"LD_LIBRARY_PATH": f"{protocol.RUN_FOLDER}/{LIBRARIES}", **self.runtime.variables}
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {**self.runtime.versions, "compiler": self.runtime.toolchain.name}
+
+    def run_counts(self, request: DeployRequest) -> dict[str, int]:
+        if not self.runtime.timed:
+            return {"warmup": 0, "runs": 0}
+        return {"warmup": request.warmup, "runs": min(request.run_count, protocol.MAX_RUNS)}
+
+    def settings(self, request: DeployRequest) -> protocol.Settings:
+        """The manifest's lines that no graph or workload decides."""
+        limits = [*self.run_counts(request).items(), ("seconds", request.measuring_seconds)]
+        return [*limits, ("threads", request.threads), ("profile", int(self.runtime.timed)), *self.runtime.settings]

@@ -1,40 +1,44 @@
-"""Draws up a job's shipment, from only what makes one bundle differ from another."""
+"""Describes a bundle. It names no job, so that jobs which differ in nothing else share one."""
 
 import contextlib
+from collections.abc import Mapping
 from importlib import metadata
 from pathlib import Path
 
-from edgeweb.protocol.deployments import DeployRequest, Target
+from edgeweb.protocol.results import Result
+from edgeweb.protocol.tasks import JobAssignment
 from workers.backends import registry
 from workers.backends.app_notes import Shipped
-from workers.backends.base import Destination
-from workers.bundle import hidden_state, image_steps, replay
-from workers.bundle.manifest import BundleDescription, Manifest
+from workers.backends.base import Destination, ExportedGraph
+from workers.backends.runtime import BuiltRunner
+from workers.bundle import replay
+from workers.bundle.manifest import BundleDescription, Manifest, Usage
 from workers.bundle.readme import readme
-from workers.exchange.messages import EXPORTED, with_state
-from workers.pipeline.stages.build import Built
 from workers.preflight import elf
 from workers.toolkits.python import SandboxMounts
-from workers.workloads.inference.export import Exported
 
 
 def describe(
-    request: DeployRequest, target: Target, destination: Destination, exported: Exported, built: Built
+    assignment: JobAssignment,
+    destination: Destination,
+    graphs: Mapping[str, ExportedGraph],
+    usage: Usage,
+    built: BuiltRunner,
+    result: Result,
 ) -> BundleDescription:
-    backend, result, reference = registry.require(request.backend), exported.result, exported.run.reference
-    carried = exported.state.tensors if exported.state else []
-    signature = with_state(reference.signature, carried)
+    request, first = assignment.request, next(iter(graphs.values()))
+    backend, signature = registry.require(request.backend), first.request.signature
     job = Shipped(
-        system=target.platform.os,
-        model=f"{EXPORTED}/{exported.export.main}",
-        model_files=[f"{EXPORTED}/{name}" for name in exported.files],
+        system=assignment.target.platform.os,
+        model=first.main,
+        model_files=[name for graph in graphs.values() for name in graph.files],
         signature=signature,
         threads=request.threads,
-        settings=[*exported.export.settings, *built.runtime.settings],
+        settings=[*first.export.settings, *built.runtime.settings],
         runtime=built.runtime,
     )
-    steps = {"sequence": int(reference.sequence), "added_steps": reference.added_steps}
     manifest = Manifest(
+        workload=request.workload,
         backend=backend.describe().id,
         soc=destination.soc.id,
         platform=destination.platform,
@@ -45,19 +49,19 @@ def describe(
         tuned=bool(result.tuning and result.tuning.kept == "tuned"),
         options=dict(sorted(destination.options.items())),
         run={
-            "samples": reference.samples - reference.added_steps,
-            **{name: count for name, count in steps.items() if count},
+            **usage.run,
             "threads": request.threads,
             **built.run_counts(request),
             "max_seconds": request.measuring_seconds,
         },
         versions=dict(sorted({**_own_version(), **result.versions, **built.versions}.items())),
+        graphs={name: graph.main for name, graph in graphs.items()},
         model=job.model,
         inputs=signature.inputs,
         outputs=signature.outputs,
-        state=dict(sorted(request.state.items())) | {each.output: each.input.name for each in carried},
-        hidden_state=hidden_state.described(reference, exported.state),
-        preprocessing={spec.name: image_steps.applied_to(spec, request.preprocess) for spec in exported.image_inputs},
+        state=usage.state,
+        hidden_state=usage.hidden_state,
+        preprocessing=usage.preprocessing,
         command=built.command,
         environment=built.variables,
         commands=replay.by_hand(built.command, built.variables),

@@ -28,8 +28,18 @@ class Commands(BaseModel):
     ssh: list[str]
 
 
+class Usage(BaseModel):
+    """What a workload knows about how its model is fed. Manifest has the same fields."""
+
+    run: dict[str, int | float] = {}
+    state: dict[str, str] = {}
+    hidden_state: HiddenState | None = None
+    preprocessing: dict[str, ImageSteps] = {}
+
+
 class Manifest(BaseModel):
     format: Literal[1] = 1
+    workload: str = "inference"
     backend: str
     soc: str
     platform: Platform  # Of whatever starts the runner.
@@ -41,6 +51,7 @@ class Manifest(BaseModel):
     options: dict[str, OptionValue]
     run: dict[str, int | float]
     versions: dict[str, str]
+    graphs: dict[str, str] = {}  # The main file of each. The next three fields describe the first.
     model: str
     inputs: list[TensorSpec]
     outputs: list[TensorSpec]

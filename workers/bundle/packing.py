@@ -1,4 +1,4 @@
-"""Packs the files of a run together with their papers."""
+"""Packs the files of a run together with their README, manifest and replay script."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,8 +11,8 @@ from workers.exchange.messages import OUTPUTS
 from workers.host.context import Context
 
 
-def pack(shipment: BundleDescription, files: Mapping[str, Path], folder: Path, context: Context) -> None:
-    """Writes the papers and the archive to `folder`. `files` has the licensed ones too, for their hashes."""
+def pack(description: BundleDescription, files: Mapping[str, Path], folder: Path, context: Context) -> None:
+    """Writes those files and the archive to `folder`. `files` has the licensed ones too, for their hashes."""
     if unlistable := [name for name in files if not name.isprintable() or "\\" in name]:
         cause = "A file of the model has a control character or a backslash in its name, which a bundle cannot list."
         raise problem("unusable-name", "model", cause, "Rename it, and upload the model again.", [ascii(unlistable[0])])
@@ -29,9 +29,9 @@ def pack(shipment: BundleDescription, files: Mapping[str, Path], folder: Path, c
 
     for name, path in {**files, READER: Path(__file__).with_name(READER)}.items():
         add(name, path)
-    write(README, shipment.readme)
-    write(archive.REPLAY, shipment.replay)
-    manifest = shipment.manifest.model_copy(update={"files": dict(sorted(listed.items()))})
+    write(README, description.readme)
+    write(archive.REPLAY, description.replay)
+    manifest = description.manifest.model_copy(update={"files": dict(sorted(listed.items()))})
     write(MANIFEST, manifest.model_dump_json(indent=2) + "\n")
     write(SUMS, "".join(f"{file.sha256}  {name}\n" for name, file in sorted(listed.items())))
     passed_on = {name: path for name, path in content.items() if name not in manifest.left_out}
@@ -39,6 +39,6 @@ def pack(shipment: BundleDescription, files: Mapping[str, Path], folder: Path, c
 
 
 def record_outputs(outputs: Path, folder: Path) -> Path:
-    """What a replay holds its outputs against, in the form of sha256sum."""
+    """Writes the hash that a replay compares its outputs with, in the form of sha256sum."""
     (folder / JOB_OUTPUTS).write_text(f"{sha256_of(outputs)}  out/{OUTPUTS}\n")
     return folder / JOB_OUTPUTS

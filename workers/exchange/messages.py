@@ -16,6 +16,8 @@ from edgeweb.protocol.results import Delegation
 INPUTS, OUTPUTS = "inputs.tensors", "outputs.tensors"
 # The initial values of the state that a converted model takes and returns, as one sample.
 STATE = "state.tensors"
+# The name of the graph in a model that has only one.
+MAIN_GRAPH = "main"
 # The folder in which a program writes a model.
 EXPORTED = "model"
 # Beside a compiled model, the same one after quantizing and before compiling, which the worker can run.
@@ -163,6 +165,10 @@ class ExportRequest(BaseModel):
     for_tracing: bool = False
     keep_float: list[str] = []
     prepared: bool = False  # Whether the model is one that this exporter left for tracing, and so needs no rewriting.
+
+    @property
+    def needs_calibration(self) -> bool:
+        return self.target_precision not in (None, "fp16")
 
 
 class Export(BaseModel):

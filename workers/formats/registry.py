@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from edgeweb.modelfiles.signatures import Inspection
+from edgeweb.protocol.backends import BackendInfo
 from workers.exchange.messages import Reference
 from workers.frameworks import toolkits
 from workers.sandbox.programs import Program
@@ -16,6 +17,7 @@ class Format:
     toolkit: PythonToolkit
     carries_code: bool = True
     compiled: bool = False  # Its only runtime is the one under test, so it has no reference.
+    traceable: bool = False  # Whether workers.tracing has a package of that name, to expose and compare its layers.
 
     @property
     def inspector(self) -> Program[Inspection]:
@@ -44,7 +46,7 @@ class Format:
 
 
 FORMATS = {
-    "onnx": Format("onnx", "ONNX Runtime", toolkits.ONNX, carries_code=False),
+    "onnx": Format("onnx", "ONNX Runtime", toolkits.ONNX, carries_code=False, traceable=True),
     "tflite": Format("tflite", "LiteRT", toolkits.LITERT, carries_code=False),
     "pt2": Format("pytorch", "PyTorch", toolkits.PYTORCH),
     "torchscript": Format("pytorch", "PyTorch", toolkits.PYTORCH),
@@ -52,3 +54,8 @@ FORMATS = {
     "savedmodel": Format("tensorflow", "TensorFlow", toolkits.TENSORFLOW),
     "pte": Format("executorch", "ExecuTorch", toolkits.EXECUTORCH, compiled=True),
 }
+
+
+def can_trace(backend: BackendInfo) -> bool:
+    """Its `formats` must still be only those that it reads natively."""
+    return all(FORMATS[format].traceable for format in backend.formats)

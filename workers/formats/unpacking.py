@@ -11,11 +11,12 @@ from pydantic import BaseModel
 
 from edgeweb.common.findings import Problem, problem
 from edgeweb.modelfiles import external_data, formats, sniffing
-from workers.exchange.messages import InsidePath
+from workers.exchange.messages import MAIN_GRAPH, InsidePath
 from workers.sandbox.archives import Bounds, Member, Unpacker
 
 UNPACKED = "unpacked"
 _DEEPEST_NESTING = 3
+_LONGEST_NAME = 255  # Of an asset. Longer ones could make the reply too large.
 # The formats that are zips, by a member that only they have. A checkpoint has TorchScript's data.pkl without its code.
 _ZIPPED = {
     "pt2": re.compile(r"[^/]+/archive_format|serialized_exported_program\.json"),
@@ -30,10 +31,18 @@ class UnpackRequest(BaseModel):
     bounds: Bounds
 
 
-class Unpacked(BaseModel):
+Source = int | InsidePath  # The index of an uploaded file, or a name within UNPACKED.
+
+
+class UnpackedGraph(BaseModel):
     format: str
     main: InsidePath
-    files: dict[InsidePath, int | InsidePath]  # For each, the index of an uploaded file, or a name within UNPACKED.
+    files: dict[InsidePath, Source]  # The main file and its weights.
+
+
+class Unpacked(BaseModel):
+    graphs: dict[InsidePath, UnpackedGraph]
+    assets: dict[str, Source]  # The upload's other files, such as a tokenizer or a list of labels.
 
 
 @dataclass(frozen=True)
@@ -49,8 +58,14 @@ def unpack(order: UnpackRequest) -> Unpacked:
     found, members = _find(members, unpacker)
     main, files = _lay_out(found, members)
     indexes = {member.path: index for index, member in enumerate(uploaded)}
-    sources = {name: indexes.get(member.path, member.path.name) for name, member in files.items()}
-    return Unpacked(format=found.format, main=main, files=sources)
+    used = set(files.values())
+    assets = {member.name: member for member in members if member not in used and len(member.name) <= _LONGEST_NAME}
+
+    def sources(named: dict[str, Member]) -> dict[str, Source]:
+        return {name: indexes.get(member.path, member.path.name) for name, member in named.items()}
+
+    graph = UnpackedGraph(format=found.format, main=main, files=sources(files))
+    return Unpacked(graphs={MAIN_GRAPH: graph}, assets=sources(assets))
 
 
 def _find(members: list[Member], unpacker: Unpacker) -> tuple[_Found, list[Member]]:

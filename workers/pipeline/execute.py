@@ -2,60 +2,59 @@
 
 import contextlib
 
+from edgeweb.protocol.tasks import ExecuteAssignment
 from workers.attempts.attempt import Attempt
-from workers.backends import registry
+from workers.backends import registry as backends
 from workers.bundle import archive, packing
 from workers.devices.base import Device, Payload
 from workers.devices.workspace import Workspace
 from workers.host.context import Context
-from workers.pipeline.plan import Plan
+from workers.pipeline.handover import Handover
 from workers.pipeline.stages.check import check
 from workers.running import rounds
+from workers.running.plan import RunPlan
 from workers.running.session import DeviceSession
-from workers.tracing import traced_run
-from workers.tuning.tuning import Tuner
-from workers.workloads.inference.verify import verify
+from workers.tracing import run as tracing
+from workers.tuning.tuner import Tuner
+from workers.workloads import registry as workloads
 
 
-def execute(attempt: Attempt) -> None:
-    assignment = attempt.assignment
-    assert assignment.request
-    plan = Plan.model_validate(assignment.handover)
-    result = attempt.outcome.result = plan.result
+def execute(attempt: Attempt[ExecuteAssignment]) -> None:
+    request, plans = attempt.assignment.request, Handover.model_validate(attempt.assignment.handover)
+    backend, workload = backends.require(request.backend), workloads.require(request.workload)
+    workload_plan = workload.plan_type.model_validate(plans.workload)
+    result = attempt.outcome.result = plans.run.result
     attempt.diagnosis.precision = result.precision
     # The workspace outlives its first stage, and its lines belong to whichever one is running.
     label = "check"
     device_context = Context(lambda line: attempt.log(label, line), attempt.reporter.stop)
     with contextlib.ExitStack() as held:
         with attempt.stage("check") as step:
-            device = _device(attempt, step.context)
-            payloads = _payloads(attempt, plan)
-            workspace = held.enter_context(Workspace(device, assignment.team, device_context))
-            check(attempt, plan, payloads, workspace, device.report, step.context)
+            device, payloads = _device(attempt, step.context), _payloads(attempt, plans.run)
+            workspace = held.enter_context(Workspace(device, attempt.assignment.team, device_context))
+            check(attempt, plans.run, payloads, workspace, device.report, step.context)
         label = "push"
         with attempt.stage("push") as step:
             result.pushed_bytes = workspace.install(payloads)
             step.hits.append(result.pushed_bytes == 0)
         label = "run"
         with attempt.stage("run") as step:
-            backend = registry.require(assignment.request.backend)
-            session = DeviceSession(attempt, assignment.request, backend, plan, device, workspace)
-            ran = default = session.run(step.context)
-            if plan.tuning:
-                ran = Tuner(session, plan.tuning, payloads, step).improve_on(ran)
-            traced = traced_run.run(session, payloads, ran.outputs, step.context) if plan.tracing else None
-            if not traced:
-                # Tuning leaves the last build that it tried on the device, which it may not have kept.
-                displaced = payloads if plan.tuning and ran is default else None
-                session.record(rounds.measure(session, ran, displaced, step.context), result, step.context)
-            attempt.publish(packing.record_outputs(ran.outputs, attempt.scratch))
+            session = DeviceSession(attempt, request, backend, plans.run, device, workspace, payloads)
+            run = session.run(step.context)
+            if plans.tuning:
+                run = Tuner(session, plans.tuning, workload_plan, step).improve_on(run)
+            if plans.tracing:
+                traced = tracing.run(session, plans.tracing, workload_plan, run.outputs, step.context)
+            else:
+                session.record(rounds.measure(session, run, step.context), result, step.context)
+            attempt.publish(packing.record_outputs(run.outputs, attempt.scratch))
     with attempt.stage("verify") as step:
-        if traced:
-            traced_run.locate(attempt, plan, traced, step.context)
-        verify(attempt, plan, ran.outputs, result, step.context)
+        if plans.tracing:
+            tracing.locate(attempt, plans.tracing, workload_plan, traced, result, step.context)
+        workload.verify(attempt, workload_plan, run, result, step.context)
 
 
-def _device(attempt: Attempt, context: Context) -> Device:
+def _device(attempt: Attempt[ExecuteAssignment], context: Context) -> Device:
     if attempt.assignment.device is None:
         context.log("The model runs on a simulator, on the worker's machine. Its times say nothing about the chip.")
         return attempt.inventory.simulator()
@@ -64,7 +63,7 @@ def _device(attempt: Attempt, context: Context) -> Device:
     return device
 
 
-def _payloads(attempt: Attempt, plan: Plan) -> list[Payload]:
+def _payloads(attempt: Attempt[ExecuteAssignment], plan: RunPlan) -> list[Payload]:
     sources = [(file, attempt.files.fetch(file)) for file in plan.files]
     return [
         Payload(file.name, source, file.sha256, source.stat().st_size, archive.is_program(file.name, plan.command))

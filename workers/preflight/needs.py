@@ -1,5 +1,6 @@
 """What a backend says that its bundle needs, beyond what the files' own headers say."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel
@@ -45,3 +46,14 @@ class Needs(BaseModel):
     context: Context | None = None
     gpu: Gpu | None = None
     memory_bytes: int = 0  # What loading the model is sure to allocate.
+
+
+def combined(each: Sequence[Needs]) -> Needs:
+    """For graphs that are open together. One backend compiled them all for one chip, so they need the same drivers."""
+    return each[0].model_copy(
+        update={
+            "spare": [pattern for pattern in each[0].spare if all(pattern in other.spare for other in each)],
+            "registries": [registry for needs in each for registry in needs.registries],
+            "memory_bytes": sum(needs.memory_bytes for needs in each),
+        }
+    )

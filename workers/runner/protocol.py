@@ -2,10 +2,10 @@
 
 import re
 import signal
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
 from edgeweb.common.findings import Owner, Problem, problem, unexplained
 from workers.host.output import Finished
@@ -17,17 +17,16 @@ REPORT, PROFILE = "report.json", "profile"
 MEASURED = "measured"
 # Stands for the run's folder in the value of an environment variable.
 RUN_FOLDER = "{folder}"
-# The manifest's lines about state, each of which may be absent. runner/state.h says what they mean.
-STATE_KEYS = ("state", "carried", "sequence", "added_steps", "most_repeats")
 # Keeps a report small enough to pull and plot.
 MAX_RUNS = 1_000_000
 
+Settings = Sequence[tuple[str, object]]  # Lines of the manifest.
 Milliseconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 _SETUP_FIX = "Run `edgeweb doctor` on the worker. If it finds nothing, please report this with the log."
 _MEMORY_FIX = "Use a smaller model or batch, or a lower precision, or close other programs on the device."
 _OUT_OF_MEMORY = 11
-# By the statuses of runner/support.h, and those that a shell gives.
+# By the statuses of core/support.h, and those that a shell gives.
 _FAILURES: dict[int, tuple[str, Owner, str, str]] = {
     10: ("runner-file-error", "device", "could not read or write a file", "Check the device's free space."),
     _OUT_OF_MEMORY: ("device-out-of-memory", "device", "ran out of memory", _MEMORY_FIX),
@@ -62,13 +61,19 @@ _FAILURES: dict[int, tuple[str, Owner, str, str]] = {
 
 
 class Report(BaseModel):
+    model_config = ConfigDict(extra="allow")
+    # The numbers that a driver adds.
+    __pydantic_extra__: dict[str, FiniteFloat] = Field(init=False)
+
     load_ms: Milliseconds
     first_run_ms: Milliseconds
     samples_ms: list[Milliseconds] = Field(min_length=1, max_length=MAX_RUNS)
     peak_memory_bytes: int = Field(ge=0, lt=2**63)
 
 
-def manifest(entries: Iterable[tuple[str, object]]) -> str:
+def manifest(shared: Settings, graphs: Mapping[str, Settings]) -> str:
+    """A graph's lines follow a line with its name, and go before shared ones that have the same key."""
+    entries = [*shared, *(line for name, own in graphs.items() for line in [("graph", name), *own])]
     lines = [f"{key} {value}" for key, value in entries]
     if bad := [line for line in lines if "\n" in line or "\0" in line]:
         raise problem(

@@ -1,12 +1,10 @@
 """A gated job measures again while its times cannot tell which side of a limit it is on."""
 
 import time
-from collections.abc import Sequence
 
 from edgeweb.common.units import format_milliseconds, plural
 from edgeweb.modelfiles import shapes
 from edgeweb.protocol import gates, noise
-from workers.devices.base import Payload
 from workers.host.context import Context
 from workers.runner.protocol import MAX_RUNS
 from workers.running.session import DeviceSession, RunResult, times_of
@@ -18,10 +16,8 @@ _ROUNDS_TO_FAIL = 3
 _PATIENCE = 10
 
 
-def measure(
-    session: DeviceSession, first: RunResult, displaced: Sequence[Payload] | None, context: Context
-) -> list[RunResult]:
-    """Returns every round, of which `first` is the first. `displaced` is its build, if that is no longer installed."""
+def measure(session: DeviceSession, first: RunResult, context: Context) -> list[RunResult]:
+    """Returns every round, of which `first` is the first. Its build must still be installed."""
     rounds, deadline = [first], time.monotonic() + _PATIENCE * session.request.measuring_seconds
     while first.report and session.request.is_gated:
         times = times_of(rounds)
@@ -39,8 +35,6 @@ def measure(
             break
         doubt = "which one slow start could explain" if "over" in sides else "too near a gate's limit to tell"
         context.log(f"{so_far}, {doubt}. Measuring again")
-        if displaced and len(rounds) == 1:
-            session.install_over(displaced, {})
         rounds.append(session.run(context))
     return rounds
 
@@ -48,7 +42,6 @@ def measure(
 def _sides(session: DeviceSession, timing: noise.Timing) -> set[gates.Side]:
     """The side of each limit that the job is on."""
     request, target, sides = session.request, session.attempt.assignment.target, set()
-    assert target
     if request.max_latency_ms is not None:
         # One round does not show how much two starts differ.
         sides.add(gates.side_of(request.max_latency_ms, timing, noise.margin(timing, noise.Timing(0, 0))))

@@ -13,6 +13,7 @@ from edgeweb.common.hashing import sha256_of
 from edgeweb.common.units import format_milliseconds, plural
 from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.protocol.results import OperatorTime, Result
+from edgeweb.protocol.tasks import ExecuteAssignment
 from workers.attempts.attempt import Attempt
 from workers.backends.base import Backend
 from workers.devices.base import Device, Payload
@@ -20,10 +21,10 @@ from workers.devices.workspace import Workspace
 from workers.exchange.messages import OUTPUTS
 from workers.host.context import Context
 from workers.host.locks import quiet_machine, using_processors
-from workers.pipeline.plan import Plan
 from workers.runner import protocol
 from workers.running import measurements
 from workers.running.heat import Heat
+from workers.running.plan import RunPlan
 from workers.toolkits.python import SandboxMounts
 
 _DRIVER_LOG = "device-log.txt"
@@ -43,20 +44,23 @@ def times_of(rounds: Sequence[RunResult]) -> list[float]:
 
 @dataclass
 class DeviceSession:
-    """The device, as a job holds it."""
+    """The leased device, with a job's files installed on it."""
 
-    attempt: Attempt
+    attempt: Attempt[ExecuteAssignment]
     request: DeployRequest
     backend: Backend
-    plan: Plan
+    plan: RunPlan
     device: Device
     workspace: Workspace
+    payloads: Sequence[Payload]  # The job's own build.
     _runs: int = 0
 
-    def install_over(self, payloads: Sequence[Payload], files: Mapping[str, Path]) -> None:
-        """Installs the payloads, with `files` in the place of those of the same names."""
-        changed = [Payload(name, path, sha256_of(path), path.stat().st_size, False) for name, path in files.items()]
-        same = [payload for payload in payloads if payload.path not in files]
+    def install(self, replacements: Mapping[str, Path]) -> None:
+        """Installs the job's build, with `replacements` in the place of its files of the same names."""
+        changed = [
+            Payload(name, path, sha256_of(path), path.stat().st_size, False) for name, path in replacements.items()
+        ]
+        same = [payload for payload in self.payloads if payload.path not in replacements]
         self.plan.result.pushed_bytes += self.workspace.install([*same, *changed])
 
     def run(self, context: Context, *, trials: bool = False) -> RunResult:
@@ -156,7 +160,7 @@ def _record_heat(rounds: Sequence[RunResult], result: Result) -> list[tuple[int,
     return curve
 
 
-def _attach_driver_log(attempt: Attempt, lines: list[str], context: Context) -> None:
+def _attach_driver_log(attempt: Attempt[ExecuteAssignment], lines: list[str], context: Context) -> None:
     if not lines:
         context.log("The device's own log has nothing about the accelerator")
         return

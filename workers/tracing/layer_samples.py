@@ -61,7 +61,7 @@ def choose(order: ChooseRequest) -> Chosen:
     return Chosen(indices=indices)
 
 
-def witness(order: TraceAgreementRequest) -> TraceAgreement:
+def agreement(order: TraceAgreementRequest) -> TraceAgreement:
     specs = order.reference.signature.outputs
 
     def chosen(path: Path) -> list[Sample]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from edgeweb.protocol.backends import BackendInfo
 from workers.formats.registry import FORMATS
 from workers.sandbox.programs import Program
 from workers.tracing.messages import Compared, Exposed
@@ -17,7 +16,7 @@ class Tracer:
 
 
 def _tracer(format: str) -> Tracer:
-    package, toolkit = f"workers.formats.{FORMATS[format].package}.tracing", FORMATS[format].toolkit
+    package, toolkit = f"workers.tracing.{FORMATS[format].package}", FORMATS[format].toolkit
     unexposed, uncompared = "The model's layers could not be exposed.", "The target's layers could not be compared."
     return Tracer(
         Program(f"{package}.exposing:expose", Exposed, toolkit, "trace-failed", unexposed, FIX),
@@ -25,9 +24,4 @@ def _tracer(format: str) -> Tracer:
     )
 
 
-TRACERS = {format: _tracer(format) for format in ["onnx"]}
-
-
-def with_tracing(backend: BackendInfo) -> BackendInfo:
-    """Its `formats` must still be only those that it reads natively."""
-    return backend.model_copy(update={"traces_layers": all(format in TRACERS for format in backend.formats)})
+TRACERS = {name: _tracer(name) for name, format in FORMATS.items() if format.traceable}

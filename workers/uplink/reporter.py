@@ -8,7 +8,7 @@ from pathlib import Path
 from edgeweb.common.units import format_size
 from edgeweb.protocol.logs import JOB_LABEL, log_line
 from edgeweb.protocol.results import Stage
-from edgeweb.protocol.tasks import Assignment, Finish, HeartbeatReply, Outcome, Progress
+from edgeweb.protocol.tasks import Assignment, ExecuteAssignment, Finish, HeartbeatReply, Outcome, Progress
 from edgeweb.sdk.client import Client, Refused, Unreachable
 from workers.uplink.spool import Spool
 
@@ -31,6 +31,7 @@ class Reporter:
         self.cancelled = False
         self._client = client
         self._assignment = assignment
+        self._holds_device = isinstance(assignment, ExecuteAssignment) and assignment.device is not None
         self._route = f"/worker/tasks/{assignment.task}"
         self._lock = threading.RLock()
         self._spool = Spool(spool_folder)
@@ -84,7 +85,7 @@ class Reporter:
             except Unreachable:
                 if self._abandoned.is_set():
                     return
-                if self._assignment.device and time.monotonic() - heard_at > self._lease(_LEASE_SHARE):
+                if self._holds_device and time.monotonic() - heard_at > self._lease(_LEASE_SHARE):
                     self.stop.set()
                 self._abandoned.wait(_HEARTBEAT_SECONDS)
             except Refused as refusal:

@@ -19,6 +19,7 @@ from workers.host.context import Context
 from workers.preflight import elf, linking
 from workers.toolchains import cmake, gcc
 from workers.toolchains.source_builds import SourceBuild
+from workers.workloads.inference.workload import WORKLOAD
 
 PROJECT = """cmake_minimum_required(VERSION 3.29)
 project(thing C)
@@ -31,7 +32,7 @@ add_library(thing SHARED thing.c)
 def test_a_runner_for_a_gcc_9_3_board_needs_nothing_newer_than_the_board_has(backend, tmp_path):
     board = linux("2.31", "3.4.28")
     runtime = runtime_of(backend, "SA8295", board)
-    runtime.engine.build(tmp_path, runtime.toolchain, Context(print))
+    runtime.engine.build(tmp_path, WORKLOAD.driver, runtime.toolchain, Context(print))
     assert () < version_key(elf.read(tmp_path / "runner").needs["GLIBC"]) <= (2, 31)
     files = [tmp_path / "runner", *(path for each in runtime.libraries for path in each.files(Context()))]
     assert linking.libc_shortfall({path.name: path for path in files}, board) is None

@@ -16,6 +16,7 @@ from workers.backends import readiness, registry
 from workers.backends.base import Destination
 from workers.host.context import Context
 from workers.toolkits.conda import CondaToolkit
+from workers.workloads.inference.workload import WORKLOAD
 
 pytestmark = pytest.mark.large
 
@@ -54,7 +55,7 @@ def test_a_whole_run_has_no_warning_undefined_behaviour_or_leak_of_ours(stack, c
     backend, runtime = unpacked(stack, cnn, name, tmp_path, *options)
     # The sanitizer of vtables needs type information that TVM's library does not export.
     strict = dataclasses.replace(runtime.toolchain, flags=(*STRICT, "-fno-sanitize=vptr"))
-    runtime.engine.build(tmp_path / "bundle", strict, Context(print))
+    runtime.engine.build(tmp_path / "bundle", WORKLOAD.driver, strict, Context(print))
 
     variables = {
         **backend.simulator("fp32").variables,

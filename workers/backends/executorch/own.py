@@ -9,11 +9,12 @@ from edgeweb.common.units import version_key
 from edgeweb.protocol.devices import Platform
 from workers.backends.executorch.wheels import ENGINE
 from workers.backends.prebuilt import OwnRuntime
-from workers.backends.runtime import SHARED_SOURCES, Engine, Runtime
+from workers.backends.runtime import Engine, Runtime
 from workers.cache.entries import remove_tree
 from workers.frameworks import toolkits
 from workers.host.context import Context
 from workers.host.supplies import require_all
+from workers.runner.sources import CORE
 from workers.toolchains import choice, cmake
 from workers.toolchains.base import Toolchain
 from workers.toolchains.source_builds import SourceBuild
@@ -60,14 +61,15 @@ class _Installed(Engine):
         files = fingerprint(sorted(self.origin.glob("lib*/**/*"))) if isinstance(self.origin, Path) else []
         return [super().key, self.delegate, files]
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
         prefix = self.origin if isinstance(self.origin, Path) else self.origin.ensure(context)
         config = next(prefix.glob(_CONFIG), prefix / "lib").parent
         values = {
             "executorch_DIR": config,
             "EXECUTORCH_PREFIX": prefix,
             "DELEGATE": self.delegate,
-            "RUNNER_SOURCES": SHARED_SOURCES,
+            "RUNNER_SOURCES": CORE,
+            "DRIVER_SOURCES": driver,
         }
         fix = (
             f"Check that the ExecuTorch in {prefix} is release 1.5 or later, was built with this toolchain, and has "

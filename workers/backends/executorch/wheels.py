@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.backends.base import Destination
-from workers.backends.runtime import SHARED_SOURCES, WARNINGS, Engine, Libraries, Runtime, link_runner
+from workers.backends.runtime import WARNINGS, Engine, Libraries, Runtime, link_runner
 from workers.host.context import Context
+from workers.runner.sources import CORE
 from workers.toolchains import choice
 from workers.toolchains.base import Toolchain
 from workers.toolkits.base import Toolkit
@@ -29,10 +30,10 @@ class _Linked(Engine):
     def key(self) -> object:
         return [super().key, self.libraries]
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
         root = self.wheel.ensure(context)
         flags = [
-            *("-std=c++17", "-O2", *WARNINGS, f"-I{SHARED_SOURCES}", f"-isystem{root / 'include'}"),
+            *("-std=c++17", "-O2", *WARNINGS, f"-I{CORE}", f"-isystem{root / 'include'}"),
             f"-isystem{root / 'include/executorch/runtime/core/portable_type/c10'}",
             *("-DC10_USING_CUSTOM_GENERATED_MACROS", "-DET_EVENT_TRACER_ENABLED", "-DEDGEWEB_THREADPOOL"),
         ]
@@ -41,7 +42,9 @@ class _Linked(Engine):
             toolchain.compile_cxx([*flags, source, "-o", compiled], context)
         # Kernels and delegates register themselves, so the linker would drop them as unused.
         libraries = [f"-L{root / 'lib'}", "-Wl,--no-as-needed", *(f"-l{name}" for name in self.libraries), "-lstdc++"]
-        link_runner(folder, [*objects.values(), *libraries, "-ldl", "-Wl,--allow-shlib-undefined"], toolchain, context)
+        link_runner(
+            folder, driver, [*objects.values(), *libraries, "-ldl", "-Wl,--allow-shlib-undefined"], toolchain, context
+        )
 
 
 def runtime(destination: Destination, version: str, *, with_qnn: bool = False) -> Runtime:

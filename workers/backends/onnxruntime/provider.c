@@ -9,6 +9,9 @@ static const char PLUGIN_NAME[] = "QNNExecutionProvider";
 
 enum { MAX_OPTIONS = 16, MAX_TEXT = 256 };
 
+/* The open graphs. They share one environment, in which a plug-in is registered once. */
+static size_t plugin_users;
+
 typedef struct {
   size_t count;
   char storage[MAX_OPTIONS][2][MAX_TEXT];
@@ -57,7 +60,7 @@ void provider_attach(const Manifest *manifest, OrtEnv *environment, OrtSessionOp
     char folder[PATH_MAX], library[2 * PATH_MAX];
     if (!getcwd(folder, sizeof folder)) fail(FAILED_FILE, "cannot name the run's folder");
     snprintf(library, sizeof library, "%s/%s", folder, manifest_text(manifest, "plugin", 0));
-    check(ort->RegisterExecutionProviderLibrary(environment, PLUGIN_NAME, library), FAILED_LIBRARY);
+    if (!plugin_users++) check(ort->RegisterExecutionProviderLibrary(environment, PLUGIN_NAME, library), FAILED_LIBRARY);
     const OrtEpDevice *device = plugin_device(environment);
     check(ort->SessionOptionsAppendExecutionProvider_V2(session, environment, &device, 1, options->keys,
                                                         options->values, options->count),
@@ -71,6 +74,6 @@ void provider_attach(const Manifest *manifest, OrtEnv *environment, OrtSessionOp
 }
 
 void provider_detach(const Manifest *manifest, OrtEnv *environment) {
-  if (!manifest_count(manifest, "plugin")) return;
+  if (!manifest_count(manifest, "plugin") || --plugin_users) return;
   check(ort->UnregisterExecutionProviderLibrary(environment, PLUGIN_NAME), FAILED_LIBRARY);
 }

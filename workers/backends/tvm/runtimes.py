@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.backends.base import Destination
-from workers.backends.runtime import LIBRARIES, SHARED_SOURCES, WARNINGS, Engine, Libraries, Runtime, link_runner
+from workers.backends.runtime import LIBRARIES, WARNINGS, Engine, Libraries, Runtime, link_runner
 from workers.backends.tvm import installs, packages
 from workers.host.context import Context
+from workers.runner.sources import CORE
 from workers.toolchains import choice, ndk
 from workers.toolchains.base import Toolchain
 from workers.toolkits.base import Toolkit
@@ -42,8 +43,8 @@ class _Machine(Engine):
     def _headers(self) -> list[Toolkit]:
         return [*packages.headers(self.abi), self.plugin.headers] if self.plugin else [packages.wheels(self.abi)[1]]
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
-        flags = ["-std=c++17", "-O1", "-fPIC", *WARNINGS, f"-I{SHARED_SOURCES}", f"-I{_ENGINE}"]
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
+        flags = ["-std=c++17", "-O1", "-fPIC", *WARNINGS, f"-I{CORE}", f"-I{_ENGINE}"]
         flags += [f"-isystem{toolkit.ensure(context) / 'include'}" for toolkit in self._headers]
         gpu = sorted(self.plugin.sources.glob("*.cpp")) if self.plugin else [_ENGINE / "no_gpu.cpp"]
         objects = {source: folder / f"{source.stem}.o" for source in (_ENGINE / "engine.cpp", *gpu)}
@@ -54,7 +55,7 @@ class _Machine(Engine):
             core += [path] if path.suffix == ".o" else [f"-L{path.parent}", f"-l:{path.name}"]
         # The model's library takes TVM's functions, and those of mathematics, from whatever the runner has loaded.
         kept = ["-rdynamic", "-Wl,--no-as-needed", *core, *toolchain.cxx_libraries, "-lm", "-ldl", "-pthread"]
-        link_runner(folder, [*objects.values(), *kept, "-Wl,--allow-shlib-undefined"], toolchain, context)
+        link_runner(folder, driver, [*objects.values(), *kept, "-Wl,--allow-shlib-undefined"], toolchain, context)
 
 
 def uses_ndk(destination: Destination, *, needs_driver: bool) -> bool:

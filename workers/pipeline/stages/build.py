@@ -1,54 +1,61 @@
 """The build stage: the runner and every library that it needs on the target."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import contextlib
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from edgeweb.common.findings import problem
-from edgeweb.protocol.deployments import DeployRequest
+from edgeweb.common.hashing import sha256_of
 from edgeweb.protocol.devices import Platform
-from workers.attempts.attempt import Attempt, Step
-from workers.backends.runtime import LIBRARIES, Runtime
+from workers.attempts.attempt import JobAttempt, Step
+from workers.backends.base import Backend, Destination
+from workers.backends.runtime import LIBRARIES, BuiltRunner, Runtime
+from workers.host.context import Context
+from workers.host.supplies import NotReady
 from workers.preflight.linking import libc_shortfall
 from workers.runner import protocol
 from workers.toolchains import gcc, glibc
 
 
-@dataclass
-class Built:
-    runtime: Runtime
-    files: dict[str, Path]  # By their path on the device.
-    licensed: dict[str, str] = field(default_factory=dict)  # Of those that may not be passed on, where each is from.
-    command: list[str] = field(default_factory=lambda: [protocol.PROGRAM, protocol.MANIFEST])
-    carried_libc: str | None = None
-    notes: list[str] = field(default_factory=list)
-
-    @property
-    def variables(self) -> dict[str, str]:
-        return {"LD_LIBRARY_PATH": f"{protocol.RUN_FOLDER}/{LIBRARIES}", **self.runtime.variables}
-
-    @property
-    def versions(self) -> dict[str, str]:
-        return {**self.runtime.versions, "compiler": self.runtime.toolchain.name}
-
-    def run_counts(self, request: DeployRequest) -> dict[str, int]:
-        if not self.runtime.timed:
-            return {"warmup": 0, "runs": 0}
-        return {"warmup": request.warmup, "runs": min(request.run_count, protocol.MAX_RUNS)}
+@contextlib.contextmanager
+def running_concurrently(
+    attempt: JobAttempt, backend: Backend, destination: Destination, driver: Path
+) -> Iterator[Future[BuiltRunner | NotReady]]:
+    """The stage can be stopped by itself, so that a failed export need not wait for a compiler to be installed."""
+    context = Context(attempt.context("build").log)
+    with ThreadPoolExecutor(1, "build") as pool:
+        try:
+            yield pool.submit(_stage, attempt, backend, destination, driver, context)
+        finally:
+            context.stop.set()
 
 
-def build(attempt: Attempt, step: Step, runtime: Runtime, platform: Platform) -> Built:
+def _stage(
+    attempt: JobAttempt, backend: Backend, destination: Destination, driver: Path, context: Context
+) -> BuiltRunner | NotReady:
+    """A job that runs nothing can do without a runner."""
+    if attempt.assignment.target.runs_on is None:
+        try:
+            backend.runtime(destination)
+        except NotReady as absence:
+            return absence
+    with attempt.stage("build", context) as step:
+        return _build(attempt, step, backend.runtime(destination), driver, destination.platform)
+
+
+def _build(attempt: JobAttempt, step: Step, runtime: Runtime, driver: Path, platform: Platform) -> BuiltRunner:
     # First, since a build from source takes the lock that making a cache entry holds.
     for toolkit in runtime.toolkits:
         toolkit.ensure(step.context)
     folder = step.cached(
         attempt.shared_cache,
         "runner",
-        [runtime.engine.key, runtime.toolchain.key],
-        lambda folder: runtime.engine.build(folder, runtime.toolchain, step.context),
+        [runtime.engine.key, runtime.toolchain.key, {path.name: sha256_of(path) for path in driver.glob("*.[ch]")}],
+        lambda folder: runtime.engine.build(folder, driver, runtime.toolchain, step.context),
     )
     files = {protocol.PROGRAM: folder / protocol.PROGRAM, **_listed(LIBRARIES, sorted(folder.glob(f"{LIBRARIES}/*")))}
-    built = Built(runtime, files, notes=list(runtime.notes))
+    built = BuiltRunner(runtime, files, notes=list(runtime.notes))
     for libraries in runtime.libraries:
         listed = _listed(LIBRARIES, libraries.files(step.context))
         built.files |= listed
@@ -60,7 +67,7 @@ def build(attempt: Attempt, step: Step, runtime: Runtime, platform: Platform) ->
     return built
 
 
-def _make_up_for(shortfall: str, attempt: Attempt, step: Step, built: Built, platform: Platform) -> None:
+def _make_up_for(shortfall: str, attempt: JobAttempt, step: Step, built: BuiltRunner, platform: Platform) -> None:
     if built.runtime.tied_to_system and platform.libc == "unknown":
         built.notes.append(f"Check the board before you use this build: {shortfall}.")
     elif built.runtime.tied_to_system:

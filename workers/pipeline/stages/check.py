@@ -6,33 +6,33 @@ from edgeweb.common import socs
 from edgeweb.common.findings import Finding, Problem
 from edgeweb.protocol.devices import DeviceReport
 from edgeweb.protocol.results import Check
+from edgeweb.protocol.tasks import ExecuteAssignment
 from workers.attempts.attempt import Attempt
 from workers.devices.base import Payload
 from workers.devices.workspace import Workspace
 from workers.host.context import Context
-from workers.pipeline.plan import Plan
 from workers.preflight import checks, survey
 from workers.preflight.contents import Bundle
 from workers.preflight.verdicts import Subject
 from workers.runner import protocol
+from workers.running.plan import RunPlan
 
 
 def check(
-    attempt: Attempt,
-    plan: Plan,
+    attempt: Attempt[ExecuteAssignment],
+    plan: RunPlan,
     payloads: Sequence[Payload],
     workspace: Workspace,
     device: DeviceReport,
     context: Context,
 ) -> None:
     assert device.platform
-    inputs, outputs = (attempt.files.fetch(file).stat().st_size for file in (plan.inputs, plan.reference_outputs))
     bundle = Bundle(
         files={payload.path: payload.source for payload in payloads},
         command=plan.command,
         variables={name: value.replace(protocol.RUN_FOLDER, ".") for name, value in plan.variables.items()},
         needs=plan.needs,
-        sample_bytes=(inputs + outputs) // max(plan.reference.samples, 1),
+        sample_bytes=plan.sample_bytes,
     )
     bytes_free = workspace.make_room(payloads)
     subject = Subject(
@@ -40,7 +40,7 @@ def check(
         platform=device.platform,
         soc=socs.find(device.soc or "") if attempt.assignment.device else None,
         survey=survey.read(workspace.ask(survey.script(bundle, workspace.folder))),
-        bytes_needed=sum(payload.size for payload in workspace.missing(payloads)) + outputs,
+        bytes_needed=sum(payload.size for payload in workspace.missing(payloads)) + plan.output_bytes,
         bytes_free=bytes_free,
     )
     findings: list[Finding] = []

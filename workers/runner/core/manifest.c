@@ -29,6 +29,27 @@ Manifest *manifest_read(const char *path) {
   return first;
 }
 
+/* Copies lines to `*last` until one has `key`, and returns the new end of the list. */
+static Manifest **copy_until(const Manifest *line, const char *key, Manifest **last) {
+  for (; line && strcmp(line->key, key) != 0; line = line->next) {
+    size_t key_size = strlen(line->key) + 1;
+    char *text = allocate(key_size + strlen(line->value) + 1, 1);
+    *last = allocate(1, sizeof **last);
+    **last = (Manifest){.key = strcpy(text, line->key), .value = strcpy(text + key_size, line->value)};
+    last = &(*last)->next;
+  }
+  return last;
+}
+
+Manifest *manifest_section(const Manifest *manifest, const char *key, size_t index) {
+  const Manifest *heading = manifest;
+  while (heading && !(strcmp(heading->key, key) == 0 && index-- == 0)) heading = heading->next;
+  if (!heading) fail(FAILED_FILE, "the manifest lacks a line for %s", key);
+  Manifest *section = NULL;
+  copy_until(manifest, key, copy_until(heading->next, key, &section));
+  return section;
+}
+
 void manifest_free(Manifest *manifest) {
   while (manifest) {
     Manifest *next = manifest->next;

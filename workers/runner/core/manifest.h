@@ -7,6 +7,8 @@
 typedef struct Manifest Manifest;
 
 Manifest *manifest_read(const char *path);
+/* A copy of the lines from the `index`th that has `key` up to the next such line, and then of those above the first. */
+Manifest *manifest_section(const Manifest *manifest, const char *key, size_t index);
 void manifest_free(Manifest *manifest);
 
 size_t manifest_count(const Manifest *manifest, const char *key);

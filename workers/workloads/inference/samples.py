@@ -10,7 +10,7 @@ from edgeweb.common.units import plural
 from edgeweb.modelfiles import shapes
 from edgeweb.modelfiles.signatures import Signature, TensorSpec
 from edgeweb.protocol.deployments import DeployRequest
-from workers.attempts.attempt import Attempt, Step
+from workers.attempts.attempt import JobAttempt, Step
 from workers.exchange.messages import INPUTS, OUTPUTS, GeneratedInputs, Model, Reference, ReferenceRequest, Steps
 from workers.formats.registry import FORMATS
 from workers.samples.reading import Read, ReadRequest
@@ -40,7 +40,7 @@ class Recorded:
 
 @dataclass
 class Samples:
-    attempt: Attempt
+    attempt: JobAttempt
     step: Step
     request: DeployRequest
     notes: list[str] = field(default_factory=list)

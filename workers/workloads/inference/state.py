@@ -6,7 +6,7 @@ from pathlib import Path
 from edgeweb.common.units import plural
 from edgeweb.modelfiles.signatures import Inspection, Signature
 from edgeweb.protocol.deployments import DeployRequest
-from workers.exchange.messages import CarriedState, Model, Reference, Steps
+from workers.exchange.messages import CarriedState, ExportRequest, Model, Reference, Steps
 from workers.workloads.inference.samples import Recorded, Samples
 
 # One run to warm up, and one to time.
@@ -28,16 +28,20 @@ def of_compiled(run: Recorded, inspection: Inspection) -> Recorded:
     return dataclasses.replace(run, reference=run.reference.model_copy(update=found)) if inspection.state_types else run
 
 
-def for_calibration(
-    samples: Samples, uploaded: Model, converted: Model, declared: Signature, tensors: Path
-) -> tuple[Path, Steps]:
-    """With consecutive steps too, since fresh state alone does not show the range that state will have."""
-    if converted.state:
-        return with_values(samples, uploaded, converted.state, declared, tensors), Steps()
-    if steps := samples.steps_in(tensors):
-        return tensors, steps
-    recorded = samples.record(uploaded, declared, tensors)
-    return recorded.inputs, recorded.reference.steps
+def with_calibration(
+    samples: Samples, request: ExportRequest, uploaded: Model, declared: Signature, reference: Reference, tensors: Path
+) -> ExportRequest:
+    """Adds the calibration samples to the request. Fresh state alone does not show the range that state will have,
+    so a model with hidden state also gets consecutive steps."""
+    steps = Steps()
+    if reference.hidden_state and request.model.state:
+        tensors = with_values(samples, uploaded, request.model.state, declared, tensors)
+    elif reference.hidden_state and (known := samples.steps_in(tensors)):
+        steps = known
+    elif reference.hidden_state:
+        recorded = samples.record(uploaded, declared, tensors)
+        tensors, steps = recorded.inputs, recorded.reference.steps
+    return request.model_copy(update={"calibration": tensors, "calibration_steps": steps})
 
 
 def with_values(samples: Samples, model: Model, state: CarriedState, signature: Signature, inputs: Path) -> Path:

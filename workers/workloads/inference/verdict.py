@@ -8,7 +8,6 @@ from workers.verification.rulings import worst_verdict
 from workers.verification.tallies import bounds
 from workers.verification.verify import EXPECTED
 
-NOTHING_RAN = "The job only built the model, so nothing was verified; run it on a device or a simulator."
 _DOUBT = 0.05
 
 

@@ -3,21 +3,23 @@
 import tempfile
 from pathlib import Path
 
+from pydantic import BaseModel
+
+from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import Problem, problem
 from edgeweb.protocol.results import OutputAgreement, Result
-from workers.attempts.attempt import Attempt
+from workers.attempts.attempt import JobAttempt
 from workers.backends import registry
+from workers.exchange.messages import Reference
 from workers.host.context import Context
-from workers.pipeline.plan import Plan
 from workers.sandbox.programs import Program
-from workers.tracing import trace_advice
 from workers.verification import verify as verification
 from workers.verification.comparison import summed_up
 from workers.verification.loss import discount_noise
 from workers.verification.movement import BaselineFiles
 from workers.verification.rules import Arithmetic
 from workers.verification.verify import ARCHIVES, EXPECTED, Expected, Original, Verified, VerifyRequest
-from workers.workloads.inference import precision, verdict
+from workers.workloads.inference import quantization_loss, trace_advice, verdict
 
 # Comparing runs no framework, and needs the sandbox only to bound its memory and time. Starting one takes longer than
 # comparing this much.
@@ -32,13 +34,23 @@ _VERIFIER = Program(
 )
 
 
-def compare(attempt: Attempt, plan: Plan, outputs: Path, context: Context) -> tuple[Verified, Path]:
+class InferencePlan(BaseModel):
+    reference: Reference
+    inputs: NamedFile
+    reference_outputs: NamedFile
+    original_outputs: NamedFile | None = None  # The upload's, where the reference is the quantized model.
+    expected: NamedFile | None = None
+    expected_names: list[str]
+
+
+def compare(
+    attempt: JobAttempt, plan: InferencePlan, outputs: Path, result: Result, context: Context
+) -> tuple[Verified, Path]:
     """Also returns the folder of the archives."""
-    request, fetch, loss = attempt.assignment.request, attempt.files.fetch, plan.result.quantization
-    assert request
-    order = VerifyRequest(
+    request, fetch, loss = attempt.assignment.request, attempt.files.fetch, result.quantization
+    comparison = VerifyRequest(
         reference=plan.reference,
-        arithmetic=arithmetic(attempt, plan.result),
+        arithmetic=arithmetic(attempt, result),
         limits=request.limits,
         state=request.state,
         inputs=fetch(plan.inputs),
@@ -48,21 +60,19 @@ def compare(attempt: Attempt, plan: Plan, outputs: Path, context: Context) -> tu
         outputs=outputs,
     )
     if loss and plan.original_outputs:
-        order.original = Original(
+        comparison.original = Original(
             tensors=fetch(plan.original_outputs), loss=loss.outputs, loss_limits=request.loss_limits
         )
     folder = Path(tempfile.mkdtemp(prefix="verification-", dir=attempt.scratch))
-    if sum(path.stat().st_size for path in order.paths) <= _MOST_BYTES_IN_PROCESS:
-        return verification.verify(order.model_copy(update={"folder": folder})), folder
-    _VERIFIER.run(order, folder, context)
+    if sum(path.stat().st_size for path in comparison.paths) <= _MOST_BYTES_IN_PROCESS:
+        return verification.verify(comparison.model_copy(update={"folder": folder})), folder
+    _VERIFIER.run(comparison, folder, context)
     return _VERIFIER.reply_in(folder), folder
 
 
-def arithmetic(attempt: Attempt, result: Result) -> Arithmetic:
+def arithmetic(attempt: JobAttempt, result: Result) -> Arithmetic:
     """What the device computes in, which need not be what the weights are stored in."""
     request, inspection = attempt.assignment.request, attempt.assignment.inspection
-    assert request
-    assert inspection
     if result.precision != "fp16":
         return "fp32" if result.precision == "fp32" else "lossy"
     has_fp32 = "fp32" in registry.require(request.backend).describe().precisions
@@ -72,8 +82,8 @@ def arithmetic(attempt: Attempt, result: Result) -> Arithmetic:
     return "fp32" if has_fp32 and only_weights else "fp16"
 
 
-def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context: Context) -> None:
-    verified, folder = compare(attempt, plan, outputs, context)
+def verify(attempt: JobAttempt, plan: InferencePlan, outputs: Path, result: Result, context: Context) -> None:
+    verified, folder = compare(attempt, plan, outputs, result, context)
     result.accuracy, result.end_to_end = verified.accuracy, verified.end_to_end
     result.against_baseline = verified.against_baseline
     _discount_noise(attempt, result)
@@ -92,19 +102,17 @@ def verify(attempt: Attempt, plan: Plan, outputs: Path, result: Result, context:
     context.log(result.why)
 
 
-def _baseline(attempt: Attempt) -> BaselineFiles | None:
-    baseline = attempt.assignment.target and attempt.assignment.target.baseline
+def _baseline(attempt: JobAttempt) -> BaselineFiles | None:
+    baseline = attempt.assignment.target.baseline
     if not (baseline and baseline.inputs and baseline.outputs):
         return None
     inputs, outputs = map(attempt.files.fetch, (baseline.inputs, baseline.outputs))
     return BaselineFiles(job=baseline.job, inputs=inputs, outputs=outputs)
 
 
-def _discount_noise(attempt: Attempt, result: Result) -> None:
+def _discount_noise(attempt: JobAttempt, result: Result) -> None:
     """Where only the device can run the lower precision, its agreement is also all that is known of the loss."""
     request, inspection = attempt.assignment.request, attempt.assignment.inspection
-    assert request
-    assert inspection
     is_lowered = result.precision != inspection.as_run_by(request.method).precision
     if is_lowered and result.generated_inputs and not result.quantization:
         for output in result.accuracy.outputs:
@@ -113,17 +121,17 @@ def _discount_noise(attempt: Attempt, result: Result) -> None:
         summed_up(result.accuracy)
 
 
-def _failures(attempt: Attempt, plan: Plan, result: Result) -> list[Problem]:
+def _failures(attempt: JobAttempt, plan: InferencePlan, result: Result) -> list[Problem]:
     """The earliest step on the way comes first."""
     accuracy, about_layers = result.accuracy, trace_advice.on_loss(attempt)
     on_expected_alone = accuracy.reference == EXPECTED
     found = [
-        precision.excess(result, about_layers),
+        quantization_loss.excess(result, about_layers),
         None if on_expected_alone else _disagreement(result, trace_advice.on_disagreement(attempt)),
     ]
     if not any(found):
         subject = f"At {result.precision} and with the device's own error, the output {{}}"
-        found.append(precision.too_lossy(result, result.end_to_end, subject, about_layers))
+        found.append(quantization_loss.too_lossy(result, result.end_to_end, subject, about_layers))
     found.append(_unexpected(accuracy.outputs if on_expected_alone else accuracy.expected, plan))
     return list(filter(None, found))
 
@@ -141,10 +149,10 @@ def _disagreement(result: Result, about_layers: str) -> Problem | None:
     )
 
 
-def _unexpected(outputs: list[OutputAgreement], plan: Plan) -> Problem | None:
+def _unexpected(outputs: list[OutputAgreement], plan: InferencePlan) -> Problem | None:
     if not (failed := verdict.failed(outputs)):
         return None
-    fix = "Check that they come from this model and these inputs, in the same order, or set a wider --limit."
+    fix = "Check that they come from this model and these inputs, in the same comparison, or set a wider --limit."
     if plan.reference.added_steps:
         fix = (
             f"The model has hidden state, which was reset before each sample. If they are steps, add --sequence. {fix}"

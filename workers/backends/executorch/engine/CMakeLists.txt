@@ -9,7 +9,7 @@ set(CMAKE_SKIP_RPATH ON)
 find_package(Threads REQUIRED)
 find_package(executorch CONFIG REQUIRED)
 
-file(GLOB sources "${CMAKE_CURRENT_SOURCE_DIR}/*.cpp" "${RUNNER_SOURCES}/*.c")
+file(GLOB sources "${CMAKE_CURRENT_SOURCE_DIR}/*.cpp" "${RUNNER_SOURCES}/*.c" "${DRIVER_SOURCES}/*.c")
 add_executable(runner ${sources})
 target_include_directories(runner PRIVATE "${RUNNER_SOURCES}")
 target_include_directories(runner SYSTEM PRIVATE "${EXECUTORCH_PREFIX}/include"

@@ -46,8 +46,8 @@ class _ThroughQemu(Engine):
     def toolkits(self) -> Sequence[Toolkit]:
         return []
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
-        link_runner(folder, [LAUNCHER / "engine.c", LAUNCHER / "through_qemu.c", "-ldl"], toolchain, context)
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
+        link_runner(folder, driver, [LAUNCHER / "engine.c", LAUNCHER / "through_qemu.c", "-ldl"], toolchain, context)
 
 
 class TvmHexagon(shared.TvmBackend):

@@ -86,7 +86,7 @@ class Launcher(Engine):
             [self.sdk.clang, *skel, *sources, "-o", folder / LIBRARIES / SKEL],
         ]
 
-    def build(self, folder: Path, toolchain: Toolchain, context: Context) -> None:
+    def build(self, folder: Path, driver: Path, toolchain: Toolchain, context: Context) -> None:
         (folder / LIBRARIES).mkdir()
         for argv in self.dsp_commands(folder):
             finished = commands.run(argv, context, timeout=_TOOL_SECONDS)
@@ -96,4 +96,4 @@ class Launcher(Engine):
                 raise unexplained("build-failed", "setup", cause, fix, finished.tail[-10:])
         sources = [LAUNCHER / "engine.c", LAUNCHER / "through_fastrpc.c", folder / "edgeweb_stub.c"]
         linked = [f"-L{self.fastrpc.parent}", "-lcdsprpc", "-ldl"]
-        link_runner(folder, [f"-I{folder}", *self.sdk.includes, *sources, *linked], toolchain, context)
+        link_runner(folder, driver, [f"-I{folder}", *self.sdk.includes, *sources, *linked], toolchain, context)

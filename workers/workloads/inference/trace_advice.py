@@ -1,30 +1,29 @@
 """How the findings about wrong outputs point to a trace of the layers."""
 
 from edgeweb.protocol.layers import LayerTrace
-from workers.attempts.attempt import Attempt
+from workers.attempts.attempt import JobAttempt
 from workers.backends import registry
-from workers.tracing import tracers
+from workers.formats.registry import can_trace
 
 _HOW = "press “Find the layer” on the job's page or run `edgeweb layers` with the job's number."
 
 
-def on_disagreement(attempt: Attempt) -> str:
+def on_disagreement(attempt: JobAttempt) -> str:
     """Like `on_loss`: a sentence that ends with a space, or nothing where the backend cannot trace."""
     if trace := _trace(attempt):
         return f"{trace.summary} "
     return f"To see where it first goes wrong, {_HOW} " if _can_trace(attempt) else ""
 
 
-def on_loss(attempt: Attempt) -> str:
+def on_loss(attempt: JobAttempt) -> str:
     if trace := _trace(attempt):
         return f"{trace.loss_summary} " if trace.worst else ""
     return f"To see which layers to keep in float, {_HOW} " if _can_trace(attempt) else ""
 
 
-def _trace(attempt: Attempt) -> LayerTrace | None:
+def _trace(attempt: JobAttempt) -> LayerTrace | None:
     return attempt.outcome.result.layers if attempt.outcome.result else None
 
 
-def _can_trace(attempt: Attempt) -> bool:
-    assert attempt.assignment.request
-    return tracers.with_tracing(registry.require(attempt.assignment.request.backend).describe()).traces_layers
+def _can_trace(attempt: JobAttempt) -> bool:
+    return can_trace(registry.require(attempt.assignment.request.backend).describe())

@@ -1,4 +1,4 @@
-"""Lowering a model's precision: whether to, on which samples, and what it lost."""
+"""Measures, on the worker, what a model lost by being quantized or converted to fp16."""
 
 from edgeweb.common.findings import Problem, problem
 from edgeweb.protocol.results import Accuracy, Loss, OutputAgreement, Result
@@ -23,7 +23,7 @@ _MEASURER = Program(
 )
 
 
-def take_effect(
+def measure(
     samples: Samples, model: Model, original: Recorded, calibration: Calibration | None, result: Result
 ) -> Recorded:
     """Records the loss in `result`, and returns what the device must now agree with."""

@@ -1,7 +1,6 @@
 """Running the traced build on the leased device, after the ordinary one, and finding where it departs."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,22 +8,23 @@ from pydantic import BaseModel
 
 from edgeweb.common.units import plural
 from edgeweb.protocol.layers import LayerTrace, TraceOutcome
-from workers.attempts.attempt import Attempt
-from workers.devices.base import Payload
+from edgeweb.protocol.results import Result
+from workers.attempts.attempt import JobAttempt
 from workers.exchange.messages import INPUTS, OUTPUTS
 from workers.host.context import Context
 from workers.host.locks import using_processors
-from workers.pipeline.plan import Plan
 from workers.running.session import DeviceSession
 from workers.sandbox.programs import Program, Reply
 from workers.tracing import tracers
+from workers.tracing.build import TracePlan
 from workers.tracing.layer_samples import ChooseRequest, Chosen, TraceAgreement, TraceAgreementRequest
 from workers.tracing.messages import CompareRequest
 from workers.workloads.inference import verify
+from workers.workloads.inference.verify import InferencePlan
 
 _FAILURE = ("trace-failed", "The worker could not compare the target's outputs with the reference.", tracers.FIX)
 _CHOOSER = Program("workers.tracing.layer_samples:choose", Chosen, None, *_FAILURE)
-_WITNESS = Program("workers.tracing.layer_samples:witness", TraceAgreement, None, *_FAILURE)
+_AGREEMENT = Program("workers.tracing.layer_samples:agreement", TraceAgreement, None, *_FAILURE)
 _ALSO_VANISHES = "The traced build's outputs agree, unlike the ordinary one's. Its departure may not be the same fault."
 _HARMLESS = "The job's outputs still agree with the reference, so on these samples the departure does little harm."
 _FRESH_STATE = "Each traced sample began from the reference's state, so an error that grows over steps is not traced."
@@ -38,53 +38,54 @@ class TracedRun:
     ordinary_outputs: Path
 
 
-def run(session: DeviceSession, payloads: Sequence[Payload], ordinary_outputs: Path, context: Context) -> TracedRun:
-    attempt, plan, fetch = session.attempt, session.plan, session.attempt.files.fetch
-    assert plan.tracing
-    files = {file.name: fetch(file) for file in plan.tracing.files}
-    signature = plan.reference.signature.model_copy(update={"inputs": plan.tracing.exposed.signature.inputs})
+def run(
+    session: DeviceSession, tracing: TracePlan, plan: InferencePlan, ordinary_outputs: Path, context: Context
+) -> TracedRun:
+    attempt, fetch = session.attempt, session.attempt.files.fetch
+    files = {file.name: fetch(file) for file in tracing.files}
+    signature = plan.reference.signature.model_copy(update={"inputs": tracing.exposed.signature.inputs})
     order = ChooseRequest(
         reference=plan.reference.model_copy(update={"signature": signature}),
         inputs=files[INPUTS],
         reference_outputs=fetch(plan.reference_outputs),
         outputs=ordinary_outputs,
-        count=plan.tracing.exposed.samples,
+        count=tracing.exposed.samples,
     )
     folder, chosen = _ask(attempt, _CHOOSER, order, context)
     context.log(f"Running the traced build on {plural(len(chosen.indices), 'sample')}")
-    session.install_over(payloads, files | {INPUTS: folder / INPUTS})
+    session.install(files | {INPUTS: folder / INPUTS})
     return TracedRun(chosen.indices, folder / INPUTS, session.run(context, trials=True).outputs, ordinary_outputs)
 
 
-def locate(attempt: Attempt, plan: Plan, traced: TracedRun, context: Context) -> None:
-    """Completes the trace in the plan's result."""
-    trace, request, fetch = plan.result.layers, attempt.assignment.request, attempt.files.fetch
-    assert plan.tracing
+def locate(
+    attempt: JobAttempt, tracing: TracePlan, plan: InferencePlan, traced: TracedRun, result: Result, context: Context
+) -> None:
+    """Completes the trace in `result`."""
+    trace, request, fetch = result.layers, attempt.assignment.request, attempt.files.fetch
     assert trace
-    assert request
-    exposed = plan.tracing.exposed
+    exposed = tracing.exposed
     order = CompareRequest(
-        files={file.name: fetch(file) for file in plan.tracing.reference_files},
+        files={file.name: fetch(file) for file in tracing.reference_files},
         exposed=exposed,
-        precision=plan.result.precision,
+        precision=result.precision,
         inputs=traced.inputs,
         outputs=traced.outputs,
     )
     with using_processors(context):
-        folder, compared = _ask(attempt, tracers.TRACERS[plan.tracing.format].comparer, order, context)
+        folder, compared = _ask(attempt, tracers.TRACERS[tracing.format].comparer, order, context)
     outputs = TraceAgreementRequest(
         reference=plan.reference,
         reference_outputs=fetch(plan.reference_outputs),
         indices=traced.indices,
-        arithmetic=verify.arithmetic(attempt, plan.result),
+        arithmetic=verify.arithmetic(attempt, result),
         limits=request.limits,
         per_sample=len(exposed.signature.outputs),
         on_target=traced.outputs,
         on_worker=folder / OUTPUTS,
         outputs=traced.ordinary_outputs,
     )
-    agreeing = _ask(attempt, _WITNESS, outputs, context)[1]
-    accuracy = verify.compare(attempt, plan, traced.ordinary_outputs, context)[0].accuracy
+    agreeing = _ask(attempt, _AGREEMENT, outputs, context)[1]
+    accuracy = verify.compare(attempt, plan, traced.ordinary_outputs, result, context)[0].accuracy
     for layer in trace.layers:
         layer.target = compared.layers.get(layer.name)
     trace.samples = [index + 1 for index in traced.indices]
@@ -102,7 +103,7 @@ def _conclude(trace: LayerTrace, agreeing: TraceAgreement, *, passed: bool) -> N
         trace.notes.append(_HARMLESS if passed else _ALSO_VANISHES)
 
 
-def _ask(attempt: Attempt, program: Program[Reply], order: BaseModel, context: Context) -> tuple[Path, Reply]:
+def _ask(attempt: JobAttempt, program: Program[Reply], order: BaseModel, context: Context) -> tuple[Path, Reply]:
     folder = Path(tempfile.mkdtemp(prefix="tracing-", dir=attempt.scratch))
     program.run(order, folder, context)
     return folder, program.reply_in(folder)

@@ -1,0 +1,34 @@
+"""The message that a worker gets for a task that it has claimed."""
+
+from django.conf import settings
+
+from edgeweb.jobs.models import Task
+from edgeweb.protocol.tasks import (
+    AnyAssignment,
+    Assignment,
+    ExecuteAssignment,
+    InspectAssignment,
+    JobAssignment,
+    PrepareAssignment,
+)
+
+
+def of(task: Task) -> AnyAssignment:
+    common = Assignment(
+        task=task.id,
+        attempt=task.attempt,
+        team=task.team.key.hex,
+        lease_seconds=settings.LEASE_SECONDS,
+        version=task.version_id,
+        model=task.version.named_files,
+    )
+    if not (job := task.job):
+        return InspectAssignment(**dict(common))
+    assert task.version.inspection
+    of_job = JobAssignment(
+        **dict(common), job=job.id, inspection=task.version.inspection, request=job.request, target=job.target
+    )
+    if task.kind == Task.Kind.PREPARE:
+        return PrepareAssignment(**dict(of_job))
+    device = task.device.hardware_id if task.device else None
+    return ExecuteAssignment(**dict(of_job), device=device, handover=task.handover)

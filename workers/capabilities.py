@@ -1,0 +1,21 @@
+"""What this worker tells the server that it can do."""
+
+from edgeweb.protocol.backends import BackendInfo
+from workers.backends import readiness
+from workers.backends.base import Backend
+from workers.backends.registry import BACKENDS
+from workers.formats import routes
+from workers.formats.registry import can_trace
+from workers.workloads.registry import WORKLOADS
+
+
+def backends() -> list[BackendInfo]:
+    return [_described(backend) for backend in BACKENDS.values()]
+
+
+def _described(backend: Backend) -> BackendInfo:
+    native = readiness.advert(backend)
+    workloads = [workload.info for workload in WORKLOADS.values() if workload.runs_on(native)]
+    return routes.with_conversions(
+        native.model_copy(update={"traces_layers": can_trace(native), "workloads": workloads})
+    )

@@ -1,0 +1,42 @@
+#include "timing.h"
+
+#include "support.h"
+
+enum { PROGRESS_EVERY_MS = 2000 };
+static const double UNMEASURED_SHARE = 0.25;
+
+static double budget_ms(const Manifest *manifest) { return manifest_number(manifest, "seconds") * 1e3; }
+
+bool progress_is_due(void) {
+  static double due_ms;
+  double now = now_ms();
+  if (now < due_ms) return false;
+  bool is_first_call = due_ms <= 0;
+  due_ms = now + PROGRESS_EVERY_MS;
+  return !is_first_call;
+}
+
+void report_number(FILE *report, const char *name, double value) { fprintf(report, "\"%s\": %.6f, ", name, value); }
+
+void timing_run_unmeasured(const Manifest *manifest, const Work *work, double count) {
+  double deadline = now_ms() + budget_ms(manifest) * UNMEASURED_SHARE;
+  for (double last_ms = work->first_run_ms; count > 0 && now_ms() + last_ms <= deadline; count--) {
+    last_ms = work->timed_run(work->state);
+  }
+}
+
+/* Samples go straight to the report, so that their number does not show in the peak memory. */
+void timing_measure(const Manifest *manifest, const Work *work, FILE *report) {
+  timing_run_unmeasured(manifest, work, manifest_number(manifest, "warmup"));
+  size_t wanted = (size_t)manifest_number(manifest, "runs"), made = 0;
+  if (wanted) printf("Measuring up to %zu runs, for up to %g s\n", wanted, budget_ms(manifest) / 1e3);
+  report_number(report, "first_run_ms", work->first_run_ms);
+  double deadline = now_ms() + budget_ms(manifest);
+  fputs("\"samples_ms\": [", report);
+  while (made < wanted && (made == 0 || now_ms() < deadline)) {
+    fprintf(report, "%s%.6f", made ? "," : "", work->timed_run(work->state));
+    made++;
+    if (progress_is_due()) printf("Measured %zu so far\n", made);
+  }
+  fputs("], ", report);
+}
