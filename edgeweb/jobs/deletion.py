@@ -42,15 +42,18 @@ def delete_job(member: Member, job: Job) -> int:
     return _free(member.team, timezone.now(), files)
 
 
+def may_delete_version(member: Member, version: ModelVersion) -> bool:
+    """Its jobs go with it, so a member must have started them all."""
+    is_theirs = member.may_change and version.uploaded_by_id == member.user_id
+    return member.is_admin or (is_theirs and not version.jobs.exclude(created_by=member.user).exists())
+
+
 def delete_version(member: Member, version: ModelVersion) -> int:
     """With its jobs. Returns the bytes freed."""
     if version.status == ModelVersion.Status.REFUSED:
         member.team.refused_uploads.filter(id=version.id).delete()
         return 0  # Only its findings were left.
-    is_all_theirs = (
-        version.uploaded_by_id == member.user_id and not version.jobs.exclude(created_by=member.user).exists()
-    )
-    if not (member.is_admin or is_all_theirs):
+    if not may_delete_version(member, version):
         raise PermissionDenied("Only an admin can delete a model that is another's, or that another's job has used.")
     in_use = problem(
         "model-in-use", "request", f"A worker has yet to finish with {version}.", "Wait, or cancel its jobs."

@@ -4,7 +4,7 @@ from typing import Any
 
 from django import template
 
-from edgeweb.jobs import baselines, targets
+from edgeweb.jobs import baselines, deletion, targets
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.reports import changes, charts, dependents, trends, worsening
@@ -13,6 +13,7 @@ register = template.Library()
 
 register.simple_tag(dependents.of_job, name="dependents_of_job")
 register.simple_tag(dependents.of_version, name="dependents_of_version")
+register.filter("may_delete_version", deletion.may_delete_version)
 
 
 @register.inclusion_tag("reports/trends.html")
