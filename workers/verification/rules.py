@@ -11,7 +11,7 @@ from edgeweb.core.tolerances import Limit
 from workers.frameworks.tensors import Array
 from workers.verification import closeness, decisions, scales
 from workers.verification.difference import Difference, Incomparable, measure, snr_db
-from workers.verification.moments import Moments
+from workers.verification.moments import Moments, Sums
 from workers.verification.pairs import Pairs
 from workers.verification.rulings import Ruling, ruling, worst
 from workers.verification.scales import Group
@@ -21,6 +21,7 @@ from workers.verification.tallies import Tally
 Arithmetic = Literal["fp32", "fp16", "lossy"]
 
 _MOST_LABELS = 32
+_LAST_PLACE = 2**-23
 # In a map of many labels, a few lie on a tie that rounding decides.
 _MOST_UNEQUAL_LABELS_IN_FP32, _MOST_UNEQUAL_STEPS_IN_FP32 = 1e-4, 0.25
 _NOTHING_FOUND = "nothing stands out in these samples, so a loss could not show; supply samples with what it looks for"
@@ -71,12 +72,13 @@ def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule
             found, agreement.rule = _of_labels(tallies[0][1], difference, rule)
         else:
             found, agreement.rule = _of_quantities(parts, tallies, difference, rule)
+    found = worst([found, _by_answers(references)])
     agreement.verdict, agreement.detail = found.verdict, found.reason
     agreement.decisions = next((tally.summary for _, tally in tallies if tally.summary.total), None)
     agreement.same_top_class = _same_top_class(outputs, references)
     sums = [part.group.sums for part in parts]
     is_blank = not any(each.spread for each in sums) and (difference.values > 1 or not difference.magnitude)
-    is_constant = is_blank or (len(references) > 1 and not any(each.signal for each in sums))
+    is_constant = is_blank or (len(references) > 1 and not any(_varies(each, references[0]) for each in sums))
     return Judgement(agreement, is_constant, is_blank)
 
 
@@ -104,6 +106,21 @@ def _without_values(agreement: OutputAgreement, references: Sequence[Array]) -> 
     agreement.verdict = "unverified"
     agreement.detail = "Every value is NaN or infinite, in the reference too; supply inputs that the model can answer."
     return Judgement(agreement)
+
+
+def _by_answers(references: Sequence[Array]) -> Ruling:
+    """A sample without a finite value compares nothing, and so is no evidence."""
+    unanswered = sum(1 for each in references if each.size and not np.isfinite(each).any())
+    if unanswered <= len(references) / 2:
+        return Ruling()
+    clause = f"every value is NaN or infinite in {unanswered:,} of {len(references):,} samples, in the reference too"
+    return ruling("unverified", "", f"{clause}; supply inputs that the model can answer")
+
+
+def _varies(sums: Sums, reference: Array) -> bool:
+    """By more than rounding, which is all that moves an output that is saturated or cancels its input."""
+    least = _LAST_PLACE * sums.size if reference.dtype == np.float32 else 0
+    return bool(sums.signal > least**2 * sums.count)
 
 
 def _are_labels(references: Sequence[Array], difference: Difference, rule: Rule) -> bool:

@@ -173,6 +173,19 @@ def test_an_output_that_says_nothing_is_unverified(samples, limits, arithmetic):
     assert "supply" in judged(samples, samples, arithmetic, limits=parse_limits(limits)).detail
 
 
+@pytest.mark.parametrize(("unanswered", "expected"), [(1, "pass"), (6, "unverified")])
+def test_samples_without_a_finite_value_are_no_evidence(unanswered, expected):
+    references = SCORES.copy()
+    references[:unanswered] = np.nan
+    assert verdict(references, references, "fp32") == expected
+
+
+def test_an_output_that_only_rounding_moves_is_constant():
+    references = np.repeat(SCORES[:1], 8, 0)
+    references[3] = np.nextafter(references[3], np.float32(9))
+    assert verdict(references, references, "fp32") == "unverified"
+
+
 def test_one_constant_output_among_others_is_only_a_warning():
     outputs = {"scores": list(SCORES), "anchors": [SCORES[0]] * 8}
     accuracy = compare(outputs, outputs, Standard([], "lossy"))
