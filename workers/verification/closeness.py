@@ -10,7 +10,7 @@ from workers.verification.difference import snr_db
 from workers.verification.moments import Moments
 from workers.verification.pairs import Pairs
 from workers.verification.rulings import Ruling, ruling
-from workers.verification.scales import Group, name_parts
+from workers.verification.scales import Group, are_quantities, name_parts
 
 # For each arithmetic: the share of the spread, and the share of the value itself, that rounding may move a value by.
 ROUNDING = {"fp32": (5e-4, 2**-21), "fp16": (0.1, 2**-9)}
@@ -30,6 +30,10 @@ _LEAST_PART_DB, _STANDS_OUT, _NEGLIGIBLE = 12, 10, 0.01
 # A sound model clips the odd sample that lies beyond its calibration, so a sample fails only when it is lost.
 _LEAST_SAMPLE_DB = 3
 _FEW_VALUES, _MANY_PARTS = 8, 256
+# A column must show through its noise. One that varies by less than this share of its size shows only rounding.
+_LEAST_COLUMN_DB, _MOST_COLUMNS, _ONLY_ROUNDING = 3, 16, 1e-5
+# A column whose error is this far below its size may be meant to stay as it is, so the samples cannot tell.
+_NEARLY_CONSTANT_DB = 20
 _EXTREME_SHARE, _EXTREME_COUNTS, _LEAST_EXTREMES_KEPT = 0.005, (7, 1000), 0.8
 
 
@@ -62,21 +66,22 @@ def within_noise(pairs: Pairs, moments: Moments, group: Group, least_db: float |
     if not group.sums.error:
         return
     # Those that can name the fault come before the one that only measures it. The decisions of probabilities
-    # are counted by class, and one of them may change, so those need no check of their parts and samples.
+    # are counted by class, and one of them may change, so only quantities are checked by parts and samples.
     varies = bool(group.sums.signal)
-    if varies and not group.is_probabilities:
+    if varies:
         yield from _by_parts(moments, group)
     if varies:
         yield _by_gain(group)
     yield _by_snr(moments, group, least_db)
-    if varies and not group.is_probabilities:
+    if varies and are_quantities(moments, group, group.sums):
         yield _by_samples(pairs, moments, group)
     if varies:
         yield from _by_extremes(pairs, group)
+        yield _by_columns(moments, group)
 
 
 def least_snr_db(moments: Moments, group: Group) -> float:
-    if group.is_probabilities:
+    if not are_quantities(moments, group, group.sums):
         return _LEAST_DB_OF_PROBABILITIES
     is_vector = group.axis is None and math.prod(moments.shape) == max(moments.shape, default=1) >= _FEWEST_SCORES
     return _LEAST_DB_OF_SCORES if is_vector else LEAST_DB
@@ -94,14 +99,39 @@ def _by_snr(moments: Moments, group: Group, least_db: float | None) -> Ruling:
     if centred >= least:
         return Ruling()
     whole = snr_db(float(sums.spread), float(sums.error))
-    is_grid = sums.count >= _GRID_VALUES * moments.samples and sum(size > 1 for size in moments.shape) > 1
-    if is_grid and whole >= _LEAST_DB_OF_GRID and centred >= max(_LEAST_DB_WITHIN_GRID, least_db or 0):
+    if _is_grid(moments, group) and whole >= _LEAST_DB_OF_GRID and centred >= max(_LEAST_DB_WITHIN_GRID, least_db or 0):
         return Ruling()
     are_alike = whole >= (max(least, centred + _ALIKE_DB) if centred > 0 else _LEAST_DB_OF_GRID)
     if are_alike and centred < least_snr_db(moments, group):
-        clause = f"it varies too little between these samples to show through its noise, at {centred:z.1f} dB"
-        return ruling("unverified", group.place, f"{clause}; supply samples that differ more")
+        return _too_alike(group.place, centred)
     return ruling("fail", group.place, f"its SNR is {centred:z.1f} dB, and at least {least:.0f} dB is needed")
+
+
+def _is_grid(moments: Moments, group: Group) -> bool:
+    return bool(group.sums.count >= _GRID_VALUES * moments.samples and sum(size > 1 for size in moments.shape) > 1)
+
+
+def _too_alike(place: str, snr: float) -> Ruling:
+    clause = f"it varies too little between these samples to show through its noise, at {snr:z.1f} dB"
+    return ruling("unverified", place, f"{clause}; supply samples that differ more")
+
+
+def _by_columns(moments: Moments, group: Group) -> Ruling:
+    """Each of a few columns means something. Noise that is even, and small beside the others, can still drown one."""
+    size, axis = min(((size, axis) for axis, size in enumerate(moments.shape) if size > 1), default=(0, 0))
+    if not 1 < size <= _MOST_COLUMNS or moments.samples < _FEW_VALUES or _is_grid(moments, group):
+        return Ruling()
+    parts = moments.sums(group.chosen, axis)
+    energy = parts.size**2 * parts.count
+    judged = are_quantities(moments, group, parts) & (parts.signal > _ONLY_ROUNDING**2 * energy)
+    wrong = np.flatnonzero(judged & (parts.error > parts.signal / 10 ** (_LEAST_COLUMN_DB / 10)))
+    if not wrong.size:
+        return Ruling()
+    place, error = f"At {name_parts(wrong, axis)}, ", float(parts.error[wrong].sum())
+    snr = snr_db(float(parts.signal[wrong].sum()), error)
+    if snr_db(float(energy[wrong].sum()), error) >= _NEARLY_CONSTANT_DB:
+        return _too_alike(place, snr)
+    return ruling("fail", place, f"its own SNR is {snr:z.1f} dB, and at least {_LEAST_COLUMN_DB} dB is needed")
 
 
 def _by_gain(group: Group) -> Ruling:
@@ -120,7 +150,8 @@ def _by_parts(moments: Moments, group: Group) -> Iterator[Ruling]:
         if size < 2:
             continue
         parts = moments.sums(group.chosen, axis)
-        wrong = _outliers(parts.error, parts.signal, parts.count, _LEAST_PART_DB)
+        judged = np.flatnonzero(are_quantities(moments, group, parts))
+        wrong = judged[_outliers(parts.error[judged], parts.signal[judged], parts.count[judged], _LEAST_PART_DB)]
         if size >= _MANY_PARTS:
             # Among so many, such as anchors, some hardly vary. Their error must also show against the whole.
             wrong = wrong[parts.error[wrong] / parts.count[wrong] > group.sums.deviation**2 / 10 ** (LEAST_DB / 10)]

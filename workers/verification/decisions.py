@@ -12,7 +12,7 @@ import numpy as np
 
 from workers.frameworks.tensors import Array
 from workers.verification.pairs import Pairs
-from workers.verification.scales import Group
+from workers.verification.scales import SOFTMAX_SUM_ERROR, Group
 from workers.verification.tallies import LEAST_DETECTIONS, LEAST_TOP_1, Tally
 
 # Two logits nearly tie within this much. Scores come in any unit, so it is kept to these shares of their deviation.
@@ -21,7 +21,6 @@ _TIED_PROBABILITIES = 2  # A ratio.
 # Detectors are commonly read from this confidence up.
 CONFIDENT = 0.25
 _CONFIDENT_LOGIT, _CONFIDENT_SHARE, _RARE = 1, 0.05, 0.1
-_SOFTMAX_SUM_ERROR = 0.05
 _SHORTEST_SIDE, _MANY_CELLS = 8, 64
 
 
@@ -142,7 +141,7 @@ def _class_axis(pairs: Pairs, group: Group) -> int | None:
 
 def _sums_to_one(pairs: Pairs, group: Group, axis: int) -> bool:
     sums = (np.nansum(reference, axis + 1, where=group.chosen) for _, reference in pairs)
-    return all(not each.size or np.median(np.abs(each - 1)) < _SOFTMAX_SUM_ERROR for each in sums)
+    return all(not each.size or np.median(np.abs(each - 1)) < SOFTMAX_SUM_ERROR for each in sums)
 
 
 def _is_near(labels: Array, others: Array, axes: list[int]) -> Array:

@@ -14,6 +14,12 @@ _ENOUGH_VALUES = 4
 # Up to so many parts each mean something. In a longer vector, a few small ones are features that hardly count.
 _FEW_PARTS, _FEW_OF_MANY = 16, 0.1
 _LEAST_PEAK_PROBABILITY, _ROUNDING = 0.05, 1e-3
+SOFTMAX_SUM_ERROR = 0.05
+_LENGTH_ERROR, _MOST_IN_EMBEDDING = 0.005, 0.7
+# Values that are only ever 0 or 1 have the most variance that their mean allows, and evenly spread ones a third of it.
+_MOST_SHARE_OF_VARIANCE = 0.4
+# The mean of a quantity is at least this far from 0 and from 1, outright and in deviations.
+_CLEAR_OF_ENDS, _CLEAR_DEVIATIONS = 0.05, 0.7
 
 
 @dataclass(frozen=True)
@@ -22,10 +28,11 @@ class Group:
     sums: Sums
     axis: int | None = None  # That along which the output was divided, if it was.
     magnitudes: str = ""  # Which values it has, if the output was divided by their size.
+    is_embedding: bool = False  # Whether it has length 1. A rectified one lies between 0 and 1 too.
 
     @property
     def is_probabilities(self) -> bool:
-        return _are_probabilities(float(self.sums.low), float(self.sums.high))
+        return not self.is_embedding and _are_probabilities(float(self.sums.low), float(self.sums.high))
 
     @property
     def place(self) -> str:
@@ -45,7 +52,14 @@ def name_parts(indices: Array, axis: int) -> str:
 
 def undivided(moments: Moments, magnitudes: str = "") -> Group:
     everything = np.ones([1] * len(moments.shape), bool)
-    return Group(everything, moments.sums(everything), magnitudes=magnitudes)
+    return Group(everything, moments.sums(everything), magnitudes=magnitudes, is_embedding=_is_embedding(moments))
+
+
+def _is_embedding(moments: Moments) -> bool:
+    squared_length = (moments.variation + moments.count * moments.mean**2).sum() / moments.samples
+    # One confident probability among small ones has that length too.
+    is_even_vector = sum(size > 1 for size in moments.shape) == 1 and moments.high.max() < _MOST_IN_EMBEDDING
+    return bool(is_even_vector and abs(squared_length - 1) < _LENGTH_ERROR)
 
 
 def groups(moments: Moments, magnitudes: str) -> list[Group]:
@@ -59,6 +73,20 @@ def groups(moments: Moments, magnitudes: str) -> list[Group]:
             marks = [np.isin(np.arange(size), indices).reshape(shape) for indices in found]
             return [Group(chosen, moments.sums(chosen), axis) for chosen in marks]
     return [whole]
+
+
+def are_quantities(moments: Moments, group: Group, sums: Sums) -> Array:
+    """Whether the group, or each part of it that `sums` has, measures something rather than scores it.
+
+    Pixels and coordinates may also lie between 0 and 1. Unlike probabilities, they do not gather at the ends.
+    """
+    if not group.is_probabilities:
+        return np.ones(sums.count.shape, bool)
+    totals = (moments.mean.sum(axis, where=group.chosen) for axis, size in enumerate(moments.shape) if size > 1)
+    if any((np.abs(each - 1) < SOFTMAX_SUM_ERROR).all() for each in totals):
+        return np.zeros(sums.count.shape, bool)
+    is_clear = np.minimum(sums.mean, 1 - sums.mean) >= np.maximum(_CLEAR_OF_ENDS, _CLEAR_DEVIATIONS * sums.deviation)
+    return np.asarray(is_clear & (sums.deviation**2 <= _MOST_SHARE_OF_VARIANCE * sums.mean * (1 - sums.mean)))
 
 
 def _by_scale(parts: Sums) -> list[Array]:

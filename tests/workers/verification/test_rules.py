@@ -8,7 +8,7 @@ from hypothesis.extra import numpy as arrays
 
 from edgeweb.core.signatures import TensorSpec
 from edgeweb.core.tolerances import parse_limits
-from tests.workers.verification.support import ARITHMETICS, detections, judged, noisy, normal, verdict
+from tests.workers.verification.support import ARITHMETICS, detections, judged, noisy, normal, sigmoid, softmax, verdict
 from workers.frameworks.tensors import DTYPES
 from workers.verification.comparison import Standard, columns, compare
 
@@ -107,6 +107,58 @@ def test_a_column_with_its_own_scale_is_judged_apart(arithmetic, scales):
     ]
 
 
+@pytest.mark.parametrize(("offset", "expected"), [(0, "fail"), (100, "unverified")])
+def test_noise_that_is_small_beside_other_columns_may_not_drown_one(offset, expected):
+    references = normal(100, 1, 3) * np.float32([8, 8, 1]) + np.float32([offset, -offset, offset])
+    dead = noisy(references, 0.5)
+    dead[..., 2] = offset
+    agreement = judged(dead, references)
+    assert (agreement.snr_db > 15, agreement.verdict, "index 2" in agreement.detail) == (True, expected, True)
+    assert verdict(noisy(references, 0.1), references) == "pass"
+
+
+def test_a_column_that_only_rounding_moves_is_not_judged_by_itself():
+    references = normal(20, 1, 3) * np.float32([1, 1, 1e-7]) + np.float32([0, 0, 1])
+    assert verdict(noisy(references, 2e-7), references, "fp32") == "pass"
+
+
+def uniform(low, high, *shape):
+    return np.random.default_rng(0).uniform(low, high, shape).astype(np.float32)
+
+
+def test_a_dead_coordinate_fails_though_all_lie_between_0_and_1():
+    references = uniform(0.3, 0.7, 100, 1, 34)
+    sound, dead = noisy(references, 0.003), noisy(references, 0.003)
+    dead[..., 4] = 0.5
+    assert [verdict(each, references) for each in (sound, dead)] == ["pass", "fail"]
+
+
+def test_boxes_between_0_and_1_keep_their_sizes_beside_confidences():
+    rows = [uniform(0, 1, 10, 1, 2, 500), uniform(0.02, 0.12, 10, 1, 2, 500), detections()[:, :, 4:]]
+    references = np.concatenate(rows, 2)
+    sound, doubled = noisy(references, 0.002), noisy(references, 0.002)
+    doubled[:, :, 2:4] *= 2
+    assert [verdict(each, references) for each in (sound, doubled)] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_an_image_keeps_its_colours_whatever_stands_for_white(white):
+    pixels = uniform(0, 1, 5, 1, 3, 32, 32)
+    references = (pixels[:, :, :1] * 0.85 + pixels * 0.15) * white
+    sound = noisy(references, 0.003 * white)
+    assert [verdict(each, references) for each in (sound, sound[:, :, ::-1])] == ["pass", "fail"]
+
+
+@pytest.mark.parametrize("form", [sigmoid, softmax])
+def test_one_probability_near_a_tie_may_move_far(form):
+    logits = np.sign(normal(100, 1, 2)) * np.float32([6, 0]) + normal(100, 1, 2, seed=2) * np.float32([1, 0])
+    logits[..., 1] = -logits[..., 0]
+    logits[:20] = 0
+    moved = logits.copy()
+    moved[:20, 0, 0] = 1
+    assert verdict(form(moved), form(logits)) == "pass"
+
+
 def test_a_limit_in_db_holds_for_each_scale():
     references = detections()
     outputs = references * (references > 1)
@@ -119,6 +171,14 @@ def test_one_dead_channel_of_many_fails(samples, width):
     outputs = noisy(references, 0.03)
     outputs[..., 7] = 0
     assert verdict(outputs, references) == "fail"
+
+
+def test_a_rectified_embedding_is_not_taken_for_probabilities():
+    features = np.maximum(normal(30, 1, 512), 0)
+    references = features / np.linalg.norm(features, axis=2, keepdims=True)
+    sound, dead = noisy(references, 0.001), noisy(references, 0.001)
+    dead[..., 7] = 0
+    assert [verdict(each, references) for each in (sound, dead)] == ["pass", "fail"]
 
 
 def test_features_that_are_nearly_always_off_do_not_count():
