@@ -29,6 +29,7 @@ _MOST_GAIN_ERROR = 0.07
 _LEAST_PART_DB, _STANDS_OUT, _NEGLIGIBLE = 12, 10, 0.01
 # A sound model clips the odd sample that lies beyond its calibration, so a sample fails only when it is lost.
 _LEAST_SAMPLE_DB = 3
+_ENOUGH_SAMPLES, _NEARLY_ALL = 4, 0.9
 _FEW_VALUES, _MANY_PARTS = 8, 256
 # A column must show through its noise. One that varies by less than this share of its size shows only rounding.
 _LEAST_COLUMN_DB, _MOST_COLUMNS, _ONLY_ROUNDING = 3, 16, 1e-5
@@ -69,7 +70,7 @@ def within_noise(pairs: Pairs, moments: Moments, group: Group, least_db: float |
     # are counted by class, and one of them may change, so only quantities are checked by parts and samples.
     varies = bool(group.sums.signal)
     if varies:
-        yield from _by_parts(moments, group)
+        yield from _by_parts(pairs, moments, group)
     if varies:
         yield _by_gain(group)
     yield _by_snr(moments, group, least_db)
@@ -145,7 +146,7 @@ def _by_gain(group: Group) -> Ruling:
     return ruling("fail", group.place, f"it moves {1 + excess:z.2f} times as far as the reference does")
 
 
-def _by_parts(moments: Moments, group: Group) -> Iterator[Ruling]:
+def _by_parts(pairs: Pairs, moments: Moments, group: Group) -> Iterator[Ruling]:
     for axis, size in enumerate(moments.shape):
         if size < 2:
             continue
@@ -158,7 +159,19 @@ def _by_parts(moments: Moments, group: Group) -> Iterator[Ruling]:
         if wrong.size:
             snr = snr_db(float(parts.signal[wrong].sum()), float(parts.error[wrong].sum()))
             measure = f", with an SNR of {snr:z.1f} dB" if parts.signal[wrong].all() else ""
-            yield ruling("fail", f"At {name_parts(wrong, axis)}, ", f"it is far further off than elsewhere{measure}")
+            place, clause = f"At {name_parts(wrong, axis)}, ", f"it is far further off than elsewhere{measure}"
+            if sample := _only_sample_off(pairs, group, axis, wrong):
+                yield ruling("unverified", place, f"{clause}, but only in sample {sample}; supply more samples")
+            else:
+                yield ruling("fail", place, clause)
+
+
+def _only_sample_off(pairs: Pairs, group: Group, axis: int, indices: Array) -> int | None:
+    """The number of the one sample that has nearly all the error of these parts. It may only have been clipped."""
+    squares = (np.where(group.chosen, (output - reference) ** 2, 0) for output, reference in pairs)
+    errors = np.concatenate([np.nansum(it.take(indices, axis + 1), tuple(range(1, it.ndim))) for it in squares])
+    is_alone = len(errors) >= _ENOUGH_SAMPLES and errors.max() > _NEARLY_ALL * errors.sum()
+    return int(errors.argmax()) + 1 if is_alone else None
 
 
 def _by_samples(pairs: Pairs, moments: Moments, group: Group) -> Ruling:

@@ -196,6 +196,15 @@ def test_one_lost_sample_fails_and_one_clipped_sample_does_not():
     assert "sample 41" in judged(lost, references).detail
 
 
+def test_one_clipped_value_among_few_samples_does_not_prove_a_dead_channel():
+    references = normal(16, 1, 8)
+    references[5, 0, 3] = 4
+    clipped = noisy(references, 0.01)
+    clipped[5, 0, 3] = 2.4
+    agreement = judged(clipped, references)
+    assert (agreement.verdict, "only in sample 6" in agreement.detail) == ("unverified", True)
+
+
 def test_saturation_fails_though_the_snr_is_good():
     references = normal(20, 1, 500)
     agreement = judged(references.clip(-2.1, 2.1), references)
