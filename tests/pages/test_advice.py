@@ -96,6 +96,18 @@ def test_a_jobs_page_rewords_all_its_advice_and_the_api_none(owner, make_job):
     assert owner.api.get(f"/jobs/{job.id}").json()["findings"][0]["fix"] == fix
 
 
+def test_an_unverified_job_leads_to_its_field_and_no_report_names_the_flag(owner, add_person, make_job):
+    result = samples.RESULT.model_copy(update={"verdict": "unverified", "why": "Supply real ones with --inputs."})
+    first, job = make_job(), make_job(outcome={"result": result})
+    assert f'/jobs/{job.id}/edit#Inputs">Change “Inputs”' in owner.pages.get(job.get_absolute_url()).text
+    assert "Change" not in text(add_person("viewer", "vision", "viewer").pages.get(job.get_absolute_url()))
+    owner.pages.post(f"/jobs/{first.id}/baseline")
+    for url in (f"/compare?jobs={first.id},{job.id}", job.version.get_absolute_url()):
+        page = text(owner.pages.get(url))
+        assert "--" not in page
+        assert "Supply real ones with “Inputs”." in page
+
+
 def test_only_backends_that_take_the_model_on_the_soc_are_advised(owner, stand_in, make_version):
     def offered(id, formats, soc):
         return samples.backend(id=id, name=id.upper(), formats=formats, socs=[soc])

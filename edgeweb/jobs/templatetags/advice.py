@@ -14,6 +14,7 @@ from edgeweb.fleet import registry
 from edgeweb.jobs import advice
 
 register = template.Library()
+register.filter(advice.labels_in)
 
 _CODE = re.compile(r"`([^`]+)`")
 _BLAMED = re.compile(r"“(.+?)”: ")
