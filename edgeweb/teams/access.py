@@ -44,8 +44,9 @@ def signed_in_member(request: HttpRequest) -> Member | None:
         raise PermissionDenied(membership.removal_notice(request.user.pk, named) or _OTHER_TEAM)
     if len(members) < 2:
         return members.first()
-    if (owners := addresses.owners(request)) and (member := members.filter(owners).first()):
-        return member
+    for owners in addresses.owners(request):
+        if member := members.filter(owners).first():
+            return member
     if request.method not in _READING:
         raise PermissionDenied("You are in several teams, and this page names none of them. Reload it and try again.")
     return next((member for member in members if member.team_id == request.session.get(_LAST_TEAM)), members[0])

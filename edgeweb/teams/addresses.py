@@ -13,14 +13,18 @@ from django.urls import get_script_prefix, reverse, set_script_prefix
 _PREFIXED = re.compile(r"/t/([0-9]{1,18})(/.*)?", re.DOTALL)
 _ID = re.compile(r"[0-9]{1,18}")
 _NAMED_TEAM = "edgeweb.team"
+# What has gone still has a team, whose page can say what became of it.
+_JOBS = ("team__jobs", "team__deleted_jobs")
+_VERSIONS = ("team__models__versions", "team__refused_uploads")
+_SWEEPS = ("team__sweeps",)
 # The arguments of routes and queries that name something of one team's.
-_OWNED = {
-    "job_id": "team__jobs",
-    "jobs": "team__jobs",
-    "version_id": "team__models__versions",
-    "model_version": "team__models__versions",
-    "sweep_id": "team__sweeps",
-    "sweep": "team__sweeps",
+_OWNED: dict[str, tuple[str, ...]] = {
+    "job_id": _JOBS,
+    "jobs": _JOBS,
+    "version_id": _VERSIONS,
+    "model_version": _VERSIONS,
+    "sweep_id": _SWEEPS,
+    "sweep": _SWEEPS,
 }
 _MOST_IDS = 20
 
@@ -41,14 +45,14 @@ def named_team(request: HttpRequest) -> int | None:
     return request.META.get(_NAMED_TEAM)
 
 
-def owners(request: HttpRequest) -> Q | None:
-    """Selects the members whose team owns a job, model or sweep that the request names."""
+def owners(request: HttpRequest) -> list[Q]:
+    """Each selects the members whose team has, or had, a job, model or sweep that the request names."""
     arguments = request.resolver_match.kwargs if request.resolver_match else {}
-    for name, relation in _OWNED.items():
+    for name, relations in _OWNED.items():
         text = str(arguments[name]) if name in arguments else " ".join(request.GET.getlist(name))
         if ids := _ID.findall(text)[:_MOST_IDS]:
-            return Q(**{f"{relation}__in": ids})
-    return None
+            return [Q(**{f"{relation}__in": ids}) for relation in relations]
+    return []
 
 
 def prefix_of(team_id: int) -> str:

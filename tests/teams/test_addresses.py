@@ -8,6 +8,7 @@ from edgeweb.teams import accounts
 from edgeweb.teams.models import Invitation
 from tests.pages.reading import HTMX, text
 from tests.pages.routes import PAGES
+from tests.support import samples
 from tests.support.callers import ok, refusal
 
 
@@ -52,6 +53,23 @@ def test_a_link_without_a_team_opens_in_the_team_of_what_it_names(owner, make_jo
     sweep.jobs.add(job)
     link = link.format(job=job.id, version=job.version_id, sweep=sweep.id)
     assert "Admin of vision" in text(owner.pages.get(link))
+
+
+@pytest.mark.parametrize("name", [name for name, arguments in PAGES.items() if "job_id" in arguments])
+def test_every_address_of_a_deleted_job_says_so_whichever_team_was_used_last(owner, speech, address, name):
+    job = owner.team.jobs.get()
+    owner.pages.post(owner.address(f"/jobs/{job.id}/delete"))
+    owner.pages.get(f"/t/{speech.id}/jobs")
+    send = owner.pages.post if "Allow" in owner.pages.get(address(name)) else owner.pages.get
+    assert f"Job #{job.id} has been deleted" in text(send(address(name)), 404)
+
+
+def test_a_link_to_a_model_that_has_gone_does_not_blame_the_person(owner, stand_in, version, speech):
+    refused = owner.add_version("broken")
+    stand_in.take(refused).finish(status="failed", findings=[samples.FINDING])
+    assert "was refused" in text(owner.pages.get(f"/models/{refused.id}"))
+    owner.pages.post(owner.address(f"/models/{version.id}/delete"))
+    assert "may have been deleted" in text(owner.pages.get(f"/models/{version.id}"), 404)
 
 
 def test_a_download_link_works_whichever_team_was_used_last(owner, make_job, speech):

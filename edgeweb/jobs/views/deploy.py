@@ -17,6 +17,7 @@ from edgeweb.jobs.forms.deploy import DeployForm
 from edgeweb.jobs.forms.layout import Layout
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.submit import submit
+from edgeweb.jobs.views.deleted import job_page
 from edgeweb.library import versions
 from edgeweb.teams.access import MemberRequest, member_page
 from edgeweb.teams.models import Member
@@ -41,6 +42,7 @@ def page(request: MemberRequest) -> HttpResponse:
 
 @member_page
 @never_cache
+@job_page
 def edit(request: MemberRequest, job_id: int) -> HttpResponse:
     """The deploy page, filled from a job."""
     job = history.get(request.auth.team, job_id)
