@@ -91,6 +91,10 @@ def backends() -> dict[str, BackendInfo]:
     return dict(sorted({info.id: info for info in sorted(offers, key=_readiness)}.items()))
 
 
+def are_all_revoked() -> bool:
+    return set(Worker.objects.values_list("revoked", flat=True)) == {True}
+
+
 def _readiness(info: BackendInfo) -> tuple[int, ...]:
     simulates = bool(info.simulator and info.simulator.ready)
     return info.export.ready, info.device.ready, sum(case.ready for case in info.cases), simulates

@@ -7,7 +7,7 @@ from edgeweb.core.devices import ANY_ARM64_SOC, HOST_SOC, OperatingSystem, Platf
 from edgeweb.core.findings import Problem, problem
 from edgeweb.core.signatures import Inspection
 from edgeweb.fleet import registry
-from edgeweb.fleet.models import Device, Worker
+from edgeweb.fleet.models import Device
 from edgeweb.jobs import alternatives, waits
 from edgeweb.teams.models import Team
 
@@ -18,7 +18,7 @@ def require_backend(name: str) -> BackendInfo:
     offered = registry.backends()
     if backend := offered.get(name.strip().lower()):
         return backend
-    if not offered and Worker.objects.filter(revoked=True).exists() and not Worker.objects.filter(revoked=False):
+    if not offered and registry.are_all_revoked():
         raise Problem(waits.for_any_worker(were_revoked=True).finding)
     if not offered:
         raise problem("no-worker", "setup", "No worker has joined this server.", "Start one with `edgeweb worker`.")

@@ -29,6 +29,15 @@ def test_without_a_worker_it_says_how_to_start_one(owner):
     assert "edgeweb worker" in text(owner.pages.get("/"))
 
 
+def test_once_every_worker_is_revoked_it_does_not_advise_starting_one(owner, teammate, stand_in):
+    owner.pages.post(f"/workers/{stand_in.row.id}/revoke")
+    for person, advice in ((owner, "Add one under Workers"), (teammate, "Ask the server’s operator")):
+        page = text(person.pages.get("/"))
+        assert "Every worker has been revoked" in page
+        assert advice in page
+        assert "edgeweb worker" not in page
+
+
 def test_socs_are_those_that_workers_offer_by_vendor_with_the_attached_marked(owner, stand_in):
     stand_in.advertise(backends=[samples.backend(socs=["SM8650", "MT6989"])])
     assert form_of(owner).fields["soc"].widget.choices == [

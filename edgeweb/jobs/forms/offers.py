@@ -32,6 +32,10 @@ class Offers:
         return [soc for soc in dict.fromkeys(map(_soc_of, online)) if soc in self._socs]
 
     @property
+    def are_workers_revoked(self) -> bool:
+        return registry.are_all_revoked()
+
+    @property
     def model_names(self) -> list[str]:
         return sorted({version.model.name for version in self.versions})
 
