@@ -21,6 +21,8 @@ from workers.verification.tallies import Tally
 Arithmetic = Literal["fp32", "fp16", "lossy"]
 
 _MOST_LABELS = 32
+# For labels that are stored as floats. A longer list is a signal, and every large float is whole.
+_LONGEST_LIST, _LARGEST_LABEL = 1000, 2**18
 _LAST_PLACE = 2**-23
 # In a map of many labels, a few lie on a tie that rounding decides.
 _MOST_UNEQUAL_LABELS_IN_FP32, _MOST_UNEQUAL_STEPS_IN_FP32 = 1e-4, 0.25
@@ -61,7 +63,7 @@ def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule
         return _without_values(agreement, references)
 
     with np.errstate(all="ignore"):
-        are_labels = _are_labels(references, difference, rule)
+        are_labels = _are_labels(outputs, references, difference, rule)
         parts = _parts(Pairs(outputs, references, rule.scaling), difference, rule, whole=are_labels)
         # Recorded whatever the rule, since a sweep can be ranked under a limit in dB afterwards.
         agreement.snr_db = _least_snr_db(parts)
@@ -123,15 +125,27 @@ def _varies(sums: Sums, reference: Array) -> bool:
     return bool(sums.signal > least**2 * sums.count)
 
 
-def _are_labels(references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
+def _are_labels(outputs: Sequence[Array], references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
     """Small integers that fill their range are rounded quantities, such as pixels. Others name or count things."""
-    dtype = references[0].dtype
-    if dtype.kind == "f" or rule.scaling:
+    dtype, shape = references[0].dtype, references[0].shape
+    if rule.scaling:
         return False
-    if dtype.itemsize > 2 or difference.magnitude < _MOST_LABELS:
+    if dtype.kind == "f":
+        # Noise leaves no computed value whole, so these were chosen, as a detector's classes are.
+        if rule.arithmetic == "fp32" or not all(map(_is_whole, [*references, *outputs])):
+            return False
+        if sum(size > 1 for size in shape) <= 1 and references[0].size <= _LONGEST_LIST:
+            return True
+    elif dtype.itemsize > 2 or references[0].size == 1:
+        return True
+    if difference.magnitude < _MOST_LABELS:
         return True
     distinct = len(set[int]().union(*(np.unique(each).tolist() for each in references)))
     return distinct <= _MOST_LABELS and difference.values > _MOST_LABELS * distinct and references[0].ndim > 2
+
+
+def _is_whole(values: Array) -> bool:
+    return bool(((values == np.round(values)) & (np.abs(values) < _LARGEST_LABEL)).all())
 
 
 def _parts(pairs: Pairs, difference: Difference, rule: Rule, *, whole: bool) -> list[_Part]:

@@ -138,3 +138,14 @@ def test_an_object_is_all_that_can_be_reached_through_one_label(labels):
                 reached.add(cell)
                 waiting += [(row + 1, column), (row - 1, column), (row, column + 1), (row, column - 1)]
         assert reached == set(zip(*np.nonzero(found == found[start]), strict=True))
+
+
+@pytest.mark.parametrize(("dtype", "shape"), [("float32", (1, 10)), ("float32", (1,)), ("uint8", (1,))])
+def test_class_numbers_are_labels_whatever_their_type(dtype, shape):
+    classes = np.random.default_rng(0).integers(0, 200, (100, *shape)).astype(dtype)
+    assert (verdict(classes, classes), verdict(classes + 1, classes)) == ("pass", "fail")
+
+
+def test_pixels_that_are_whole_floats_are_still_values():
+    pixels = np.random.default_rng(0).integers(0, 255, (4, 1, 3, 16, 16)).astype("f")
+    assert verdict(noisy(pixels, 1).round(), pixels) == "pass"
