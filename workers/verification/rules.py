@@ -11,7 +11,7 @@ from edgeweb.protocol.tolerances import Limit
 from workers.exchange.tensors import Array
 from workers.verification import closeness, decisions, scales
 from workers.verification.difference import Difference, Incomparable, measure, snr_db
-from workers.verification.moments import Moments
+from workers.verification.moments import Moments, Sums
 from workers.verification.pairs import Pairs
 from workers.verification.rulings import Ruling, ruling, worst
 from workers.verification.scales import Group
@@ -21,6 +21,9 @@ from workers.verification.tallies import Tally
 Arithmetic = Literal["fp32", "fp16", "lossy"]
 
 _MOST_LABELS = 32
+# For labels that are stored as floats. A longer list is a signal, and every large float is whole.
+_LONGEST_LIST, _LARGEST_LABEL = 1000, 2**18
+_LAST_PLACE = 2**-23
 # In a map of many labels, a few lie on a tie that rounding decides.
 _MOST_UNEQUAL_LABELS_IN_FP32, _MOST_UNEQUAL_STEPS_IN_FP32 = 1e-4, 0.25
 _NOTHING_FOUND = "nothing stands out in these samples, so a loss could not show; supply samples with what it looks for"
@@ -60,7 +63,7 @@ def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule
         return _without_values(agreement, references)
 
     with np.errstate(all="ignore"):
-        are_labels = _are_labels(references, difference, rule)
+        are_labels = _are_labels(outputs, references, difference, rule)
         parts = _parts(Pairs(outputs, references, rule.scaling), difference, rule, whole=are_labels)
         # Recorded whatever the rule, since a sweep can be ranked under a limit in dB afterwards.
         agreement.snr_db = _least_snr_db(parts)
@@ -71,12 +74,13 @@ def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule
             found, agreement.rule = _of_labels(tallies[0][1], difference, rule)
         else:
             found, agreement.rule = _of_quantities(parts, tallies, difference, rule)
+    found = worst([found, _by_answers(references)])
     agreement.verdict, agreement.detail = found.verdict, found.reason
     agreement.decisions = next((tally.summary for _, tally in tallies if tally.summary.total), None)
     agreement.same_top_class = _same_top_class(outputs, references)
     sums = [part.group.sums for part in parts]
     is_blank = not any(each.spread for each in sums) and (difference.values > 1 or not difference.magnitude)
-    is_constant = is_blank or (len(references) > 1 and not any(each.signal for each in sums))
+    is_constant = is_blank or (len(references) > 1 and not any(_varies(each, references[0]) for each in sums))
     return Judgement(agreement, is_constant, is_blank)
 
 
@@ -106,15 +110,42 @@ def _without_values(agreement: OutputAgreement, references: Sequence[Array]) -> 
     return Judgement(agreement)
 
 
-def _are_labels(references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
+def _by_answers(references: Sequence[Array]) -> Ruling:
+    """A sample without a finite value compares nothing, and so is no evidence."""
+    unanswered = sum(1 for each in references if each.size and not np.isfinite(each).any())
+    if unanswered <= len(references) / 2:
+        return Ruling()
+    clause = f"every value is NaN or infinite in {unanswered:,} of {len(references):,} samples, in the reference too"
+    return ruling("unverified", "", f"{clause}; supply inputs that the model can answer")
+
+
+def _varies(sums: Sums, reference: Array) -> bool:
+    """By more than rounding, which is all that moves an output that is saturated or cancels its input."""
+    least = _LAST_PLACE * sums.size if reference.dtype == np.float32 else 0
+    return bool(sums.signal > least**2 * sums.count)
+
+
+def _are_labels(outputs: Sequence[Array], references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
     """Small integers that fill their range are rounded quantities, such as pixels. Others name or count things."""
-    dtype = references[0].dtype
-    if dtype.kind == "f" or rule.scaling:
+    dtype, shape = references[0].dtype, references[0].shape
+    if rule.scaling:
         return False
-    if dtype.itemsize > 2 or difference.magnitude < _MOST_LABELS:
+    if dtype.kind == "f":
+        # Noise leaves no computed value whole, so these were chosen, as a detector's classes are.
+        if rule.arithmetic == "fp32" or not all(map(_is_whole, [*references, *outputs])):
+            return False
+        if sum(size > 1 for size in shape) <= 1 and references[0].size <= _LONGEST_LIST:
+            return True
+    elif dtype.itemsize > 2 or references[0].size == 1:
+        return True
+    if difference.magnitude < _MOST_LABELS:
         return True
     distinct = len(set[int]().union(*(np.unique(each).tolist() for each in references)))
     return distinct <= _MOST_LABELS and difference.values > _MOST_LABELS * distinct and references[0].ndim > 2
+
+
+def _is_whole(values: Array) -> bool:
+    return bool(((values == np.round(values)) & (np.abs(values) < _LARGEST_LABEL)).all())
 
 
 def _parts(pairs: Pairs, difference: Difference, rule: Rule, *, whole: bool) -> list[_Part]:

@@ -4,7 +4,7 @@ from edgeweb.common import socs
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.socs import HOST_SOC, OperatingSystem
 from edgeweb.fleet import registry
-from edgeweb.fleet.models import Device, Worker
+from edgeweb.fleet.models import Device
 from edgeweb.jobs.queue import waits
 from edgeweb.jobs.submitting import alternatives
 from edgeweb.modelfiles import formats, precisions
@@ -21,7 +21,7 @@ def require_backend(name: str) -> BackendInfo:
     offered = registry.backends()
     if backend := offered.get(name.strip().lower()):
         return backend
-    if not offered and Worker.objects.filter(revoked=True).exists() and not Worker.objects.filter(revoked=False):
+    if not offered and registry.are_all_revoked():
         raise Problem(waits.for_any_worker(were_revoked=True).finding)
     if not offered:
         raise problem("no-worker", "setup", "No worker has joined this server.", "Start one with `edgeweb worker`.")

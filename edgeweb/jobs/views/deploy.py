@@ -16,6 +16,7 @@ from edgeweb.jobs.forms.deploy import DeployForm
 from edgeweb.jobs.forms.layout import Layout
 from edgeweb.jobs.models import Job
 from edgeweb.jobs.submitting.submit import submit
+from edgeweb.jobs.views.deleted import job_page
 from edgeweb.library import versions
 from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.teams.access import MemberRequest, member_page
@@ -41,6 +42,7 @@ def page(request: MemberRequest) -> HttpResponse:
 
 @member_page
 @never_cache
+@job_page
 def edit(request: MemberRequest, job_id: int) -> HttpResponse:
     """The deploy page, filled from a job."""
     job = history.get(request.auth.team, job_id)

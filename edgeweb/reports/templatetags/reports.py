@@ -4,6 +4,7 @@ from typing import Any
 
 from django import template
 
+from edgeweb.jobs import deletion
 from edgeweb.jobs.gating import baselines, targets
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
@@ -13,6 +14,7 @@ register = template.Library()
 
 register.simple_tag(dependents.of_job, name="dependents_of_job")
 register.simple_tag(dependents.of_version, name="dependents_of_version")
+register.filter("may_delete_version", deletion.may_delete_version)
 
 
 @register.inclusion_tag("reports/trends.html")
