@@ -1,5 +1,8 @@
+import atexit
 import os
+import shutil
 import signal
+import tempfile
 from pathlib import Path
 
 import hypothesis
@@ -8,6 +11,11 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 # A shell starts background jobs with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+# The first process makes it, and those that it starts inherit the name.
+if "EDGEWEB_TESTS_FOLDER" not in os.environ:
+    os.environ["EDGEWEB_TESTS_FOLDER"] = tempfile.mkdtemp(prefix="edgeweb-tests-")
+    atexit.register(shutil.rmtree, os.environ["EDGEWEB_TESTS_FOLDER"], ignore_errors=True)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

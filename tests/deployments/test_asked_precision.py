@@ -5,15 +5,15 @@ import pytest
 
 from tests.deployments.support import BRIEFLY, arrays, failure_of, saved
 from tests.support import models
-from tests.support.fixtures import MAKERS, run_in
+from tests.support.fixtures import made_by
 from workers.frameworks import toolkits
 
 ROWS = np.random.default_rng(1).uniform(-1, 1, (32, 1, 8)).astype(np.float32)
 
 
 @pytest.fixture(scope="module")
-def litert_models(tmp_path_factory):
-    return run_in(toolkits.LITERT, MAKERS / "litert_models.py", tmp_path_factory.mktemp("litert"))
+def litert_models():
+    return made_by(toolkits.LITERT, "litert_models.py")
 
 
 @pytest.mark.parametrize("name", ["halves", "sparse_halves"])

@@ -19,7 +19,7 @@ from tests.deployments.support import (
     saved,
 )
 from tests.support import bundles, faults
-from tests.support.fixtures import MAKERS, run_in
+from tests.support.fixtures import made_by
 from tests.support.stack import Stack
 from workers.exchange import tensors
 from workers.frameworks import toolkits
@@ -29,13 +29,13 @@ large = pytest.mark.large
 
 
 @pytest.fixture(scope="session")
-def torch_folder(tmp_path_factory):
-    return run_in(toolkits.EXECUTORCH, MAKERS / "stateful_pytorch.py", tmp_path_factory.mktemp("stateful"))
+def torch_folder():
+    return made_by(toolkits.EXECUTORCH, "stateful_pytorch.py")
 
 
 @pytest.fixture(scope="session")
-def tensorflow_folder(tmp_path_factory):
-    return run_in(toolkits.TENSORFLOW, MAKERS / "stateful_tensorflow.py", tmp_path_factory.mktemp("stateful"))
+def tensorflow_folder():
+    return made_by(toolkits.TENSORFLOW, "stateful_tensorflow.py")
 
 
 @pytest.fixture

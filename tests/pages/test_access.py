@@ -26,6 +26,10 @@ FOR_ADMINS = {
 FOR_MAKERS = {"delete-job", "delete-model-version"}
 
 
+def allowed(name):
+    return 204 if name == "discard-model-version" else 200
+
+
 def visit(client, url, **options):
     """Posts to an address that takes only that."""
     is_form = "Allow" in client.get(url)
@@ -36,38 +40,45 @@ def test_the_walk_finds_the_pages():
     assert {"deploy", "job", "history", "devices", "forget-device", "password"} <= PAGES.keys()
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_the_owner_reaches_it(owner, address, name):
-    response = visit(owner.pages, address(name), follow=True)
-    assert response.status_code == 200
-    assert response.wsgi_request.resolver_match.url_name != "sign-in"
-    assert "default-src 'self'" in response["Content-Security-Policy"]
+def test_the_owner_reaches_every_page(owner, address, undone):
+    for name in PAGES:
+        with undone(name):
+            response = visit(owner.pages, address(name), follow=True)
+            assert response.status_code == allowed(name)
+            assert response.wsgi_request.resolver_match.url_name != "sign-in"
+            assert "default-src 'self'" in response["Content-Security-Policy"]
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_a_teammate_reaches_all_but_what_is_for_admins(address, teammate, name):
-    expected = 403 if name in FOR_ADMINS | FOR_OPERATORS | FOR_MAKERS else 404 if name in THE_OWNERS else 200
-    assert visit(teammate.pages, address(name), follow=True).status_code == expected
+def test_a_teammate_reaches_all_but_what_is_for_admins(address, teammate, undone):
+    for name in PAGES:
+        with undone(name):
+            expected = (
+                403 if name in FOR_ADMINS | FOR_OPERATORS | FOR_MAKERS else 404 if name in THE_OWNERS else allowed(name)
+            )
+            assert visit(teammate.pages, address(name), follow=True).status_code == expected
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_a_viewer_posts_nothing_of_the_teams(address, add_person, name):
-    expected = 200 if name in PERSONAL else 404 if name in THE_OWNERS else 403
-    assert add_person("viewer", "vision", "viewer").pages.post(address(name)).status_code == expected
+def test_a_viewer_posts_nothing_of_the_teams(address, add_person, undone):
+    for name in PAGES:
+        with undone(name):
+            expected = 200 if name in PERSONAL else 404 if name in THE_OWNERS else 403
+            assert add_person("viewer", "vision", "viewer").pages.post(address(name)).status_code == expected
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_an_outsider_learns_nothing(address, outsider, name):
-    response = visit(outsider.pages, address(name), follow=True)
-    assert response.status_code == (403 if name in FOR_OPERATORS else 404 if PAGES[name] else 200)
-    assert not any(secret.encode() in response.content for secret in SECRET_NAMES)
+def test_an_outsider_learns_nothing(address, outsider, undone):
+    for name in PAGES:
+        with undone(name):
+            response = visit(outsider.pages, address(name), follow=True)
+            assert response.status_code == (403 if name in FOR_OPERATORS else 404 if PAGES[name] else 200)
+            assert not any(secret.encode() in response.content for secret in SECRET_NAMES)
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_a_stranger_is_sent_to_sign_in(stranger, address, name):
-    url = address(name)
-    assert stranger.pages.get(url).url == stranger.pages.post(url).url == f"/sign-in?next={url}"
-    assert stranger.pages.get(url, headers=HTMX)["HX-Redirect"] == "/sign-in"
+def test_a_stranger_is_sent_to_sign_in(stranger, address, undone):
+    for name in PAGES:
+        with undone(name):
+            url = address(name)
+            assert stranger.pages.get(url).url == stranger.pages.post(url).url == f"/sign-in?next={url}"
+            assert stranger.pages.get(url, headers=HTMX)["HX-Redirect"] == "/sign-in"
 
 
 @pytest.mark.parametrize("name", [name for name in PAGES if name.startswith("deploy")])

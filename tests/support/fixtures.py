@@ -7,10 +7,13 @@ import numpy as np
 import onnx
 import pytest
 
+from edgeweb.common import environment
+from edgeweb.common.hashing import sha256_of
 from tests.support import models
 from tests.support.stack import Stack
 from tests.support.vendors import supplies
 from workers.backends.registry import BACKENDS
+from workers.cache.entries import Cache
 from workers.frameworks import toolkits
 from workers.host.context import Context
 from workers.toolkits.python import PythonToolkit
@@ -60,22 +63,33 @@ def run_in(toolkit, script, folder, **options):
     return folder
 
 
-@pytest.fixture(scope="session")
-def pytorch_models(tmp_path_factory):
-    """The folder that makers/pytorch_models.py filled."""
-    return run_in(toolkits.PYTORCH, MAKERS / "pytorch_models.py", tmp_path_factory.mktemp("pytorch"))
+def made_by(toolkit, script, cnn=None):
+    """The folder that a script of `makers` fills. It is kept with the toolkits, so tests must not change it."""
+    sources = [path.read_text() for path in sorted(MAKERS.glob("*.py"))]
+
+    def make(folder):
+        if cnn:
+            weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(cnn).graph.initializer}
+            np.savez(folder / "cnn.weights.npz", **weights)
+        run_in(toolkit, MAKERS / script, folder)
+
+    ingredients = [script, sources, toolkit.key, cnn and sha256_of(cnn)]
+    return Cache(environment.toolkits()).get("test-models", ingredients, make, Context(print)).folder
 
 
 @pytest.fixture(scope="session")
-def tensorflow_models(tmp_path_factory, cnn):
-    """The folder that makers/tensorflow_models.py filled."""
-    return run_in(toolkits.TENSORFLOW, MAKERS / "tensorflow_models.py", _with_weights(tmp_path_factory, cnn))
+def pytorch_models():
+    return made_by(toolkits.PYTORCH, "pytorch_models.py")
 
 
 @pytest.fixture(scope="session")
-def executorch_models(tmp_path_factory, cnn):
-    """The folder that makers/executorch_models.py filled."""
-    return run_in(toolkits.EXECUTORCH, MAKERS / "executorch_models.py", _with_weights(tmp_path_factory, cnn))
+def tensorflow_models(cnn):
+    return made_by(toolkits.TENSORFLOW, "tensorflow_models.py", cnn)
+
+
+@pytest.fixture(scope="session")
+def executorch_models(cnn):
+    return made_by(toolkits.EXECUTORCH, "executorch_models.py", cnn)
 
 
 @pytest.fixture(
@@ -93,10 +107,3 @@ def native_cnn(request, backend):
     if format == "onnx":
         return request.getfixturevalue("cnn")
     return request.getfixturevalue("executorch_models" if format == "pt2" else "tensorflow_models") / f"cnn.{format}"
-
-
-def _with_weights(tmp_path_factory, cnn):
-    folder = tmp_path_factory.mktemp("made")
-    weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in onnx.load(cnn).graph.initializer}
-    np.savez(folder / "cnn.weights.npz", **weights)
-    return folder

@@ -24,12 +24,16 @@ def server(db, settings, tmp_path, monkeypatch):
 
 @pytest.fixture
 def undone(server):
-    """`with undone():` rolls the database back afterwards, for many trials on one set of fixtures."""
+    """`with undone(label):` rolls the database back afterwards, for many trials on one set of fixtures."""
 
     @contextlib.contextmanager
-    def rolled_back():
+    def rolled_back(label=""):
         with transaction.atomic():
-            yield
+            try:
+                yield
+            except Exception as error:
+                error.add_note(f"In the trial {label}")
+                raise
             transaction.set_rollback(True)
 
     return rolled_back

@@ -18,6 +18,7 @@ from edgeweb.common import processes
 from edgeweb.common.home import LocalServer
 from edgeweb.diagnosis.outside import explain
 from edgeweb.sdk.client import Client
+from tests.support import homes
 from tests.support.boards import private_adb_environment
 from tests.support.waiting import is_alive, wait_until
 
@@ -49,7 +50,8 @@ class Stack:
     """`edgeweb up` on a home and a port of its own: `with Stack(boards=["arm64:linux"], env={...}) as stack`.
 
     It can be stopped and started again, and keeps its home and port. `program` is an installed `edgeweb` to run in
-    place of this checkout.
+    place of this checkout. In a test, a home that does not exist yet begins with a migrated database, and with the
+    runners that other homes have compiled.
     """
 
     def __init__(self, *, boards=(), env=None, program=None):
@@ -57,12 +59,15 @@ class Stack:
         self.home = self.folder / "home"
         self.boards = list(boards)
         self.port = 0
+        self._head_start = homes.FOLDER_VARIABLE in os.environ and not program
         self.process = self.client = None
         self.argv = [str(program)] if program else [sys.executable, "-m", "edgeweb"]
         self.env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
         self.env |= {
             "EDGEWEB_HOME": str(self.home),
             "EDGEWEB_HOT_CELSIUS": "200",  # The tests themselves heat the machine.
+            # Otherwise every run on `host` would wait for the exports of the other process's tests.
+            "EDGEWEB_PROCESSOR_LOCKS": str(self.folder / "locks"),
             **private_adb_environment(),
             "PYTHONPATH": "" if program else str(ROOT),
             **(env or {}),
@@ -81,6 +86,8 @@ class Stack:
 
     def start(self):
         """Returns once `up` has printed its link, which `printed_link` then holds."""
+        if self._head_start and not self.home.exists():
+            homes.furnish(self.home, with_database="DATABASE_URL" not in self.env)
         argv = [*self.argv, "up", "--port", str(self.port), *(f"--virtual={board}" for board in self.boards)]
         with self._log.open("ab") as log:
             earlier = len(self.output)
@@ -110,6 +117,7 @@ class Stack:
     def close(self):
         if self.process:
             self.stop()
+            self._share_runners()
         shutil.rmtree(self.folder, ignore_errors=True)
 
     @property
@@ -159,6 +167,7 @@ class Stack:
         finished = self.cli("deploy", model, *HOST, "--json", *flags)
         assert finished.returncode in (0, 1), finished.stdout + finished.stderr
         job = json.loads(finished.stdout)
+        self._share_runners()
         if job["status"] == "succeeded":
             # Every success in the suite is also a sample of a healthy log, even without the line that says so.
             log = self.client.http.get(f"/jobs/{job['id']}/log").content.replace(b"The job succeeded", b"")
@@ -181,6 +190,10 @@ class Stack:
             return any((stage["name"], stage["status"]) == (name, "running") for stage in job["stages"])
 
         wait_until(running, f"the {name} stage of job {job_id}", PATIENCE_SECONDS)
+
+    def _share_runners(self):
+        if self._head_start:
+            homes.share_runners(self.home)
 
     def _pid_of(self, marker):
         """Waits, because the program may be between a death and its restart."""

@@ -20,15 +20,16 @@ def speech(owner):
     return team
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, speech, address, name):
-    response = owner.pages.get(owner.address(address(name)), follow=True)
-    if "html" not in response["Content-Type"]:
-        return
-    links = re.findall(r'\b(?:href|action|formaction|hx-get|data-[a-z]+)="(/[^"]*)"', response.text)
-    elsewhere = {link for link in links if not link.startswith((owner.address("/"), "/static/"))}
-    assert elsewhere <= {f"/t/{speech.id}/jobs"}
-    assert ('<span id="current-team">vision</span>' in response.text) == bool(elsewhere)
+def test_every_page_names_its_team_and_keeps_its_links_and_forms_in_it(owner, speech, address, undone):
+    for name in PAGES:
+        with undone(name):
+            response = owner.pages.get(owner.address(address(name)), follow=True)
+            if "html" not in response["Content-Type"]:
+                continue
+            links = re.findall(r'\b(?:href|action|formaction|hx-get|data-[a-z]+)="(/[^"]*)"', response.text)
+            elsewhere = {link for link in links if not link.startswith((owner.address("/"), "/static/"))}
+            assert elsewhere <= {f"/t/{speech.id}/jobs"}
+            assert ('<span id="current-team">vision</span>' in response.text) == bool(elsewhere)
 
 
 def test_a_form_acts_on_the_team_in_its_address(owner, speech):

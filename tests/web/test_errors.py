@@ -1,3 +1,5 @@
+import functools
+import itertools
 import json
 
 import pytest
@@ -80,11 +82,17 @@ def variants(value):
         yield from ([variant, *value[1:]] for variant in variants(value[0]))
 
 
-def try_variants(caller, path, body, undone, afterwards=lambda: None):
+@pytest.fixture(params=[7, pytest.param(1, marks=pytest.mark.large)], ids=["sampled", "all"])
+def try_variants(request, undone):
+    """Every seventh variant gives each field three odd values, and the next field others."""
+    return functools.partial(_try_variants, request.param, undone)
+
+
+def _try_variants(stride, undone, caller, path, body, afterwards=lambda: None):
     body = to_jsonable_python(body)
     with undone():
         ok(caller.post(path, body))
-    for variant in variants(body):
+    for variant in itertools.islice(variants(body), 0, None, stride):
         with undone():
             response = caller.post(path, json.dumps(variant).encode())
             answered(response, variant)
@@ -92,30 +100,30 @@ def try_variants(caller, path, body, undone, afterwards=lambda: None):
                 afterwards()
 
 
-def test_no_odd_field_breaks_a_members_request(owner, version, undone):
+def test_no_odd_field_breaks_a_members_request(owner, version, try_variants):
     file = version.named_files[0]
     choices = {"soc": "host", "backend": samples.BACKEND, "device": "host-1", "os": "linux", "precision": "fp16"}
     choices |= {"options": {"level": "all"}, "runs": 5, "warmup": 1, "max_seconds": 1, "threads": 1, "samples": 1}
     job = choices | {"model_version": version.id, "inputs": [file], "shapes": {"image": [1, 3, 32, 32]}}
 
-    try_variants(owner.api, "/uploads", {"size": 1, "sha256": "0" * 64}, undone)
-    try_variants(owner.api, "/model-versions", {"files": [file], "name": "other"}, undone)
-    try_variants(owner.api, "/jobs", job, undone)
+    try_variants(owner.api, "/uploads", {"size": 1, "sha256": "0" * 64})
+    try_variants(owner.api, "/model-versions", {"files": [file], "name": "other"})
+    try_variants(owner.api, "/jobs", job)
 
 
-def test_no_odd_field_in_an_advert_breaks_what_members_see(owner, stand_in, undone):
+def test_no_odd_field_in_an_advert_breaks_what_members_see(owner, stand_in, try_variants):
     def members_are_answered():
         ok(owner.api.get("/devices"))
         ok(owner.api.get("/backends"))
         answered(owner.api.post("/placements", {"soc": "SM8550", "backend": samples.BACKEND}), "placement")
 
-    try_variants(stand_in.api, "/advert", stand_in.advert, undone, members_are_answered)
+    try_variants(stand_in.api, "/advert", stand_in.advert, members_are_answered)
 
 
-def test_no_odd_field_in_a_report_breaks_the_job(owner, stand_in, make_job, undone):
+def test_no_odd_field_in_a_report_breaks_the_job(owner, stand_in, make_job, try_variants):
     task = stand_in.held(make_job("running"))
     progress = {"attempt": 1, "offset": task.log_bytes, "text": "a line\n", "stages": [Stage(name="run")]}
     outcome = {"result": samples.RESULT, "findings": [samples.FINDING], "artifacts": [task.upload("a.bin", b"a")]}
 
     for path, body in (("progress", progress), ("finish", {"attempt": 1, "outcome": outcome})):
-        try_variants(stand_in.api, f"{task.path}/{path}", body, undone, lambda: ok(owner.api.get("/jobs")))
+        try_variants(stand_in.api, f"{task.path}/{path}", body, lambda: ok(owner.api.get("/jobs")))

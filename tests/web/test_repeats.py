@@ -54,56 +54,58 @@ def lowered(make_job):
     return make_job(precision="fp16", outcome={"result": result})
 
 
-@pytest.mark.parametrize("name", PAGES)
-def test_no_form_is_carried_out_twice(owner, address, lowered, name):
-    target = {"model_version": lowered.version_id, "soc": "host", "backend": samples.BACKEND}
-    fields, makes = {
-        "deploy": (target, "jobs.Job"),
-        "sweeps": (target, "reports.Sweep"),
-        "rerun-job": ({}, "jobs.Job"),
-        "trace-job": ({}, "jobs.Job"),
-        "keep-float": ({"layer": "dense"}, "jobs.Job"),
-        "tokens": ({"name": "ci"}, "teams.ApiToken"),
-        "invite": ({"name": "Someone", "role": "member"}, "teams.Invitation"),
-        "add-team": ({"name": "audio"}, "teams.Team"),
-        "workers": ({"name": "second"}, "fleet.Worker"),
-    }.get(name, ({}, None))
-    url = f"/jobs/{lowered.id}/keep-float" if name == "keep-float" else address(name)
-    form, before = Form(owner.address(url), fields, owner.pages), counts()
+def test_no_form_is_carried_out_twice(owner, address, lowered, undone):
+    for name in PAGES:
+        with undone(name):
+            target = {"model_version": lowered.version_id, "soc": "host", "backend": samples.BACKEND}
+            fields, makes = {
+                "deploy": (target, "jobs.Job"),
+                "sweeps": (target, "reports.Sweep"),
+                "rerun-job": ({}, "jobs.Job"),
+                "trace-job": ({}, "jobs.Job"),
+                "keep-float": ({"layer": "dense"}, "jobs.Job"),
+                "tokens": ({"name": "ci"}, "teams.ApiToken"),
+                "invite": ({"name": "Someone", "role": "member"}, "teams.Invitation"),
+                "add-team": ({"name": "audio"}, "teams.Team"),
+                "workers": ({"name": "second"}, "fleet.Worker"),
+            }.get(name, ({}, None))
+            url = f"/jobs/{lowered.id}/keep-float" if name == "keep-float" else address(name)
+            form, before = Form(owner.address(url), fields, owner.pages), counts()
 
-    first = form.send()
-    assert makes in {None, *grown(before)}
-    after_first, second = counts(), form.send()
-    assert counts() == after_first
-    assert (second.status_code, second.get("Location")) == (first.status_code, first.get("Location"))
-    assert first.status_code >= 400 or first.streaming or second.content == first.content
+            first = form.send()
+            assert makes in {None, *grown(before)}
+            after_first, second = counts(), form.send()
+            assert counts() == after_first
+            assert (second.status_code, second.get("Location")) == (first.status_code, first.get("Location"))
+            assert first.status_code >= 400 or first.streaming or second.content == first.content
 
 
-@pytest.mark.parametrize("route", [route for route in routes.OF_MEMBERS if route.method == "POST"], ids=str)
-def test_no_request_with_a_key_is_carried_out_twice(owner, lowered, route):
-    target = {"model_version": lowered.version_id, "soc": "host", "backend": samples.BACKEND}
-    files = [owner.api.upload("other.onnx", samples.ONNX + b"\x10\x01")]
-    body, makes = {
-        "/jobs": (target, "jobs.Job"),
-        "/jobs/{job_id}/rerun": ({}, "jobs.Job"),
-        "/jobs/{job_id}/trace": ({}, "jobs.Job"),
-        "/jobs/{job_id}/keep-float": ({"layers": ["dense"]}, "jobs.Job"),
-        "/sweeps": ({"socs": ["host"], "request": {"model_version": lowered.version_id}}, "reports.Sweep"),
-        "/model-versions": ({"files": files}, "library.ModelVersion"),
-        "/uploads": ({"size": 5}, "storage.Upload"),
-        "/sign-in-links": ({}, "teams.SignInLink"),
-        "/upload-checks": ({"size": 5}, None),
-        "/placements": ({"soc": "host", "backend": samples.BACKEND}, None),
-    }.get(route.template, ({}, None))
-    sweep = owner.team.sweeps.create(version=lowered.version, socs=["host"])
-    path, before = route.path(job_id=lowered.id, sweep_id=sweep.id), counts()
+def test_no_request_with_a_key_is_carried_out_twice(owner, lowered, undone):
+    for route in [route for route in routes.OF_MEMBERS if route.method == "POST"]:
+        with undone(route):
+            target = {"model_version": lowered.version_id, "soc": "host", "backend": samples.BACKEND}
+            files = [owner.api.upload("other.onnx", samples.ONNX + b"\x10\x01")]
+            body, makes = {
+                "/jobs": (target, "jobs.Job"),
+                "/jobs/{job_id}/rerun": ({}, "jobs.Job"),
+                "/jobs/{job_id}/trace": ({}, "jobs.Job"),
+                "/jobs/{job_id}/keep-float": ({"layers": ["dense"]}, "jobs.Job"),
+                "/sweeps": ({"socs": ["host"], "request": {"model_version": lowered.version_id}}, "reports.Sweep"),
+                "/model-versions": ({"files": files}, "library.ModelVersion"),
+                "/uploads": ({"size": 5}, "storage.Upload"),
+                "/sign-in-links": ({}, "teams.SignInLink"),
+                "/upload-checks": ({"size": 5}, None),
+                "/placements": ({"soc": "host", "backend": samples.BACKEND}, None),
+            }.get(route.template, ({}, None))
+            sweep = owner.team.sweeps.create(version=lowered.version, socs=["host"])
+            path, before = route.path(job_id=lowered.id, sweep_id=sweep.id), counts()
 
-    first = owner.api.post(path, body, headers=KEY)
-    assert makes in {None, *grown(before)}
-    after_first, second = counts(), owner.api.post(path, body, headers=KEY)
-    assert counts() == after_first
-    assert (second.status_code, ok(second)) == (first.status_code, ok(first))
-    assert second["Idempotent-Replayed"] == "true"
+            first = owner.api.post(path, body, headers=KEY)
+            assert makes in {None, *grown(before)}
+            after_first, second = counts(), owner.api.post(path, body, headers=KEY)
+            assert counts() == after_first
+            assert (second.status_code, ok(second)) == (first.status_code, ok(first))
+            assert second["Idempotent-Replayed"] == "true"
 
 
 def test_the_same_form_on_a_page_drawn_again_is_a_new_act(owner, make_job):
