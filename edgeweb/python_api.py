@@ -8,6 +8,7 @@ from typing import Any
 from edgeweb.cli.output.progress import OnStderr
 from edgeweb.common.findings import Finding, Problem, in_words, problem
 from edgeweb.modelfiles.shapes import parse_shape
+from edgeweb.protocol.deployments import JOB_OPTIONS
 from edgeweb.protocol.tolerances import parse_limits
 from edgeweb.sdk import deployment, downloads, jobs, live_models, live_samples
 from edgeweb.sdk.connection import connected
@@ -82,9 +83,11 @@ def deploy(
 def _read_texts(choices: dict[str, Any]) -> dict[str, Any]:
     """Shapes and limits may be written as on the command line."""
     read = {key: value for key, value in choices.items() if value is not None}
-    if isinstance(shapes := read.get("shapes"), dict):
-        read["shapes"] = {name: parse_shape(it) if isinstance(it, str) else list(it) for name, it in shapes.items()}
-    for key in read.keys() & {"limits", "loss_limits"}:
-        by_output = read[key] if isinstance(read[key], dict) else {"": read[key]}
-        read[key] = parse_limits(f"{output}={limit}" for output, limit in by_output.items())
+    for key in read.keys() & JOB_OPTIONS.keys():
+        kind, value = JOB_OPTIONS[key].kind, read[key]
+        if kind == "shapes" and isinstance(value, dict):
+            read[key] = {name: parse_shape(it) if isinstance(it, str) else list(it) for name, it in value.items()}
+        if kind == "limits":
+            by_output = value if isinstance(value, dict) else {"": value}
+            read[key] = parse_limits(f"{output}={limit}" for output, limit in by_output.items())
     return read

@@ -1,77 +1,110 @@
-"""The flags of the commands that start jobs."""
+"""The flags of the commands that start jobs. Those of a job's options follow from their declarations."""
 
 import argparse
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-_SOC = "a part number such as SM8650, or host, or arm64"
-_PRECISION: dict[str, Any] = {"type": str.lower, "choices": ["fp32", "fp16", "int8", "16a8w"]}
+from edgeweb.modelfiles.shapes import parse_shape
+from edgeweb.protocol.deployments import JOB_OPTIONS, Choices
+from edgeweb.protocol.gates import parse_latency, parse_regression
+from edgeweb.protocol.options import Group, JobOption, ValueKind
+from edgeweb.protocol.tolerances import parse_limits
+
+_HEADINGS: dict[Group, str] = {
+    "model": "what to deploy",
+    "target": "the target",
+    "backend": "the backend",
+    "inputs": "inputs",
+    "verifying": "verifying",
+    "place": "where to run",
+    "measuring": "measuring",
+    "gate": "as a gate; only times from hardware count",
+    "more": "more options",
+}
+# These run after argparse, so that a mistake gets a finding of its own and reaches a JUnit report.
+_READERS: dict[ValueKind | None, Callable[[Any], object]] = {
+    "pairs": dict,
+    "state": dict,
+    "shapes": lambda pairs: {name: parse_shape(text) for name, text in pairs},
+    "limits": parse_limits,
+    "latency": parse_latency,
+    "percent": parse_regression,
+}
 
 
 def add_for_deploy(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("the target").add_argument
-    add("--soc", required=True, help=_SOC)
-    add("--backend", metavar="B", required=True, help="one that `edgeweb backends` lists")
-    add("--precision", **_PRECISION, help="default: as the model is")
-    add("--keep-float", metavar="LAYER", action="append", help="a layer that --precision leaves alone; repeatable")
-    add("--trace-layers", action="store_true", help="find the error at each layer, and measure no speed")
-    _add_shared(parser)
+    _add_options(parser, JOB_OPTIONS.values())
     add_for_waiting(parser)
 
 
 def add_for_sweep(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the targets; each flag is repeatable").add_argument
-    add("--soc", dest="socs", metavar="SOC", action="append", required=True, help=_SOC)
-    add("--backend", dest="backends", metavar="B", action="append", default=[], help="default: all")
-    add("--precision", dest="precisions", **_PRECISION, action="append", default=[], help="default: all")
-    _add_shared(parser)
+    add("--soc", dest="socs", metavar="SOC", action="append", required=True, help=JOB_OPTIONS["soc"].help)
+    several: dict[str, Any] = {"action": "append", "default": [], "help": "default: all"}
+    add("--backend", dest="backends", metavar="B", **several)
+    add("--precision", dest="precisions", **_parsing(JOB_OPTIONS["precision"]), **several)
+    _add_options(parser, [option for option in JOB_OPTIONS.values() if option.in_sweep])
     add_for_waiting(parser, saved="the best job's artifacts there")
 
 
-def _add_shared(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("what to deploy").add_argument
-    add("model", metavar="MODEL", type=Path, nargs="+", help="a file, an archive or a folder; then any weight files")
-    add("--option", metavar="KEY=VALUE", type=_option, action="append", default=[], help="of the backend; repeatable")
-    add("--method", "--signature", metavar="NAME", help="the one to run, in a model that has several")
-    add("--name", default="", help="the model's name in the library (default: the file's)")
-    add("--notes", default="", help="about this job, and about the version if it is new")
+def choices(flags: argparse.Namespace) -> dict[str, Any]:
+    """The fields of Choices that were given.
 
-    add = parser.add_argument_group("inputs").add_argument
-    files: dict[str, Any] = {"type": Path, "action": "append", "default": []}
-    add("--inputs", metavar="X.npz", **files, help=".npz, .npy, images, or a zip or folder of them; default: generated")
-    add("--calibration", metavar="C.npz", **files, help="samples to quantize with, in the same forms")
-    add(
-        "--preprocess",
-        metavar="STEPS",
-        help="for images: imagenet, unit, raw, signed, bgr, stretch, on-white, mean=, std=",
-    )
-    add("--shape", metavar="NAME=1x3x224x224", type=_shape, action="append", default=[], help="repeatable")
-    add("--samples", metavar="N", type=int, help="how many to generate (default 1; 8 with --state or --sequence)")
-    add("--sequence", action="store_true", help="the samples are steps: keep hidden state between them")
-    add(
-        "--state", metavar="OUT=IN", type=_option, action="append", default=[], help="feed an output to the next sample"
-    )
+    An empty text counts as given, so that an unset variable in a script cannot switch a gate off.
+    """
+    given = {name: value for name in Choices.model_fields if (value := vars(flags).get(name)) is not None}
+    return {name: _READERS.get(JOB_OPTIONS[name].kind, lambda same: same)(value) for name, value in given.items()}
 
-    add = parser.add_argument_group("verifying").add_argument
-    add("--expected", metavar="Y.npz", **files, help="outputs that the device must also agree with")
-    limits: dict[str, Any] = {"metavar": "[OUTPUT=]LIMIT", "action": "append", "default": []}
-    add("--limit", **limits, help="a largest error or least SNR, as in 1e-3 or 30dB, from the upload to the device")
-    add("--loss-limit", **limits, help="the same, for what --precision loses against the upload")
 
-    add = parser.add_argument_group("where to run").add_argument
-    add("--run-on", type=str.lower, choices=["auto", "device", "simulator", "none"], help="none only builds")
-    add("--device", metavar="ID", help="one that `edgeweb devices` lists")
-    add("--os", type=str.lower, choices=["android", "linux"])
+def _add_options(parser: argparse.ArgumentParser, options: Iterable[JobOption]) -> None:
+    groups = {group: parser.add_argument_group(heading) for group, heading in _HEADINGS.items()}
+    add = groups["model"].add_argument
+    add("model", metavar="MODEL", type=Path, nargs="+", help="A file, an archive or a folder; then any weight files.")
+    add("--name", default="", help="The model's name in the library. Default: the file's.")
+    for option in options:
+        parsing = _parsing(option) | ({"metavar": option.metavar} if option.metavar else {})
+        groups[option.group].add_argument(
+            option.flag,
+            *option.aliases,
+            dest=option.name,
+            default=None,
+            required=option.is_required,
+            help=_help(option, is_repeatable=parsing.get("action") == "append"),
+            **parsing,
+        )
 
-    add = parser.add_argument_group("measuring").add_argument
-    add("--runs", metavar="N", type=int, help="timed runs (default 50)")
-    add("--warmup", metavar="N", type=int, help="untimed runs before them (default 5)")
-    add("--threads", metavar="N", type=int, help="default 1")
-    add("--max-seconds", metavar="S", type=float, help="stop measuring after this long (default 10; 60 with --runs)")
 
-    add = parser.add_argument_group("as a gate; only times from hardware count").add_argument
-    add("--max-latency", metavar="TIME", help="fail if the median is higher, as in 12ms")
-    add("--max-regression", metavar="PERCENT", help="fail if it is this much above the baseline's, as in 10%%")
+def _parsing(option: JobOption) -> dict[str, Any]:
+    spellings = {choice.lower(): choice for choice in option.choices}
+    by_kind: dict[ValueKind | None, dict[str, Any]] = {
+        "int": {"type": int, "metavar": "N"},
+        "float": {"type": float, "metavar": "X"},
+        "bool": {"action": "store_true" if option.default is False else argparse.BooleanOptionalAction},
+        "choice": {"type": lambda text: spellings.get(text.lower(), text), "choices": list(option.choices)},
+        "texts": {"action": "append"},
+        "files": {"action": "append", "type": Path},
+        "seconds": {"type": float, "metavar": "S"},
+        "latency": {"metavar": "TIME"},
+        "percent": {"metavar": "PERCENT"},
+        "limits": {"action": "append", "metavar": "[OUTPUT=]LIMIT"},
+        "state": {"action": "append", "type": _pair, "metavar": "OUT=IN"},
+        "shapes": {"action": "append", "type": _shape, "metavar": "NAME=1x3x224x224"},
+        "pairs": {"action": "append", "type": _pair},
+    }
+    return by_kind.get(option.kind, {})
+
+
+def _help(option: JobOption, *, is_repeatable: bool) -> str:
+    default = option.default_text
+    default = default[:1].lower() + default[1:] if option.blank else default
+    sentences = [
+        option.help.removesuffix("."),
+        "Write it as in 1e-3, 30dB or boxes=0.5" if option.kind == "limits" else "",
+        "Repeatable" if is_repeatable else "",
+        default and f"Default: {default}",
+    ]
+    return " ".join(f"{sentence}." for sentence in sentences if sentence).replace("%", "%%")
 
 
 def add_for_waiting(
@@ -83,7 +116,7 @@ def add_for_waiting(
     add("--no-wait", action="store_true", help="print the queued job and exit")
 
 
-def _option(text: str) -> tuple[str, str]:
+def _pair(text: str) -> tuple[str, str]:
     key, equals, value = text.partition("=")
     if not (key and equals):
         raise argparse.ArgumentTypeError(f"{text!r} is not KEY=VALUE")

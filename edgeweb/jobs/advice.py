@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from edgeweb.jobs.forms.options import OPTIONS, JobOption, label_of
+from edgeweb.jobs.forms.options import OPTIONS, FormOption, label_of
 
 _BY_FLAG = {option.flag: option for option in OPTIONS if option.flag}
 _VERBATIM = re.compile(r"(`[^`]+`|(?<!\w)'[^'\n]{0,255}'(?!\w)|(?<!\w)\"[^\"\n]{0,255}\"(?!\w))")
@@ -89,7 +89,7 @@ def _mentions(text: str) -> Iterator[_Mention]:
         yield _Mention(match.start(), at, label, _capitalized(words) if verb[:1].isupper() else words)
 
 
-def _label_and_value(option: JobOption, text: str, at: int) -> tuple[str, str, int]:
+def _label_and_value(option: FormOption, text: str, at: int) -> tuple[str, str, int]:
     """With the place at which the value ends."""
     if option.name in _ENTRY:
         entry = _ENTRY[option.name].match(text, at)
@@ -102,7 +102,7 @@ def _label_and_value(option: JobOption, text: str, at: int) -> tuple[str, str, i
     return option.label, f"“{shown}”" if " " in shown else shown, value.end()
 
 
-def _set(option: JobOption, label: str, value: str, verb: str) -> str:
+def _set(option: FormOption, label: str, value: str, verb: str) -> str:
     if value and verb in ("use", "add"):
         return f"set “{label}” to {value}"
     if option.kind.control == "tick" and verb in ("use", "add"):
@@ -110,7 +110,7 @@ def _set(option: JobOption, label: str, value: str, verb: str) -> str:
     return f"{verb} “{label}”".lstrip() + (f" set to {value}" if value else "")
 
 
-def _cleared(option: JobOption, label: str) -> str:
+def _cleared(option: FormOption, label: str) -> str:
     if option.kind.control == "select" and option.blank:
         return f"set “{label}” to “{option.blank}”"
     return f"untick “{label}”" if option.kind.control == "tick" else f"leave “{label}” empty"

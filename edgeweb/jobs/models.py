@@ -13,6 +13,7 @@ from edgeweb.fleet.models import Device, Worker
 from edgeweb.library.models import ModelVersion
 from edgeweb.protocol.deployments import DeployRequest, Target
 from edgeweb.protocol.devices import DeviceReport
+from edgeweb.protocol.metrics import P50, STANDARD, Measurement
 from edgeweb.protocol.results import STAGES, Result, Stage
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
@@ -157,10 +158,25 @@ class Job(models.Model):
         return f"{self.get_derivation_display()} #{self.origin_id}" if self.origin_id else ""
 
     @property
+    def metrics(self) -> dict[str, Measurement]:
+        """Without timings for a traced job, whose times are not the model's."""
+        measured = self.result.metrics if self.result else {}
+        if self.request_data.get("trace_layers"):
+            return {name: each for name, each in measured.items() if not each.timing}
+        return measured
+
+    @property
+    def recorded_metrics(self) -> dict[str, Measurement]:
+        return {name: each for name, each in self.metrics.items() if name not in STANDARD}
+
+    @property
     def median_ms(self) -> float | None:
-        """None too for a traced job, whose times are not the model's."""
-        latency = self.result and self.result.latency_ms
-        return latency.p50 if latency and not self.request_data.get("trace_layers") else None
+        median = self.metrics.get(P50.name)
+        return median.value if median else None
+
+    @property
+    def has_hardware_time(self) -> bool:
+        return self.ran_on == "hardware" and bool(self.median_ms)
 
     @property
     def input_shapes(self) -> list[str]:
@@ -169,7 +185,7 @@ class Job(models.Model):
     @property
     def has_figures(self) -> bool:
         """A job that ended early has a result too, which holds only its verdict."""
-        return bool(self.result and (self.result.precision or self.result.latency_ms))
+        return bool(self.result and (self.result.precision or self.result.metrics))
 
     @property
     def has_passed(self) -> bool:
@@ -182,7 +198,7 @@ class Job(models.Model):
 
     @property
     def can_be_baseline(self) -> bool:
-        return self.has_passed and self.ran_on == "hardware" and bool(self.median_ms)
+        return self.has_passed and self.has_hardware_time
 
     @property
     def log_path(self) -> Path:

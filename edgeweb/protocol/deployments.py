@@ -1,8 +1,13 @@
-"""What a user asks for, and the target that submitting fixes."""
+"""What a user asks for, and the target that submitting fixes.
+
+Each field with a JobOption is the only declaration of that option. Its flag, form field, Python argument, row on the
+job's page, CSV column and place in "what differed" all follow from it. Stored requests are validated again, so a new
+field needs a default, and none may be renamed without a migration.
+"""
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
+from pydantic import BaseModel, ConfigDict, Field
 
 from edgeweb.common.files import MAX_FILES, NamedFile, Notes, PlainText
 from edgeweb.common.socs import OperatingSystem
@@ -10,13 +15,13 @@ from edgeweb.protocol.backends import OptionValue, Precision
 from edgeweb.protocol.devices import Platform
 from edgeweb.protocol.gates import Baseline
 from edgeweb.protocol.layers import MOST_KEPT
+from edgeweb.protocol.options import JobOption, declared_in
 from edgeweb.protocol.tolerances import Limit
 
 RunOn = Literal["auto", "device", "simulator", "none"]
 RanOn = Literal["hardware", "emulator", "simulator"]
 
 DEFAULT_RUNS = 50
-DEFAULT_WARMUP = 5
 DEFAULT_STEPS = 8
 # Someone who names a count wants it reached, so the clock is more patient with them.
 DEFAULT_SECONDS, DEFAULT_SECONDS_FOR_CHOSEN_RUNS = 10.0, 60.0
@@ -28,22 +33,65 @@ SAMPLE_ROLES = ("inputs", "calibration", "expected")
 class Placement(BaseModel):
     """The part of a request that can be judged before the model is uploaded."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    soc: PlainText
-    backend: PlainText
-    precision: Precision | None = None
-    run_on: RunOn = "auto"
-    device: PlainText | None = None
-    os: OperatingSystem | None = None
-    options: dict[PlainText, OptionValue] = {}
-    runs: int | None = Field(None, ge=1, le=10**9)
-    warmup: int = Field(DEFAULT_WARMUP, ge=0, le=10**9)
-    max_seconds: float | None = Field(None, gt=0, le=3600)
-    threads: int = Field(1, ge=1, le=256)
-    samples: int | None = Field(None, ge=1, le=1000, description="How many to generate when no inputs are given.")
-    max_latency_ms: FiniteFloat | None = Field(None, gt=0, description="The job fails if its median is higher.")
-    max_regression_percent: FiniteFloat | None = Field(None, ge=0, description="The same, above the baseline's median.")
+    # fmt: off
+    soc: Annotated[PlainText, JobOption(
+        "SoC", "A part number such as SM8650, or host, or arm64.", "target", changes_export=True, changes_speed=True,
+        in_sweep=False, hint="", has_own_row=True, value_pattern=r"[A-Z]{2,3}\d{3,4}\w*|host|arm64",
+    )]
+    backend: Annotated[PlainText, JobOption(
+        "Backend", "One that `edgeweb backends` lists.", "target", changes_export=True, changes_speed=True,
+        in_sweep=False, metavar="B", hint="", has_own_row=True, value_pattern=r"[a-z]+-[a-z]+",
+    )]
+    precision: Annotated[Precision | None, JobOption(
+        "Precision", "One that the backend offers.", "backend", changes_export=True, changes_speed=True,
+        in_sweep=False, hint="", blank="As the model is", has_own_row=True,
+        refusals=("unsupported-precision", "precision-fixed"),
+    )] = None
+    options: Annotated[dict[PlainText, OptionValue], JobOption(
+        "Options", "The backend's own options.", "backend", "pairs", changes_export=True,
+        flag="--option", metavar="KEY=VALUE", has_own_row=True,
+    )] = {}
+    samples: Annotated[int | None, JobOption(
+        "Samples to generate", "How many to generate when no inputs are given.", "inputs",
+        hint="", blank=f"1, or {DEFAULT_STEPS} steps", before="sequence",
+    )] = Field(None, ge=1, le=1000)
+    runs: Annotated[int | None, JobOption(
+        "Timed runs", "How many runs to time.", "measuring", hint="", blank=str(DEFAULT_RUNS),
+    )] = Field(None, ge=1, le=10**9)
+    warmup: Annotated[int, JobOption(
+        "Warm-up runs", "Untimed runs before the timed ones.", "measuring", hint="",
+    )] = Field(5, ge=0, le=10**9)
+    threads: Annotated[int, JobOption(
+        "Threads", "How many threads the runtime may use.", "measuring", changes_speed=True, hint="", noun="thread",
+    )] = Field(1, ge=1, le=256)
+    max_seconds: Annotated[float | None, JobOption(
+        "Time limit", f"Measuring stops then. {DEFAULT_SECONDS_FOR_CHOSEN_RUNS:g} s if you set the runs.", "measuring",
+        "seconds", blank=f"{DEFAULT_SECONDS:g} s",
+    )] = Field(None, gt=0, le=3600)
+    device: Annotated[PlainText | None, JobOption(
+        "Device", "One that `edgeweb devices` lists.", "place", metavar="ID", hint="", blank="Any that fits",
+        has_own_row=True, refusals=("unknown-device", "wrong-device"),
+    )] = None
+    os: Annotated[OperatingSystem | None, JobOption(
+        "Operating system", "The device's system.", "place", hint="", blank="Any", has_own_row=True,
+        choices={"android": "Android", "linux": "Linux"}, refusals=("unsupported-os",),
+    )] = None
+    run_on: Annotated[RunOn, JobOption(
+        "Run on", "Where the model runs; none only builds it.", "place", hint="", wide=True, has_own_row=True,
+        blank="A device, or else a simulator", refusals=("no-simulator",),
+        choices={"device": "A device only", "simulator": "The backend’s simulator", "none": "Nothing: build only"},
+    )] = "auto"
+    max_latency_ms: Annotated[float | None, JobOption(
+        "Highest latency", "A gate: fail above this median, such as 12 ms", "gate", "latency",
+        flag="--max-latency", blank="None",
+    )] = Field(None, gt=0)
+    max_regression_percent: Annotated[float | None, JobOption(
+        "Largest regression", "A gate: fail this far above the baseline, such as 10%", "gate", "percent",
+        flag="--max-regression", blank="None", refusals=("no-baseline",),
+    )] = Field(None, ge=0)
+    # fmt: on
 
     @property
     def is_gated(self) -> bool:
@@ -61,15 +109,46 @@ class Placement(BaseModel):
 class Choices(Placement):
     """All of a request but its files."""
 
-    method: PlainText | None = Field(None, description="The method or signature to run, in a model that has several.")
-    shapes: dict[PlainText, list[Annotated[int, Field(ge=1, lt=10**10)]]] = {}
-    preprocess: PlainText = Field("", description="How images become tensors, such as `imagenet` or `raw bgr`.")
-    state: dict[PlainText, PlainText] = Field({}, description="For each state output, the input that it feeds next.")
-    sequence: bool = Field(False, description="The samples are steps, and hidden state is kept between them.")
-    limits: dict[PlainText, Limit] = Field({}, description="By output, or under `*`: in place of the usual rule.")
-    loss_limits: dict[PlainText, Limit] = Field({}, description="The same, for what a lower precision loses.")
-    trace_layers: bool = Field(False, description="Find the error at each layer. Such a job is not timed.")
-    keep_float: list[PlainText] = Field([], max_length=MOST_KEPT, description="Layers that `precision` leaves alone.")
+    # fmt: off
+    method: Annotated[PlainText | None, JobOption(
+        "Method", "The method or signature to run, in a model that has several.", "model", changes_export=True,
+        incomparable=True, aliases=("--signature",), metavar="NAME", hint="",
+    )] = None
+    shapes: Annotated[dict[PlainText, list[Annotated[int, Field(ge=1, lt=10**10)]]], JobOption(
+        "Shape", "Settles an input's free axes.", "model", "shapes", changes_export=True,
+        flag="--shape", hint="", has_own_row=True,
+    )] = {}
+    preprocess: Annotated[PlainText, JobOption(
+        "Preprocessing of images",
+        "How images become tensors: imagenet, unit, raw, signed, bgr, stretch, on-white, mean=, std=.",
+        "inputs", "preprocessing", metavar="STEPS", hint="imagenet, unit, raw or signed; bgr; stretch; mean=… std=…",
+        blank="unit", wide=True, value_pattern="imagenet|unit|raw|signed",
+    )] = ""
+    limits: Annotated[dict[PlainText, Limit], JobOption(
+        "Limits", "A largest error or least SNR from the upload to the device, for one output or for all (`*`).",
+        "verifying", "limits", flag="--limit", hint="Such as 1e-3, 30dB or boxes=0.5", blank="The usual rule",
+    )] = {}
+    loss_limits: Annotated[dict[PlainText, Limit], JobOption(
+        "Limits on what a precision loses", "A limit on what a lower precision loses against the upload.",
+        "verifying", "limits", flag="--loss-limit", hint="In the same form", blank="The usual rule",
+    )] = {}
+    state: Annotated[dict[PlainText, PlainText], JobOption(
+        "State", "For each state output, the input that it feeds in the next sample.", "inputs", "state",
+        hint="OUTPUT=INPUT feeds each sample the last one’s", blank="None", refusals=("bad-state",),
+    )] = {}
+    sequence: Annotated[bool, JobOption(
+        "Steps of a sequence", "The model keeps its hidden state from one sample to the next.", "inputs",
+    )] = False
+    keep_float: Annotated[list[PlainText], JobOption(
+        "Layers to keep in float", "Layers that the precision leaves alone.", changes_export=True, changes_speed=True,
+        in_sweep=False, metavar="LAYER", hint="One on each line. The precision leaves them alone.",
+        heading="Kept in float", refusals=("cannot-keep-float",),
+    )] = Field([], max_length=MOST_KEPT)
+    trace_layers: Annotated[bool, JobOption(
+        "Trace the layers", "Finds the error at each layer, and measures no speed.", changes_export=True,
+        in_sweep=False, refusals=("cannot-trace",),
+    )] = False
+    # fmt: on
 
     @property
     def sample_count(self) -> int:
@@ -78,14 +157,30 @@ class Choices(Placement):
 
 class DeployRequest(Choices):
     model_version: int = Field(ge=1, lt=2**63)
-    notes: Notes = Field("", description="About this job.")
-    inputs: list[NamedFile] = Field([], max_length=MAX_FILES)
-    calibration: list[NamedFile] = Field([], max_length=MAX_FILES)
-    expected: list[NamedFile] = Field([], max_length=MAX_FILES)
+    # fmt: off
+    notes: Annotated[Notes, JobOption(
+        "Notes", "About this job. Search finds them, and a new version of the model takes them too.", kind="notes",
+    )] = ""
+    inputs: Annotated[list[NamedFile], JobOption(
+        "Inputs", "Arrays in .npz or .npy, or images, or a zip of them. Without any, edgeweb generates them.",
+        "inputs", metavar="X.npz", before="preprocess",
+    )] = Field([], max_length=MAX_FILES)
+    calibration: Annotated[list[NamedFile], JobOption(
+        "Calibration samples", "What int8 is fitted to. Without any, it is the inputs, or else noise.", "inputs",
+        changes_export=True, metavar="C.npz", before="preprocess", heading="Calibration",
+    )] = Field([], max_length=MAX_FILES)
+    expected: Annotated[list[NamedFile], JobOption(
+        "Expected outputs", "Arrays that the device must also agree with.", "verifying",
+        metavar="Y.npz", before="preprocess",
+    )] = Field([], max_length=MAX_FILES)
+    # fmt: on
 
     @property
     def files(self) -> list[NamedFile]:
         return [*self.inputs, *self.calibration, *self.expected]
+
+
+JOB_OPTIONS = declared_in(DeployRequest)
 
 
 class Target(BaseModel):

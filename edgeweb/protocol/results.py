@@ -3,11 +3,13 @@
 import math
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, computed_field
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, computed_field, model_validator
 
 from edgeweb.common.units import format_milliseconds, plural
+from edgeweb.protocol import metrics
 from edgeweb.protocol.gates import Gate
 from edgeweb.protocol.layers import LayerTrace
+from edgeweb.protocol.metrics import STANDARD, Measurement, Metric, MetricName
 
 StageName = Literal["export", "build", "check", "push", "run", "verify"]
 STAGES: tuple[StageName, ...] = get_args(StageName)
@@ -182,6 +184,7 @@ class Result(BaseModel):
     first_run_ms: FiniteFloat | None = None
     peak_memory_bytes: int | None = None
     model_bytes: int | None = None  # As it goes to the device.
+    metrics: dict[MetricName, Measurement] = Field({}, description="Speed, memory and all else that was measured.")
     gates: list[Gate] = []
     temperature: Temperature | None = None  # Set on hardware that tells it.
     checks: list[Check] = []  # Of the bundle against the device, before the push.
@@ -202,6 +205,36 @@ class Result(BaseModel):
     carried_libc: str | None = None
     notes: list[str] = []
     versions: dict[str, str] = {}
+
+    @model_validator(mode="after")
+    def _fill_in_standard_metrics(self) -> "Result":
+        """Their own fields are the truth, so a result that was stored without `metrics` has them too."""
+        latency = self.latency_ms
+        fields = {
+            metrics.P50: latency.p50 if latency else None,
+            metrics.P90: latency.p90 if latency else None,
+            metrics.P99: latency.p99 if latency else None,
+            metrics.LOAD: self.load_ms,
+            metrics.FIRST_RUN: self.first_run_ms,
+            metrics.PEAK_MEMORY: self.peak_memory_bytes,
+            metrics.MODEL_SIZE: self.model_bytes,
+        }
+        standard = {metric.name: metric.measured(value) for metric, value in fields.items() if value is not None}
+        self.metrics = standard | dict(sorted(self.recorded_metrics.items()))
+        return self
+
+    def record(self, metric: Metric, value: float, original: float | None = None) -> None:
+        """Adds a metric. `original` is the uploaded model's own value. What is not finite is left out."""
+        if metric.name in STANDARD:
+            raise ValueError(f"{metric.name} is filled in from the result's own field, so set that.")
+        self.metrics = {name: each for name, each in self.metrics.items() if name != metric.name}
+        if math.isfinite(value):
+            self.metrics[metric.name] = metric.measured(value, original if math.isfinite(original or 0) else None)
+
+    @property
+    def recorded_metrics(self) -> dict[str, Measurement]:
+        """All but speed and memory, which have places of their own on pages."""
+        return {name: each for name, each in self.metrics.items() if name not in STANDARD}
 
     @property
     def checks_summary(self) -> str:

@@ -2,12 +2,18 @@
 
 import csv
 import io
+import json
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-# Each column's path within a job.
-_COLUMNS = {
+from edgeweb.protocol.deployments import JOB_OPTIONS
+from edgeweb.protocol.metrics import STANDARD
+
+Columns = Mapping[str, str]  # Each column's path within a job.
+
+# Scripts read these by their places. Any other option or metric gets a column after them, and needs no entry here.
+_FIRST_COLUMNS = {
     "id": "id",
     "status": "status",
     "model": "model.name",
@@ -50,13 +56,43 @@ _COLUMNS = {
 }
 _STARTS_A_FORMULA = tuple("=+-@")
 
-HEADING = ",".join(_COLUMNS) + "\r\n"
+
+def table(jobs: Sequence[Mapping[str, Any]]) -> str:
+    columns = columns_for((job.get("result") or {}).get("metrics") for job in jobs)
+    return heading(columns) + rows(jobs, columns)
 
 
-def rows(jobs: Iterable[Mapping[str, Any]]) -> str:
+def columns_for(metrics_of_jobs: Iterable[Mapping[str, Any] | None]) -> Columns:
+    """Takes each job's `result.metrics`, since only the jobs know which metrics there are."""
+    has_original: dict[str, bool] = {}
+    for of_job in filter(None, metrics_of_jobs):
+        for name in of_job.keys() - STANDARD.keys():
+            has_original[name] = has_original.get(name, False) or of_job[name].get("original") is not None
+    columns = dict(_FIRST_COLUMNS)
+
+    def add(name: str, path: str, prefix: str) -> None:
+        while name in columns:
+            name = prefix + name
+        columns[name] = path
+
+    for name in JOB_OPTIONS:
+        if name not in ("soc", "backend") and f"request.{name}" not in _FIRST_COLUMNS.values():
+            add(name, f"request.{name}", "requested_")
+    for name in [*(name for name in STANDARD if name not in _FIRST_COLUMNS), *sorted(has_original)]:
+        add(name, f"result.metrics.{name}.value", "metric_")
+        if has_original.get(name):
+            add(f"{name}_original", f"result.metrics.{name}.original", "metric_")
+    return columns
+
+
+def heading(columns: Columns) -> str:
+    return ",".join(columns) + "\r\n"
+
+
+def rows(jobs: Iterable[Mapping[str, Any]], columns: Columns) -> str:
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([_cell(job, path) for path in _COLUMNS.values()] for job in jobs)
+    writer.writerows([_cell(job, path) for path in columns.values()] for job in jobs)
     return text.getvalue()
 
 
@@ -67,7 +103,9 @@ def _cell(job: Mapping[str, Any], path: str) -> object:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, list):
-        value = ", ".join(value)
+        value = ", ".join(each["name"] if isinstance(each, dict) else each for each in value)
+    if isinstance(value, dict):
+        value = json.dumps(value, ensure_ascii=False, sort_keys=True) if value else ""
     if not isinstance(value, str):
         return value
     # A spreadsheet runs such a cell even when it is quoted, and takes full-width signs and leading blanks for the same.

@@ -1,11 +1,13 @@
 """The reports' charts, as data for static/js/report-chart.js. Each is shown beside a table of the same figures."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
 
 from edgeweb.jobs.models import Job
+from edgeweb.protocol import metrics
 from edgeweb.protocol.reports import Standing
 from edgeweb.reports.ranking import Ranking
 from edgeweb.reports.trends import Point, Trend
@@ -17,7 +19,7 @@ _EXACT = 1e-9
 
 class Axis(BaseModel):
     title: str
-    unit: Literal["ms", "error", "version", "percent"]
+    unit: Literal["ms", "error", "version", "percent", "number"]
     logarithmic: bool = False
 
 
@@ -90,22 +92,37 @@ def of_trends(trends: Sequence[Trend]) -> list[Chart]:
             Series(
                 name=trend.name,
                 style="line",
-                dots=[_of_point(it, at) for it in trend.points if (at := height(it))] if trend in shown else [],
+                dots=[_of_point(it, at) for it in trend.points if (at := height(it)) is not None]
+                if trend in shown
+                else [],
             )
             for trend in trends
         ]
         return Chart(title=title, x=Axis(title="Version", unit="version"), y=y, series=series)
 
     # Every chart has every series, if only empty, so that a target has one colour in all.
-    latency = Axis(title="Latency, p50", unit="ms", logarithmic=True)
+    latency = Axis(title=metrics.P50.label, unit="ms", logarithmic=True)
     real = [trend for trend in trends if trend.ran_on == "hardware"]
     charts = [
         chart(
-            "Latency" if real else "Emulated or simulated latency", latency, real or trends, lambda it: it.job.median_ms
+            "Latency" if real else "Emulated or simulated latency",
+            latency,
+            real or trends,
+            lambda it: it.job.median_ms or None,
         ),
         chart("Error", _ERROR, trends, lambda it: None if it.error is None else it.error or _EXACT),
     ]
+    recorded = metrics.among(point.job.recorded_metrics for trend in trends for point in trend.points)
+    for name, metric in recorded.items():
+        title = metric.label + (", emulated or simulated" if metric.timing and not real else "")
+        y = Axis(title=", ".join(filter(None, [metric.unit, f"{metric.better} is better"])), unit="number")
+        charts.append(chart(title, y, real if metric.timing and real else trends, functools.partial(_value_of, name)))
     return [each for each in charts if any(series.dots for series in each.series)]
+
+
+def _value_of(metric: str, point: Point) -> float | None:
+    measurement = point.job.metrics.get(metric)
+    return measurement.value if measurement else None
 
 
 def _of_standing(job: Job, standing: Standing) -> Dot:

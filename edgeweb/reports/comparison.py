@@ -1,20 +1,19 @@
 """Jobs side by side. The first is what the others are held against."""
 
 import collections
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from django.http import Http404
 from django.urls import reverse
 
-from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import problem
 from edgeweb.common.units import format_milliseconds, format_size
 from edgeweb.jobs import history
 from edgeweb.jobs.models import Job
 from edgeweb.modelfiles import formats
-from edgeweb.protocol import output_errors
+from edgeweb.protocol import metrics, output_errors
+from edgeweb.protocol.deployments import JOB_OPTIONS
 from edgeweb.protocol.reports import MOST_COMPARED, Comparison, Row
 from edgeweb.protocol.results import Movement, Result
 from edgeweb.reports import verdicts
@@ -24,8 +23,6 @@ from edgeweb.web.ids import is_id
 NONE = "–"
 _OPERATORS_SHOWN = 10
 _UNREAL = {"emulator": " (emulated)", "simulator": " (simulated)"}
-# These have rows of their own, or say nothing about the run.
-_OTHER_FIELDS = {"soc", "backend", "precision", "model_version", "options", "device", "os", "run_on", "shapes"}
 
 
 @dataclass(frozen=True)
@@ -80,12 +77,12 @@ def compare(selection: Selection) -> Comparison:
         verdicts=[verdicts.against_deleted(first, job) for job in jobs]
         if first in selection.deleted
         else [verdicts.against(jobs[0], job) for job in jobs[1:]],
-        measures=_rows([_measures(job) for job in jobs]),
+        measures=_measures(jobs),
         operators=[
             Row(name=name, values=[_time(each.get(name), job) for each, job in zip(spent, jobs, strict=True)])
             for name in slowest
         ],
-        differences=[row for row in _rows([_conditions(job) for job in jobs]) if len(set(row.values)) > 1],
+        differences=_differences(jobs),
     )
 
 
@@ -107,26 +104,36 @@ def _time(milliseconds: float | None, job: Job) -> str:
     return format_milliseconds(milliseconds) + _UNREAL.get(job.ran_on, "")
 
 
-def _measures(job: Job) -> dict[str, object]:
+def _measures(jobs: Sequence[Job]) -> list[Row]:
+    by_metric = {
+        name: Row(name=metric.label, values=[_measured(name, job) for job in jobs])
+        for name, metric in metrics.among(job.metrics for job in jobs).items()
+    }
+    latencies = [job.result.latency_ms if job.result and job.median_ms else None for job in jobs]
+    timed = list(zip(latencies, jobs, strict=True))
+    return [
+        *_rows([{"Verdict": job.verdict, "Why": job.result and job.result.why, "Status": job.status} for job in jobs]),
+        *_rows([{"Latency, min": latency and _time(latency.min, job)} for latency, job in timed]),
+        *[by_metric.pop(metric.name) for metric in metrics.LATENCIES if metric.name in by_metric],
+        *_rows([{"Latency, max": latency and _time(latency.max, job)} for latency, job in timed]),
+        *_rows([{"Timed runs": latency and f"{latency.count:,}"} for latency in latencies]),
+        *by_metric.values(),
+        *_rows([_other_measures(job) for job in jobs]),
+    ]
+
+
+def _measured(name: str, job: Job) -> str:
+    if (measurement := job.metrics.get(name)) is None:
+        return NONE
+    return measurement.text + (_UNREAL.get(job.ran_on, "") if metrics.needs_hardware(name, measurement) else "")
+
+
+def _other_measures(job: Job) -> dict[str, object]:
     result = job.result or Result()
-    latency, error, snr = (
-        dict(result.latency_ms or {}),
-        output_errors.largest(result),
-        output_errors.least_snr(output_errors.outputs_of(result)),
-    )
+    error, snr = output_errors.largest(result), output_errors.least_snr(output_errors.outputs_of(result))
     bundle = next((artifact.file.size for artifact in job.artifacts.all() if artifact.name == "bundle.tar.gz"), None)
-    peak = result.peak_memory_bytes
-    sizes = {"Model size": result.model_bytes, "Bundle size": bundle}
     return {
-        "Verdict": job.verdict,
-        "Why": result.why,
-        "Status": job.status,
-        **{f"Latency, {name}": _time(latency.get(name), job) for name in ("min", "p50", "p90", "p99", "max")},
-        "Timed runs": job.median_ms and f"{latency['count']:,}",
-        "Load time": _time(result.load_ms, job),
-        "First run": _time(result.first_run_ms, job),
-        "Peak memory": peak and format_size(peak) + _UNREAL.get(job.ran_on, ""),
-        **{name: size and format_size(size) for name, size in sizes.items()},
+        "Bundle size": bundle and format_size(bundle),
         "Largest error against its own upload": None if error is None else f"{error:.3g}",
         "Lowest SNR against its own upload": None if snr is None else f"{snr:.1f} dB",
         **_movement(result.against_baseline),
@@ -152,8 +159,24 @@ def _operator_times(result: Result | None) -> collections.Counter[str]:
     return collections.Counter(spent)
 
 
+def _differences(jobs: Sequence[Job]) -> list[Row]:
+    # Leaving the runs out and asking for the default number are the same.
+    requests = [job.request.model_copy(update={"runs": job.request.run_count}) for job in jobs]
+    rows = [
+        *_rows([_conditions(job) for job in jobs]),
+        *(
+            Row(name=option.heading, values=[option.distinct_text(getattr(each, name)) or NONE for each in requests])
+            for name, option in JOB_OPTIONS.items()
+            if not option.has_own_row
+        ),
+        *_rows([{f"Option {name}": value for name, value in each.options.items()} for each in requests]),
+        *_rows([{f"Version of {tool}": it for tool, it in (job.result or Result()).versions.items()} for job in jobs]),
+    ]
+    return [row for row in rows if len(set(row.values)) > 1]
+
+
 def _conditions(job: Job) -> dict[str, object]:
-    result, request = job.result or Result(), job.request.model_copy(update={"runs": job.request.run_count})
+    result = job.result or Result()
     return {
         "Model": job.version,
         "SoC": job.soc,
@@ -171,23 +194,4 @@ def _conditions(job: Job) -> dict[str, object]:
         ),
         "Temperature": result.temperature and result.temperature.summary,
         "Tuned build": result.tuning and result.tuning.kept,
-        **{
-            name.replace("_", " ").capitalize(): _setting(value) for name, value in request if name not in _OTHER_FIELDS
-        },
-        **{f"Option {name}": value for name, value in request.options.items()},
-        **{f"Version of {tool}": version for tool, version in result.versions.items()},
     }
-
-
-def _setting(value: object) -> object:
-    if isinstance(value, dict):
-        return ", ".join(f"{name}: {each}" for name, each in value.items())
-    if not isinstance(value, list):
-        return value
-    # Two files of one name may differ.
-    named = [f"{each.name} ({each.sha256[:8]})" if isinstance(each, NamedFile) else str(each) for each in value]
-    return (
-        ", ".join(named)
-        if len(named) <= 3
-        else f"{len(named)} of them ({hashlib.sha256(repr(value).encode()).hexdigest()[:8]})"
-    )

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from edgeweb.jobs.gating import times
+from edgeweb.jobs.gating import targets, times
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import output_errors
 from edgeweb.protocol.noise import Timing
@@ -24,7 +24,7 @@ class Contender(BaseModel):
     @classmethod
     def of(cls, job: Job) -> "Contender":
         loss = job.result and job.result.quantization
-        is_timed = job.has_passed and job.ran_on == "hardware" and job.median_ms is not None
+        is_timed = job.has_passed and not targets.why_unmeasured(job)
         return cls(
             job=job.id,
             soc=job.soc,

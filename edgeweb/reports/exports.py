@@ -25,7 +25,7 @@ def response(
     request: HttpRequest, jobs: QuerySet[Job], deleted: Sequence[int], stem: str, format: Format, *, bom: bool
 ) -> StreamingHttpResponse:
     batches = _batches(request, jobs.prefetch_related("artifacts__file").order_by("-id"), deleted)
-    content = _as_csv(batches, bom) if format == "csv" else _as_json(batches)
+    content = _as_csv(jobs, batches, bom) if format == "csv" else _as_json(batches)
     disposition = content_disposition_header(as_attachment=True, filename=f"{stem}.{format}")
     headers = {"Content-Disposition": disposition, "Cache-Control": "no-store"}
     return StreamingHttpResponse(content, content_type=_TYPES[format], headers=headers)
@@ -50,10 +50,20 @@ async def _batches(
         yield [{"id": id, "status": "deleted"} for id in deleted]
 
 
-async def _as_csv(batches: AsyncIterator[list[dict[str, Any]]], bom: bool) -> AsyncIterator[str]:
-    yield ("\ufeff" if bom else "") + spreadsheets.HEADING
+@sync_to_async
+def _columns(jobs: QuerySet[Job]) -> spreadsheets.Columns:
+    """The heading comes first and names every job's metrics, so those are read in a pass of their own."""
+    try:
+        return spreadsheets.columns_for(jobs.order_by().values_list("result_data__metrics", flat=True).iterator())
+    finally:
+        release_connection()
+
+
+async def _as_csv(jobs: QuerySet[Job], batches: AsyncIterator[list[dict[str, Any]]], bom: bool) -> AsyncIterator[str]:
+    columns = await _columns(jobs.prefetch_related(None))
+    yield ("\ufeff" if bom else "") + spreadsheets.heading(columns)
     async for batch in batches:
-        yield spreadsheets.rows(batch)
+        yield spreadsheets.rows(batch, columns)
 
 
 async def _as_json(batches: AsyncIterator[list[dict[str, Any]]]) -> AsyncIterator[str]:

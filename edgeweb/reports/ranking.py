@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from edgeweb.common.units import format_milliseconds, numbered
-from edgeweb.jobs.gating import times
+from edgeweb.jobs.gating import targets, times
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import noise, output_errors, request_checks
 from edgeweb.protocol.noise import Timing
@@ -39,6 +39,10 @@ class Ranking:
     def winners(self) -> list[Entry]:
         """One for each SoC that has one, best first."""
         return [(job, standing) for job, standing in self.entries if standing.rank == 1]
+
+    @property
+    def has_recorded_metrics(self) -> bool:
+        return any(job.recorded_metrics for job, _ in self.entries)
 
     @property
     def cautions(self) -> list[str]:
@@ -204,5 +208,4 @@ def _obstacle(job: Job) -> str:
         return f"In the {running[0]} stage" if running else f"Waiting for {job.waiting_for or 'a worker'}"
     if not job.has_passed:
         return job.result.why if job.result else "It has no verdict"
-    is_timed = job.ran_on == "hardware" and job.median_ms is not None
-    return "" if is_timed else _UNREAL.get(job.ran_on, "It has no time")
+    return _UNREAL.get(job.ran_on, "It has no time") if targets.why_unmeasured(job) else ""

@@ -57,7 +57,7 @@ def _recent_jobs(shown: ModelVersion) -> list[Job]:
 
 
 def _has_figures(job: Job) -> bool:
-    return bool(job.ran_on and (job.median_ms or (job.result and job.result.accuracy.outputs)))
+    return bool(job.ran_on and (job.median_ms or job.recorded_metrics or (job.result and job.result.accuracy.outputs)))
 
 
 def _trend(jobs: list[Job], shown: ModelVersion, with_inputs: bool, with_device: bool) -> Trend:

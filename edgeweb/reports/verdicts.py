@@ -1,9 +1,8 @@
 """One job's speed against another's, or the reason why they cannot be compared."""
 
-from edgeweb.common.units import format_milliseconds, plural
-from edgeweb.jobs.gating import times
+from edgeweb.common.units import format_milliseconds
+from edgeweb.jobs.gating import targets, times
 from edgeweb.jobs.models import Job
-from edgeweb.modelfiles import shapes
 from edgeweb.protocol import noise
 from edgeweb.protocol.reports import Verdict
 
@@ -11,7 +10,7 @@ _WARMER_BY = 10
 
 
 def against(first: Job, job: Job) -> Verdict:
-    if obstacle := _unmeasured(first) or _unmeasured(job) or _other_work(first, job):
+    if obstacle := targets.why_not_comparable(first, job):
         return Verdict(
             job=job.id,
             relation="not_comparable",
@@ -47,20 +46,6 @@ def against_deleted(first: int, job: Job) -> Verdict:
     return Verdict(job=job.id, relation="not_comparable", summary=summary)
 
 
-def _unmeasured(job: Job) -> str:
-    if not job.median_ms:
-        return f"job {job.id} has {'not finished' if job.is_active else 'no measured time'}"
-    place = "a virtual board" if job.ran_on == "emulator" else "a simulator"
-    return "" if job.ran_on == "hardware" else f"job {job.id} ran on {place}, whose times say nothing about hardware"
-
-
-def _other_work(first: Job, job: Job) -> str:
-    if first.input_shapes and job.input_shapes and shapes.sizes(first.input_shapes) != shapes.sizes(job.input_shapes):
-        return f"its inputs are {', '.join(job.input_shapes)}, not {', '.join(first.input_shapes)}"
-    methods = {each.version.other_method(each.request.method) for each in (first, job)}
-    return "they ran different methods" if first.version.model_id == job.version.model_id and len(methods) > 1 else ""
-
-
 def _cautions(first: Job, job: Job) -> list[str]:
     cautions = [
         f"Job {each.id} {'failed' if each.verdict == 'fail' else 'is unverified'}. {each.result.why}"
@@ -73,8 +58,9 @@ def _cautions(first: Job, job: Job) -> list[str]:
         cautions.append("They ran different models.")
     if first.device and job.device and first.device.hardware_id != job.device.hardware_id:
         cautions.append("They ran on different devices.")
-    if first.request.threads != job.request.threads:
-        cautions.append(f"It had {plural(job.request.threads, 'thread')}, against {first.request.threads}.")
+    for option in targets.run_differences(first.request, job.request):
+        own, other = getattr(job.request, option.name), getattr(first.request, option.name)
+        cautions.append(f"It had {option.phrase(own)}, against {option.distinct_text(other) or 'none'}.")
     heat = [each.result.temperature.peak_c for each in (first, job) if each.result and each.result.temperature]
     if len(heat) == 2 and abs(heat[1] - heat[0]) >= _WARMER_BY:
         cautions.append(f"Its device reached {heat[1]:g} °C, against {heat[0]:g} °C, and a hot chip slows down.")

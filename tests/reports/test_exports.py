@@ -33,13 +33,13 @@ def test_all_that_matches_is_exported_in_both_forms(owner, outsider, make_job, m
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-2+3", "@SUM(A1)", "\t=1", "\r=1", "  =1", "\n=1", "＝1+1"])
 def test_a_name_is_never_a_formula(name):
-    (row,) = table(spreadsheets.HEADING + spreadsheets.rows([{"model": {"name": name}, "result": {"load_ms": -1}}]))
+    (row,) = table(spreadsheets.table([{"model": {"name": name}, "result": {"load_ms": -1}}]))
     assert (row["model"], row["load_ms"]) == (f"'{name}", "-1")
 
 
 @given(st.text(st.sampled_from('ab",;\r\n=é')))
 def test_any_other_text_comes_back_as_it_was(rest):
-    (row,) = table(spreadsheets.HEADING + spreadsheets.rows([{"model": {"name": f"x{rest}"}, "soc": "host"}]))
+    (row,) = table(spreadsheets.table([{"model": {"name": f"x{rest}"}, "soc": "host"}]))
     assert (row["model"], row["soc"]) == (f"x{rest}", "host")
 
 

@@ -6,15 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from urllib.parse import urlencode
 
-from edgeweb.cli import exits
+from edgeweb.cli import deploy_flags, exits
 from edgeweb.cli.output import job_text, junit, terminal
 from edgeweb.cli.output.progress import OnStderr
 from edgeweb.common.findings import Finding, problem
 from edgeweb.common.units import plural
-from edgeweb.modelfiles.shapes import parse_shape
-from edgeweb.protocol.deployments import Choices
-from edgeweb.protocol.gates import parse_latency, parse_regression
-from edgeweb.protocol.tolerances import parse_limits
+from edgeweb.protocol.deployments import JOB_OPTIONS, SAMPLE_ROLES
 from edgeweb.sdk import deployment, downloads, jobs
 from edgeweb.sdk.client import Client
 from edgeweb.sdk.connection import connected
@@ -33,32 +30,24 @@ def rerun(options: Namespace) -> int:
 
 
 def wanted(options: Namespace) -> deployment.Deployment:
-    flags = vars(options) | {
-        "options": dict(options.option),
-        "shapes": {name: parse_shape(text) for name, text in options.shape},
-        "state": dict(options.state),
-        "limits": parse_limits(options.limit),
-        "loss_limits": parse_limits(options.loss_limit),
-        # An empty text, as of an unset variable in a script, must not switch a gate off.
-        "max_latency_ms": None if options.max_latency is None else parse_latency(options.max_latency),
-        "max_regression_percent": None if options.max_regression is None else parse_regression(options.max_regression),
-    }
     return deployment.Deployment(
         model=options.model,
-        choices={name: flags[name] for name in Choices.model_fields if flags.get(name) is not None},
+        choices=deploy_flags.choices(options),
         name=options.name,
-        notes=options.notes,
-        inputs=options.inputs,
-        calibration=options.calibration,
-        expected=options.expected,
+        notes=options.notes or "",
+        **{role: getattr(options, role) or [] for role in SAMPLE_ROLES},
     )
+
+
+def is_gated(options: Namespace) -> bool:
+    return any(vars(options).get(name) is not None for name, option in JOB_OPTIONS.items() if option.group == "gate")
 
 
 @contextlib.contextmanager
 def reporting(options: Namespace) -> Iterator[junit.Report]:
     """Refuses what could not be saved before any work is started."""
     with junit.reporting(options.junit) as finished:
-        if options.no_wait and any(vars(options).get(flag) for flag in ("junit", "max_latency", "max_regression")):
+        if options.no_wait and (options.junit or is_gated(options)):
             cause = "With --no-wait, a gate or --junit could not know how the job ends."
             raise problem("conflicting-options", "request", cause, "Leave --no-wait out.")
         if options.download:

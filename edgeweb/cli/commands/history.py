@@ -31,7 +31,7 @@ def list_jobs(options: Namespace) -> int:
     with connected() as client:
         found = jobs.newest(client, filters, options.limit)
     if options.csv:
-        terminal.write(spreadsheets.HEADING + spreadsheets.rows(found), sys.stdout)
+        terminal.write(spreadsheets.table(found), sys.stdout)
         return exits.OK
     nothing = "No job matches." if any(filters.values()) else "No jobs yet. `edgeweb deploy` starts one."
     terminal.report(found, lambda _: job_text.listing(found) if found else nothing, as_json=options.json)

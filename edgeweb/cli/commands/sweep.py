@@ -12,7 +12,9 @@ from edgeweb.cli.output.progress import OnStderr
 from edgeweb.common import socs
 from edgeweb.common.findings import Finding, refusing_bad_values
 from edgeweb.common.units import plural
+from edgeweb.protocol import metrics
 from edgeweb.protocol.reports import Skipped, Standing, SweepScope, deleted_text
+from edgeweb.protocol.results import Result
 from edgeweb.sdk import deployment, jobs
 from edgeweb.sdk.client import Client
 from edgeweb.sdk.connection import connected
@@ -42,16 +44,16 @@ def run(options: Namespace) -> int:
 def _failure(sweep: Sweep, options: Namespace) -> str:
     """A latency gate only asks for some way to be fast enough on each SoC. A regression gate must pass for all."""
     started, why_no_best = sweep["jobs"], sweep["why_no_best"]
-    if options.max_latency is not None or options.max_regression is not None:
+    if deploy.is_gated(options):
         for job in started:
             for gate in job["result"]["gates"]:
                 if gate["name"] == "regression" and not gate["passed"]:
                     return f"Job {job['id']} did not pass its regression gate. {gate['detail']}"
-        if options.max_regression is not None and sweep["deleted"]:
+        if options.max_regression_percent is not None and sweep["deleted"]:
             return f"{deleted_text(sweep['deleted'])} So not every regression gate is known to have passed."
         if lacking := sorted({*sweep["socs"]} - sweep["best_by_soc"].keys()):
             return f"There is no best job on {', '.join(lacking)}. {why_no_best}".strip()
-    elif sweep["best"] is None and (options.limit or options.loss_limit or options.download):
+    elif sweep["best"] is None and (options.limits or options.loss_limits or options.download):
         return f"There is no best job. {why_no_best}"
     if any(job["status"] == "succeeded" for job in started):
         return ""
@@ -97,7 +99,9 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
 def _describe(sweep: Sweep) -> str:
     standings = [Standing.model_validate(each) for each in sweep["standings"]]
     entries = list(zip(sweep["jobs"], standings, strict=True))
-    headings = ["RANK", "ID", "VERDICT", "SOC", "BACKEND", "PRECISION", "P50", "ERROR", "SNR", ""]
+    recorded = metrics.among(map(_recorded_metrics, sweep["jobs"]))
+    headings = ["RANK", "ID", "VERDICT", "SOC", "BACKEND", "PRECISION", "P50", "ERROR", "SNR"]
+    headings += [*(each.label.upper() for each in recorded.values()), ""]
     skipped = [
         [each.soc, each.backend, ", ".join(each.precisions), each.cause]
         for each in map(Skipped.model_validate, sweep["skipped"])
@@ -109,7 +113,7 @@ def _describe(sweep: Sweep) -> str:
         if standing.rank == 1
     ]
     parts = [
-        terminal.table([_row(*entry) for entry in entries], headings),
+        terminal.table([_row(*entry, list(recorded)) for entry in entries], headings),
         f"Skipped:\n{terminal.table(skipped)}" if skipped else "",
         terminal.styled("\n".join(best), "bold") or f"No recommendation. {sweep['why_no_best']}",
         *(terminal.styled(caution, "yellow") for caution in sweep["cautions"]),
@@ -118,7 +122,12 @@ def _describe(sweep: Sweep) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _row(job: jobs.Job, standing: Standing) -> list[str]:
+def _recorded_metrics(job: jobs.Job) -> dict[str, metrics.Measurement]:
+    return Result.model_validate(job["result"]).recorded_metrics if job["result"] else {}
+
+
+def _row(job: jobs.Job, standing: Standing, metric_names: list[str]) -> list[str]:
+    own = _recorded_metrics(job)
     ties = f"ties with {', '.join(map(str, standing.ties_with))}" if standing.ties_with else ""
     return [
         str(standing.rank or ""),
@@ -130,5 +139,6 @@ def _row(job: jobs.Job, standing: Standing) -> list[str]:
         job_text.median(job),
         "" if standing.max_abs is None else f"{standing.max_abs:.3g}",
         "" if standing.snr_db is None else f"{standing.snr_db:.0f} dB",
+        *(job_text.metric(name, own[name], job["ran_on"]) if name in own else "" for name in metric_names),
         standing.why_not or "; ".join(filter(None, ["Pareto front" if standing.on_front else "", ties])),
     ]

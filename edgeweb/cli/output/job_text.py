@@ -7,6 +7,7 @@ from edgeweb.cli.output.terminal import shortened, styled, table, without_style
 from edgeweb.common.findings import Finding
 from edgeweb.common.units import format_milliseconds, format_size, plural
 from edgeweb.modelfiles import formats
+from edgeweb.protocol import metrics
 from edgeweb.protocol.devices import Platform
 from edgeweb.protocol.gates import OUTPUTS_NOT_COMPARED
 from edgeweb.protocol.results import Accuracy, Delegation, OperatorTime, OutputAgreement, Result, Stage
@@ -86,6 +87,10 @@ def median(job: Job) -> str:
     return format_milliseconds(latency["p50"]) + _mark(job["ran_on"]) if latency else ""
 
 
+def metric(name: str, measurement: metrics.Measurement, ran_on: str | None) -> str:
+    return measurement.text + (_mark(ran_on) if metrics.needs_hardware(name, measurement) else "")
+
+
 def _whereabouts(job: Job) -> list[Row]:
     platform = Platform.model_validate(job["target"]["platform"])
     if job["ran_on"]:
@@ -115,13 +120,8 @@ def _stages(job: Job) -> str:
 def _result(result: Result, job: Job) -> list[Row]:
     ran_on, is_compared = job["ran_on"], result.accuracy.outputs or result.latency_ms
     rows = [("Route", " → ".join(map(formats.name_of, result.route))), ("Precision", result.precision)]
-    if latency := result.latency_ms:
-        quantiles = ", ".join(f"{name} {format_milliseconds(getattr(latency, name))}" for name in ("p50", "p90", "p99"))
-        rows.append(("Latency", f"{styled(quantiles, 'bold')} over {plural(latency.count, 'run')}{_mark(ran_on)}"))
-    start = {"load": result.load_ms, "first run": result.first_run_ms}
     rows += [
-        ("Start", ", ".join(f"{name} {format_milliseconds(ms)}" for name, ms in start.items() if ms is not None)),
-        ("Peak memory", format_size(result.peak_memory_bytes) + _mark(ran_on) if result.peak_memory_bytes else ""),
+        *_metrics(result, ran_on),
         ("Slowest", ", ".join(map(_operator, result.operators[:_SLOWEST_SHOWN]))),
         *_delegation(result.delegation),
         *(("Gate", f"{coloured(gate.verdict)}. {gate.detail}") for gate in result.gates),
@@ -142,6 +142,20 @@ def _result(result: Result, job: Job) -> list[Row]:
     warnings = [*result.accuracy.warnings, *(result.quantization.warnings if result.quantization else ())]
     rows += [("Warning", styled(warning, "yellow")) for warning in warnings]
     return rows + [("Note", note) for note in result.notes]
+
+
+def _metrics(result: Result, ran_on: str | None) -> list[Row]:
+    """The latencies share a row, as do the times of the start. Every other metric has its own."""
+    rest, rows = dict(result.metrics), list[Row]()
+    if latency := result.latency_ms:
+        quantiles = ", ".join(f"{it.name.removesuffix('_ms')} {rest.pop(it.name).text}" for it in metrics.LATENCIES)
+        rows.append(("Latency", f"{styled(quantiles, 'bold')} over {plural(latency.count, 'run')}{_mark(ran_on)}"))
+    start = {"load": metrics.LOAD.name, "first run": metrics.FIRST_RUN.name}
+    rows.append(("Start", ", ".join(f"{word} {rest.pop(name).text}" for word, name in start.items() if name in rest)))
+    for name, each in rest.items():
+        original = each.original_text and f", against the upload's {each.original_text}"
+        rows.append((each.label, metric(name, each, ran_on) + original))
+    return rows
 
 
 def _operator(operator: OperatorTime) -> str:

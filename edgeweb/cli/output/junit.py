@@ -78,17 +78,12 @@ def _suite(job: Job) -> ElementTree.Element:
     parts = [job["model"]["name"], job["soc"], job["backend"], job["request"]["precision"]]
     # Without the version or the job's number, by which a CI service would take each run for a new test.
     suite = ElementTree.Element("testsuite", name=" ".join(filter(None, parts)))
-    facts = {
-        "job": job["id"],
-        "url": job["url"],
-        "verdict": result.verdict,
-        "ran_on": job["ran_on"],
-        "p50_ms": result.latency_ms and result.latency_ms.p50,
-    }
+    facts = {"job": job["id"], "url": job["url"], "verdict": result.verdict, "ran_on": job["ran_on"]}
+    facts |= {f"metric_{name}" if name in facts else name: each.value for name, each in result.metrics.items()}
     properties = ElementTree.SubElement(suite, "properties")
-    properties.extend(
-        ElementTree.Element("property", name=name, value=str(value)) for name, value in facts.items() if value
-    )
+    for name, value in facts.items():
+        if value is not None:
+            ElementTree.SubElement(properties, "property", name=name, value=str(value))
     findings = [Finding.model_validate(finding) for finding in job["findings"]]
     told = "\n".join(filter(None, [in_words(findings) or result.why, result.certainty, job["url"]]))
     if job["status"] == "succeeded" or result.gates:

@@ -13,7 +13,7 @@ from edgeweb.common.findings import Finding, Problem, problem
 from edgeweb.common.socs import HOST_SOC
 from edgeweb.jobs.forms import fields, kinds, uploads
 from edgeweb.jobs.forms.offers import Offers
-from edgeweb.jobs.forms.options import JobOption
+from edgeweb.jobs.forms.options import FormOption
 from edgeweb.jobs.models import Job
 from edgeweb.library.api import Annotation
 from edgeweb.library.models import ModelVersion
@@ -115,7 +115,7 @@ class DeployForm(forms.Form):
         with self._blaming_by_location():
             self._request = kind.model_validate({name: values[name] for name in values.keys() & kind.model_fields})
 
-    def _take(self, option: JobOption, value: Any) -> None:
+    def _take(self, option: FormOption, value: Any) -> None:
         if option.name == "model_version" and self.version is None:
             cause = "The chosen model has been deleted."
             raise problem("model-deleted", "request", cause, "Choose another, or drop its file again.")

@@ -7,7 +7,7 @@ from typing import Any
 from django import forms
 
 from edgeweb.jobs.forms import kinds
-from edgeweb.jobs.forms.options import OPTIONS, JobOption, label_of
+from edgeweb.jobs.forms.options import OPTIONS, FormOption, label_of
 from edgeweb.library.models import ModelVersion
 from edgeweb.modelfiles import shapes
 from edgeweb.modelfiles.signatures import Signature
@@ -21,9 +21,9 @@ def method_field(version: ModelVersion) -> str:
     return f"method-{version.id}"
 
 
-def of(version: ModelVersion | None, signature: Signature | None, backend: BackendInfo | None) -> dict[str, JobOption]:
+def of(version: ModelVersion | None, signature: Signature | None, backend: BackendInfo | None) -> dict[str, FormOption]:
     """By the field's name. Some are named after their model or backend, so that no value strays to another."""
-    fields: dict[str, JobOption] = {}
+    fields: dict[str, FormOption] = {}
     for option in OPTIONS:
         if option.name == "options":
             fields.update(_of_backend(option, backend) if backend else ())
@@ -47,12 +47,12 @@ def texts_of(request: DeployRequest, version: ModelVersion, backend: BackendInfo
     }
 
 
-def written(option: JobOption, value: object) -> str:
-    is_blank_choice = option.blank and option.choices and value not in option.choices
-    return "" if value is None or is_blank_choice else option.kind.write(value)
+def written(option: FormOption, value: object) -> str:
+    text = "" if value is None else option.kind.write(value)
+    return "" if option.blank and option.choices and text not in option.choices else text
 
 
-def drawn(option: JobOption, choices: Choices, entered: str) -> forms.Field:
+def drawn(option: FormOption, choices: Choices, entered: str) -> forms.Field:
     """It takes any text, which the option's kind then judges."""
     typed = {"placeholder": option.blank, "spellcheck": "false"}
     widgets: Mapping[kinds.Control, forms.Widget] = {
@@ -66,7 +66,7 @@ def drawn(option: JobOption, choices: Choices, entered: str) -> forms.Field:
     return forms.Field(label=option.label, help_text=option.help, required=False, widget=widgets[option.kind.control])
 
 
-def _with_entered(option: JobOption, choices: Choices, entered: str) -> Choices:
+def _with_entered(option: FormOption, choices: Choices, entered: str) -> Choices:
     """A list that lacked the value would show its first choice instead, and change the request without a word."""
     known = {value for name, inner in choices for value in (dict(inner) if isinstance(inner, list) else [name])}
     lacking = "A deleted model" if option.name == "model_version" else f"{entered} (not available)"
@@ -74,7 +74,7 @@ def _with_entered(option: JobOption, choices: Choices, entered: str) -> Choices:
     return [*first, *choices, *([(entered, lacking)] if entered and entered not in known else [])]
 
 
-def _of_model(option: JobOption, version: ModelVersion, signature: Signature) -> Iterator[tuple[str, JobOption]]:
+def _of_model(option: FormOption, version: ModelVersion, signature: Signature) -> Iterator[tuple[str, FormOption]]:
     assert version.inspection
     methods = [each.method for each in version.inspection.methods]
     if option.name == "method":
@@ -89,7 +89,7 @@ def _of_model(option: JobOption, version: ModelVersion, signature: Signature) ->
             yield f"shape-{version.id}{method}-{position}", own
 
 
-def _of_backend(option: JobOption, backend: BackendInfo) -> Iterator[tuple[str, JobOption]]:
+def _of_backend(option: FormOption, backend: BackendInfo) -> Iterator[tuple[str, FormOption]]:
     for each in backend.options:
         values = ["true", "false"] if each.type == "bool" else each.choices
         own = replace(

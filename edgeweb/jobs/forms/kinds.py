@@ -14,6 +14,7 @@ from edgeweb.common.findings import problem
 from edgeweb.jobs.forms import numbers
 from edgeweb.modelfiles.shapes import parse_shape, shape_text
 from edgeweb.protocol.backends import Option
+from edgeweb.protocol.options import ValueKind
 from edgeweb.protocol.preprocessing import Preprocessing
 from edgeweb.protocol.tolerances import EVERY_OUTPUT, Limit, parse_limits
 
@@ -113,7 +114,7 @@ def _read_preprocessing(text: str) -> str:
     return text.strip()
 
 
-def _write_layers(names: Sequence[str]) -> str:
+def _write_lines(names: Sequence[str]) -> str:
     return "\n".join(name if name and name == _unquoted(name.strip()) else _quoted(name) for name in names)
 
 
@@ -137,15 +138,25 @@ def of_backend(option: Option) -> Kind:
 
 
 TEXT, CHOICE = Kind("text"), Kind("select")
-COUNT = Kind("count", numbers.whole)
-TICK = Kind("tick", lambda text: text != "false", lambda ticked: "true" if ticked else "")
-SECONDS = _amount(_SECONDS, "a time", "30 s or 2 min", " s")
-MILLISECONDS = _amount(_MILLISECONDS, "a latency", "12 ms, 800 us or 1.5 s", " ms")
-PERCENT = _amount(_PERCENT, "a percentage", "10%", "%")
-NOTES = Kind("lines", lambda text: text)
-LAYERS = Kind("lines", lambda text: [_unquoted(x) for x in map(str.strip, text.split("\n")) if x], _write_layers)
-PREPROCESSING = Kind("text", _read_preprocessing)
-LIMITS = Kind("text", _read_limits, _write_limits)
-STATE = Kind("text", _read_state, lambda feeds: ", ".join(f"{_quoted(a)}={_quoted(b)}" for a, b in feeds.items()))
+YES_OR_NO = Kind("select", str.strip, lambda value: str(value).lower())
 # The page's script uploads them, and puts their names and hashes in the field as JSON.
 FILES = Kind("files", _read_files, lambda files: _FILES.dump_json(files).decode() if files else "")
+BY_NAME: dict[ValueKind | None, Kind] = {
+    "int": Kind("count", numbers.whole),
+    "float": _amount({"": "1"}, "a number", "0.5", ""),
+    "bool": Kind("tick", lambda text: text != "false", lambda ticked: "true" if ticked else ""),
+    "text": TEXT,
+    "choice": CHOICE,
+    "texts": Kind("lines", lambda text: [_unquoted(x) for x in map(str.strip, text.split("\n")) if x], _write_lines),
+    "files": FILES,
+    "seconds": _amount(_SECONDS, "a time", "30 s or 2 min", " s"),
+    "latency": _amount(_MILLISECONDS, "a latency", "12 ms, 800 us or 1.5 s", " ms"),
+    "percent": _amount(_PERCENT, "a percentage", "10%", "%"),
+    "notes": Kind("lines", lambda text: text),
+    "preprocessing": Kind("text", _read_preprocessing),
+    "limits": Kind("text", _read_limits, _write_limits),
+    "state": Kind("text", _read_state, lambda feeds: ", ".join(f"{_quoted(a)}={_quoted(b)}" for a, b in feeds.items())),
+    # Each entry of these gets a field of its own, from `shape_of` and `of_backend`.
+    "shapes": TEXT,
+    "pairs": TEXT,
+}

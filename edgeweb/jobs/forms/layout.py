@@ -4,7 +4,7 @@ from django import forms
 
 from edgeweb.jobs.forms import fields
 from edgeweb.jobs.forms.deploy import DeployForm
-from edgeweb.jobs.forms.options import OPTIONS, JobOption
+from edgeweb.jobs.forms.options import OPTIONS, FormOption
 from edgeweb.library import versions
 from edgeweb.protocol.deployments import DeployRequest
 
@@ -17,8 +17,8 @@ class Layout:
         self._form = form
 
     @property
-    def sections(self) -> dict[str, list[tuple[forms.BoundField, JobOption]]]:
-        sections: dict[str, list[tuple[forms.BoundField, JobOption]]] = {}
+    def sections(self) -> dict[str, list[tuple[forms.BoundField, FormOption]]]:
+        sections: dict[str, list[tuple[forms.BoundField, FormOption]]] = {}
         for field, option in self._form.options.items():
             group = option.name if option.section == "inspection" else option.section
             sections.setdefault(group, []).append((self._form[field], option))
@@ -52,7 +52,7 @@ class Layout:
         return [(field, text) for field, text in self._form.given.items() if field in waiting or "option-" in field]
 
 
-def _default_text(option: JobOption) -> str:
+def _default_text(option: FormOption) -> str:
     declared = DeployRequest.model_fields.get(option.name)
     is_single = declared and not declared.is_required() and option.key is None
     return fields.written(option, declared.default) if declared and is_single else ""

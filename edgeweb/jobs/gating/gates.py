@@ -4,7 +4,6 @@ from dataclasses import replace
 
 from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import Finding, problem
-from edgeweb.common.units import plural
 from edgeweb.fleet import registry
 from edgeweb.jobs.gating import baselines, targets, times
 from edgeweb.jobs.models import Artifact, Job
@@ -15,6 +14,8 @@ from edgeweb.protocol import noise
 from edgeweb.protocol.deployments import DeployRequest, Placement, Target
 from edgeweb.protocol.devices import DeviceReport
 from edgeweb.protocol.gates import Baseline, Gate, on_latency, on_regression
+from edgeweb.protocol.metrics import P50
+from edgeweb.protocol.options import JobOption
 from edgeweb.protocol.results import Result
 from edgeweb.storage import store
 from edgeweb.teams.models import Team
@@ -44,16 +45,18 @@ def on_baselines_device(team: Team, version: ModelVersion, request: DeployReques
         raise problem("no-baseline", "request", cause, fix)
     way_out = "pin a job that ran as this one would"
     usable = {device.hardware_id for device in registry.devices_of(team) if target.device in (None, device.hardware_id)}
-    alike = [job for job in pinned if job.request.threads == request.threads]
+    alike = [job for job in pinned if not targets.run_differences(job.request, request)]
     if not (within_reach := [job for job in alike or pinned if _device_of(job).hardware_id in usable]):
         baseline = (alike or pinned)[0]
         its = _device_of(baseline)
         cause = f"The baseline, job {baseline.id}, ran on {its.name} ({its.hardware_id}), and this job would not."
         raise problem("not-the-baselines-device", "request", cause, f"Use that device, or {way_out}.")
     if not alike:
-        baseline, threads = within_reach[0], within_reach[0].request.threads
-        cause = f"The baseline, job {baseline.id}, ran on {plural(threads, 'thread')}, and this job would not."
-        raise problem("not-like-the-baseline", "request", cause, f"Use --threads {threads}, or {way_out}.")
+        baseline = within_reach[0]
+        option = targets.run_differences(baseline.request, request)[0]
+        value = getattr(baseline.request, option.name)
+        cause = f"The baseline, job {baseline.id}, ran with {option.phrase(value)}, and this job would not."
+        raise problem("not-like-the-baseline", "request", cause, f"{_how_to_set(option, value)}, or {way_out}.")
     wanted = _device_of(within_reach[0]).hardware_id
     baseline = _likeliest([job for job in within_reach if _device_of(job).hardware_id == wanted], request)
     there = placement.place(
@@ -83,9 +86,10 @@ def baseline_with_files(job: Job) -> Baseline | None:
 
 def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
     """The sizes of a job's inputs are known only once it has run. Gives their baseline, if another was chosen."""
-    chosen, sizes = job.target.baseline, shapes.sizes(result.input_shapes if result else ())
-    if chosen is None or not sizes or sizes == shapes.sizes(chosen.input_shapes):
+    chosen, input_shapes = job.target.baseline, result.input_shapes if result else []
+    if chosen is None or not input_shapes or targets.have_same_sizes(input_shapes, chosen.input_shapes):
         return None
+    sizes = shapes.sizes(input_shapes)
     pinned = baselines.fitting(job.version.model_id, replace(targets.of_job(job), input_sizes=sizes))
     return _figures_of(pinned[0]) if pinned else None
 
@@ -93,15 +97,15 @@ def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
 def judge(job: Job, result: Result) -> list[Gate]:
     """The job's artifacts are stored, and its result is not yet."""
     limit, percent, baseline = job.request.max_latency_ms, job.request.max_regression_percent, job.target.baseline
-    if not result.latency_ms:
+    if P50.name not in result.metrics:
         return [
             Gate(name="regression" if limit is None else "latency", passed=False, detail="The run measured no time.")
         ]
-    timing = times.timing(job, result.latency_ms)
+    timing = times.timing(job, result)
     gates = [] if limit is None else [on_latency(timing, limit)]
     if percent is None or baseline is None:
         return gates
-    if shapes.sizes(result.input_shapes) == shapes.sizes(baseline.input_shapes):
+    if targets.have_same_sizes(result.input_shapes, baseline.input_shapes):
         return [*gates, on_regression(timing, baseline, percent)]
     detail = (
         f"The inputs are {', '.join(result.input_shapes)}, and those of job {baseline.job} were "
@@ -136,6 +140,14 @@ def _less_noise(gate: Gate, job: Job) -> str:
                 "again with more --runs on an idle device, and pin that job. Or raise --max-regression."
             )
     return f"Run it again with more --runs on an idle device, or raise --max-{gate.name}."
+
+
+def _how_to_set(option: JobOption, value: object) -> str:
+    if option.kind == "bool" and value != option.default:
+        return f"Use {option.flag if value else option.flag.replace('--', '--no-', 1)}"
+    if option.kind == "bool" or not option.text(value):
+        return f"Leave {option.flag} out"
+    return f"Use {option.flag} {option.text(value)}"
 
 
 def _device_of(baseline: Job) -> DeviceReport:

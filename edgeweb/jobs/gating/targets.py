@@ -1,12 +1,26 @@
-"""When two jobs of a model ran the same thing in the same place. Baselines, gates and trends all ask here."""
+"""Whether two runs are comparable. Baselines, gates, comparisons, trends and sweeps all ask here.
 
-from dataclasses import astuple, dataclass, replace
+There are two degrees. Jobs that did the same work on hardware can be compared, whatever else differs. Jobs of one
+*target* also did it in the same way and place, so one can be the other's baseline, and they make one trend. Each
+option's declaration says which of the two it affects.
+"""
 
-from edgeweb.common.units import plural
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.modelfiles import shapes
-from edgeweb.protocol.deployments import Choices
+from edgeweb.protocol.deployments import JOB_OPTIONS, DeployRequest
+from edgeweb.protocol.options import JobOption
+
+Settings = tuple[tuple[str, str], ...]  # Options' names, with their values as text.
+
+_OF_A_TARGET = [option for option in JOB_OPTIONS.values() if option.changes_speed or option.incomparable]
+_OF_THE_BUILD = [option for option in _OF_A_TARGET if option.changes_export]
+_OF_THE_RUN = [option for option in _OF_A_TARGET if not option.changes_export]
+# A target's name has words of its own for these.
+_NAMED_APART = ("soc", "backend", "precision", "keep_float", "method")
 
 
 @dataclass(frozen=True)
@@ -15,33 +29,29 @@ class TargetKey:
 
     soc: str
     backend: str
-    precision: str  # The one asked for, since a gate must find its baseline before the job runs.
-    partly_float: bool  # Not which layers, since their names change from version to version.
-    method: str
-    threads: int | None
+    built_with: Settings
+    run_with: Settings | None
     runs_on: str | None = None
     device: str | None = None
     input_sizes: tuple[tuple[str, ...], ...] | None = None
 
     def fits(self, other: "TargetKey") -> bool:
-        pairs = zip(astuple(self), astuple(other), strict=True)
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return all(own is None or theirs is None or own == theirs for own, theirs in pairs)
 
     @property
     def build(self) -> "TargetKey":
         """The same compiled model, wherever and however it is run."""
-        return replace(self, threads=None, runs_on=None, device=None, input_sizes=None)
+        return replace(self, run_with=None, runs_on=None, device=None, input_sizes=None)
 
 
-def of_request(version: ModelVersion, request: Choices) -> TargetKey:
+def of_request(version: ModelVersion, request: DeployRequest) -> TargetKey:
     """The request's SoC and backend are spelt as a job records them."""
     return TargetKey(
         soc=request.soc,
         backend=request.backend,
-        precision=request.precision or version.precision,
-        partly_float=bool(request.keep_float),
-        method=version.other_method(request.method),
-        threads=request.threads,
+        built_with=tuple((option.name, _setting(option, version, request)) for option in _OF_THE_BUILD),
+        run_with=tuple((option.name, _setting(option, version, request)) for option in _OF_THE_RUN),
     )
 
 
@@ -56,15 +66,72 @@ def of_job(job: Job) -> TargetKey:
 
 def name(job: Job, *, with_inputs: bool = False, with_device: bool = False) -> str:
     key = of_job(job)
-    is_unasked = not job.request.precision and job.precision != key.precision
+    built_with = dict(key.built_with)
+    precision = built_with["precision"]
+    is_unasked = not job.request.precision and job.precision != precision
     parts = [
         key.soc,
         key.backend,
-        f"{key.precision} run as {job.precision}" if is_unasked else key.precision,
-        "partly in float" if key.partly_float else "",
-        key.method,
-        plural(job.request.threads, "thread") if job.request.threads > 1 else "",
+        f"{precision} run as {job.precision}" if is_unasked else precision,
+        built_with["keep_float"],
+        built_with["method"],
+        *(
+            option.phrase(value)
+            for option in _OF_A_TARGET
+            if option.name not in _NAMED_APART and (value := getattr(job.request, option.name)) != option.default
+        ),
         ", ".join(job.input_shapes) if with_inputs else "",
         (key.device or key.runs_on) if with_device else "",
     ]
     return " · ".join(filter(None, parts))
+
+
+def why_not_comparable(first: Job, job: Job) -> str:
+    """Empty if their times can be compared. Otherwise a clause, in which "it" is the second job."""
+    return why_unmeasured(first) or why_unmeasured(job) or _other_work(first, job)
+
+
+def why_unmeasured(job: Job) -> str:
+    """Empty if the job has a time that can be compared with another at all."""
+    if job.has_hardware_time:
+        return ""
+    if not job.median_ms:
+        return f"job {job.id} has {'not finished' if job.is_active else 'no measured time'}"
+    place = "a virtual board" if job.ran_on == "emulator" else "a simulator"
+    return f"job {job.id} ran on {place}, whose times say nothing about hardware"
+
+
+def have_same_sizes(input_shapes: Sequence[str], others: Sequence[str]) -> bool:
+    return shapes.sizes(input_shapes) == shapes.sizes(others)
+
+
+def run_differences(first: DeployRequest, request: DeployRequest) -> list[JobOption]:
+    """The options, such as the threads, by which one compiled model would be run as two targets."""
+    return [option for option in _OF_THE_RUN if getattr(first, option.name) != getattr(request, option.name)]
+
+
+def _other_work(first: Job, job: Job) -> str:
+    if first.input_shapes and job.input_shapes and not have_same_sizes(first.input_shapes, job.input_shapes):
+        return f"its inputs are {', '.join(job.input_shapes)}, not {', '.join(first.input_shapes)}"
+    for option in JOB_OPTIONS.values():
+        if not option.incomparable or len({_setting(option, it.version, it.request) for it in (first, job)}) == 1:
+            continue
+        if option.name != "method":
+            own, other = (option.phrase(getattr(each.request, option.name)) for each in (job, first))
+            return f"it had {own}, not {other}"
+        # Two models may have different names for the same method.
+        if first.version.model_id == job.version.model_id:
+            return "they ran different methods"
+    return ""
+
+
+def _setting(option: JobOption, version: ModelVersion, request: DeployRequest) -> str:
+    """The option's value, in a form that is the same for all ways of asking for the same."""
+    match option.name:
+        case "precision":  # The one asked for, since a gate must find its baseline before the job runs.
+            return request.precision or version.precision
+        case "keep_float":  # Not which layers, since their names change from version to version.
+            return "partly in float" if request.keep_float else ""
+        case "method":
+            return version.other_method(request.method)
+    return repr(getattr(request, option.name))

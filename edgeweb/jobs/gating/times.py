@@ -6,8 +6,9 @@ from typing import Any
 
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import noise
+from edgeweb.protocol.metrics import P50, P90
 from edgeweb.protocol.noise import Timing
-from edgeweb.protocol.results import Latency
+from edgeweb.protocol.results import Result
 from edgeweb.storage import places
 
 _LOST = (FileNotFoundError, ValueError)  # The second is for a damaged file.
@@ -25,14 +26,14 @@ def count(job: Job) -> int:
     return job.result.latency_ms.count if job.result and job.result.latency_ms else 0
 
 
-def timing(job: Job, latency: Latency | None = None) -> Timing:
-    """Of a job that has a time. `latency` is that of one whose result is not stored yet."""
-    latency = latency or (job.result.latency_ms if job.result else None)
-    assert latency
+def timing(job: Job, result: Result | None = None) -> Timing:
+    """Of a job that has a time. `result` is that of one whose result is not stored yet."""
+    measured = result.metrics if result else job.metrics
+    median = measured[P50.name].value
     try:
-        return Timing(latency.p50, _wobble(_key(job)))
+        return Timing(median, _wobble(_key(job)))
     except _LOST:
-        return Timing(latency.p50, latency.p90 - latency.p50)
+        return Timing(median, measured[P90.name].value - median)
 
 
 def _key(job: Job) -> str:

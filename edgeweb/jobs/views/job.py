@@ -13,6 +13,7 @@ from edgeweb.common.units import numbered
 from edgeweb.jobs import downloads, history, related
 from edgeweb.jobs.gating import baselines, targets
 from edgeweb.jobs.submitting import submit, traceable
+from edgeweb.jobs.views import job_facts
 from edgeweb.jobs.views.deleted import job_page
 from edgeweb.protocol.backends import TUNING_RECORDS
 from edgeweb.protocol.gates import OUTPUTS_NOT_COMPARED
@@ -130,6 +131,8 @@ def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequenc
             (artifact, _PURPOSES.get(name, ""), downloads.file_name(job, name)) for name, artifact in artifacts.items()
         ],
         "related": related.of(job),
+        "chosen_options": job_facts.chosen_options(job),
+        "speed": job_facts.speed(job),
         "is_baseline_deleted": job.target.baseline
         and request.auth.team.deleted_jobs.filter(id=job.target.baseline.job).exists(),
         "samples": artifacts.get("latency.json"),

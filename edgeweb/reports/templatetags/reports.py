@@ -27,13 +27,14 @@ def trends_of(version: ModelVersion) -> dict[str, Any]:
         "answer": answer,
         "is_worse": is_worse,
         "has_baseline": any(trend.baseline for trend in found),
+        "has_recorded_metrics": any(point.job.recorded_metrics for trend in found for point in trend.points),
         "has_hardware": any(trend.ran_on == "hardware" for trend in found),
     }
 
 
 @register.inclusion_tag("job/baseline.html")
 def against_baseline(job: Job) -> dict[str, Any]:
-    if job.is_baseline or not (job.median_ms and job.ran_on == "hardware"):
+    if job.is_baseline or targets.why_unmeasured(job):
         return {}
     if baseline := baselines.of_job(job):
         return {"change": changes.between(baseline, job)}
