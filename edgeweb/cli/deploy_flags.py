@@ -54,7 +54,8 @@ def choices(flags: argparse.Namespace) -> dict[str, Any]:
     An empty text counts as given, so that an unset variable in a script cannot switch a gate off.
     """
     given = {name: value for name in Choices.model_fields if (value := vars(flags).get(name)) is not None}
-    return {name: _READERS.get(JOB_OPTIONS[name].kind, lambda same: same)(value) for name, value in given.items()}
+    readers = {name: _READERS.get(JOB_OPTIONS[name].kind) for name in given}
+    return given | {name: read(given[name]) for name, read in readers.items() if read}
 
 
 def _add_options(parser: argparse.ArgumentParser, options: Iterable[JobOption]) -> None:
