@@ -1,6 +1,6 @@
 """What this worker tells the server that it can do."""
 
-from edgeweb.protocol.backends import BackendInfo
+from edgeweb.protocol.backends import INFERENCE, BackendInfo
 from workers.backends import readiness
 from workers.backends.base import Backend
 from workers.backends.registry import BACKENDS
@@ -16,6 +16,7 @@ def backends() -> list[BackendInfo]:
 def _described(backend: Backend) -> BackendInfo:
     native = readiness.advert(backend)
     workloads = [workload.info for workload in WORKLOADS.values() if workload.runs_on(native)]
+    workloads.sort(key=lambda workload: workload.id != INFERENCE)
     return routes.with_conversions(
         native.model_copy(update={"traces_layers": can_trace(native), "workloads": workloads})
     )

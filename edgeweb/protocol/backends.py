@@ -14,6 +14,8 @@ Precision = Literal["fp32", "fp16", "int8", "16a8w"]
 OptionValue = bool | int | str
 Part = Literal["export", "simulator", "device"]
 
+# The workload of a job that names none.
+INFERENCE = "inference"
 # The options of a backend that can tune, and the artifact in which the team keeps what was learnt.
 TUNE_TRIALS, TUNE_MINUTES, TUNING_RECORDS = "tune_trials", "tune_minutes", "tuning-records.json"
 
@@ -74,7 +76,7 @@ class WorkloadInfo(BaseModel):
 
     id: str
     name: str
-    description: str
+    description: str = ""
     # The job options and file roles that are its own. One that no workload names applies to all of them.
     options: list[str] = []
 
@@ -96,7 +98,7 @@ class BackendInfo(BaseModel):
     cases: list[Case] = []  # The first that covers a job takes the place of the three above.
     accelerator: str = ""  # What it needs beside a CPU, in the words of Inspection.compiled_for.
     soc_precisions: dict[str, list[Precision]] = {}  # For the chips that have fewer.
-    workloads: list[WorkloadInfo] = []  # Those that can run on it.
+    workloads: list[WorkloadInfo] = [WorkloadInfo(id=INFERENCE, name="Inference")]  # Those that can run on it.
     traces_layers: bool = False
     keeps_float_at: list[Precision] = []  # The precisions from which it can exempt chosen layers.
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import Problem, problem
-from edgeweb.protocol.backends import TUNE_MINUTES, TUNE_TRIALS
+from edgeweb.protocol.backends import INFERENCE, TUNE_MINUTES, TUNE_TRIALS
 from edgeweb.protocol.results import Tuning
 from workers.attempts.attempt import JobAttempt, Step
 from workers.backends.base import Destination, Exporter
@@ -19,7 +19,6 @@ from workers.exchange.tuning import Records, Tuned, TuneRequest
 from workers.runner import protocol
 from workers.workloads.base import Exported
 from workers.workloads.graph_exporter import GraphExporter
-from workers.workloads.inference.workload import WORKLOAD as INFERENCE
 
 # A batch of trials is a model with no inputs or outputs, which runs once with each kernel timed.
 _BATCH_SETTINGS = {"samples": 1, "warmup": 0, "runs": 1, "seconds": 60}
@@ -38,7 +37,7 @@ def is_wanted(attempt: JobAttempt, exporter: Exporter) -> bool:
     request, target = attempt.assignment.request, attempt.assignment.target
     if request.trace_layers:
         return False
-    can_tune = exporter.tuner is not None and request.workload == INFERENCE.info.id
+    can_tune = exporter.tuner is not None and request.workload == INFERENCE
     has_budget = any(request.options.get(name) for name in (TUNE_TRIALS, TUNE_MINUTES))
     if has_budget and not (can_tune and target.runs_on):
         reason = "has no device to measure on" if can_tune else "cannot be tuned with its other options"

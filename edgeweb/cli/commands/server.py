@@ -52,13 +52,14 @@ def _devices(found: list[dict[str, Any]]) -> str:
 
 def _backends(found: list[dict[str, Any]]) -> str:
     if not found:
-        return "No worker has joined this server. Start one with `edgeweb worker`."
+        return "This server has no worker that offers a backend. Start one with `edgeweb worker`, with a valid token."
     return "\n\n".join(_backend(BackendInfo.model_validate(backend)) for backend in found)
 
 
 def _backend(backend: BackendInfo) -> str:
     rows = [
         *(row for part in get_args(Part) for row in _part(backend, part)),
+        ("Workloads", ", ".join(workload.id for workload in backend.workloads)),
         ("Formats", ", ".join(backend.formats)),
         ("Precisions", ", ".join(backend.precisions)),
         ("SoCs", ", ".join(backend.socs)),

@@ -6,7 +6,7 @@ from edgeweb.common.socs import HOST_SOC, OperatingSystem
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
 from edgeweb.jobs.queue import waits
-from edgeweb.jobs.submitting import alternatives
+from edgeweb.jobs.submitting import alternatives, workloads
 from edgeweb.modelfiles import formats, precisions
 from edgeweb.modelfiles.signatures import Inspection
 from edgeweb.protocol.backends import BackendInfo, OptionValue, Readiness
@@ -92,6 +92,7 @@ def place(team: Team, request: Placement, backend: BackendInfo, inspection: Insp
     soc = socs.require(request.soc)
     request = request.model_copy(update={"options": settle_options(backend, request.options)})
     _require_support(backend, soc, request, inspection)
+    workloads.check(request, backend)
     _require_ready(backend, backend.readiness("export", request.options))
     if request.device and request.run_on in ("none", "simulator"):
         raise _refusal(

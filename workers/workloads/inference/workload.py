@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from edgeweb.protocol.backends import WorkloadInfo
+from edgeweb.protocol.backends import INFERENCE, WorkloadInfo
 from edgeweb.protocol.results import Result
 from workers.attempts.attempt import JobAttempt
 from workers.host.context import Context
@@ -16,7 +16,7 @@ from workers.workloads.inference.verify import InferencePlan
 
 class Inference(Workload[InferenceExport, InferencePlan]):
     info = WorkloadInfo(
-        id="inference",
+        id=INFERENCE,
         name="Inference",
         description="Runs the model on each sample, and compares its outputs with the upload's.",
         options=["expected", "preprocess", "state", "sequence", "limits", "loss_limits", "trace_layers"],
