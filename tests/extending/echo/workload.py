@@ -1,4 +1,4 @@
-"""A toy workload: exports the upload twice, and has its driver run both graphs on one sample and count equal outputs."""
+"""A toy workload: exports the upload twice, runs both graphs on one sample, and counts the equal outputs."""
 
 from pathlib import Path
 
