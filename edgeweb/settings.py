@@ -1,6 +1,5 @@
-"""Django settings, driven by the environment. docs/settings.md lists the variables."""
+"""Django settings, made from the server's own. common/config.py declares the variables."""
 
-import contextlib
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,23 @@ import dj_database_url
 from django.conf import global_settings
 
 from edgeweb.common import environment, home
+from edgeweb.common.config import SERVER
 from edgeweb.common.files import CHUNK_BYTES
 from edgeweb.common.findings import problem
-from edgeweb.protocol import tensor_sizes
 from edgeweb.web import public_address
+
+SERVER.check()
 
 HOME = home.prepare()
 # A wheel carries templates and static files inside the package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
 
-SECRET_KEY = environment.key("EDGEWEB_SECRET_KEY") or home.secret_key()
+SECRET_KEY = SERVER.secret_key or home.secret_key()
 DEBUG = False
-ALLOWED_HOSTS = [*public_address.LOOPBACK_HOSTS, *environment.words("EDGEWEB_ALLOWED_HOSTS")]
+ALLOWED_HOSTS = [*public_address.LOOPBACK_HOSTS, *SERVER.allowed_hosts]
 
-PUBLIC = public_address.from_environment()
+PUBLIC = urlsplit(SERVER.public_url.lower()) if SERVER.public_url else None
 if PUBLIC:
     ALLOWED_HOSTS.append(public_address.as_host(PUBLIC.hostname or ""))
     CSRF_TRUSTED_ORIGINS = [PUBLIC.geturl()]
@@ -33,33 +34,14 @@ if PUBLIC and PUBLIC.scheme == "https":
     SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
     SECURE_SSL_HOST = PUBLIC.netloc
     SECURE_REDIRECT_EXEMPT = [r"^healthz$"]
-    # Under a year, which browsers' preload lists ask for: getting onto those is the operator's choice.
-    SECURE_HSTS_SECONDS = int(environment.number("EDGEWEB_HSTS_SECONDS", 30 * 24 * 3600))
+    SECURE_HSTS_SECONDS = SERVER.hsts_seconds
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 
-
-def _broker_url() -> str:
-    url = environment.secret("EDGEWEB_BROKER_URL") or f"redis+socket://{home.redis_socket()}"
-    with contextlib.suppress(ValueError):
-        parts = urlsplit(url)
-        # A bare slash in the password would make the rest of it a path, which Celery then quotes in its errors.
-        is_whole = parts.scheme == "redis+socket" or "@" not in parts.path + parts.query + parts.fragment
-        if url.startswith(("redis://", "rediss://", "redis+socket://")) and parts.port != 0 and is_whole:
-            return url
-    raise problem(
-        "bad-setting",
-        "setup",
-        "EDGEWEB_BROKER_URL is not the address of a Redis.",
-        "Set it as in redis://:password@host:6379/0, or rediss:// for TLS, with the password percent-encoded.",
-    )
-
-
-BROKER_URL = _broker_url()
-MAX_UPLOAD_BYTES = environment.size("EDGEWEB_MAX_UPLOAD", "10GB")
-MAX_TENSOR_BYTES = tensor_sizes.limit()  # Read here so that a bad value stops the start.
-LEASE_SECONDS = environment.number("EDGEWEB_LEASE_SECONDS", 20)
-DEVICE_RETURN_SECONDS = environment.number("EDGEWEB_DEVICE_RETURN_SECONDS", 30)
-ABSENCE_SECONDS = environment.number("EDGEWEB_ABSENCE_SECONDS", 3 * 24 * 3600)
+BROKER_URL = SERVER.broker_url or f"redis+socket://{home.redis_socket()}"
+MAX_UPLOAD_BYTES = SERVER.max_upload_bytes
+LEASE_SECONDS = SERVER.lease_seconds
+DEVICE_RETURN_SECONDS = SERVER.device_return_seconds
+ABSENCE_SECONDS = SERVER.absence_seconds
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -137,24 +119,10 @@ SERVESTATIC_USE_FINDERS = True
 NETRON_FOLDER = _package_folder("netron")
 
 
-def _parsed(database_url: str) -> dict[str, Any]:
-    with contextlib.suppress(ValueError):
-        database = dict(dj_database_url.parse(database_url))
-        if str(database["ENGINE"]).endswith(("postgresql", "sqlite3")):
-            return database
-    raise problem(
-        "bad-setting",
-        "setup",
-        # The value is not quoted back, because it holds a password.
-        "DATABASE_URL is not the address of a PostgreSQL or SQLite database.",
-        "Set it as in postgres://user:password@host/name, or unset it.",
-    )
-
-
 def _database() -> dict[str, Any]:
-    url = environment.secret("DATABASE_URL")
+    url = SERVER.database_url
     default: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "edgeweb.sqlite3"}
-    database = _parsed(url) if url else default
+    database = dict(dj_database_url.parse(url)) if url else default
     options = database.setdefault("OPTIONS", {})
     if database["ENGINE"].endswith("sqlite3"):
         # Without IMMEDIATE, a transaction that reads and then writes fails at once when another is writing.

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, in_words
 from workers.host.context import Context
 from workers.toolkits.programs import REDIS
@@ -31,6 +32,8 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: argparse.Namespace, context: Context) -> int:
+    if arguments.command in ("run", "rpc"):
+        WORKER.check()
     # Imported by need: `up` waits for `provide`, which should not wait for Celery.
     match arguments.command:
         case "provide":

@@ -11,6 +11,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem
 from edgeweb.common.units import format_size, plural
 from edgeweb.modelfiles import formats
@@ -63,6 +64,8 @@ class Checks(BaseModel):
 
 
 def examine(context: Context) -> Checks:
+    if mistakes := _bad_settings():
+        return Checks(ok=False, checks=mistakes)  # The other checks depend on the settings.
     checks = [_machine(), _space(), _sandbox(context), _redis()]
     checks += _toolchains()
     for name, backend in registry.BACKENDS.items():
@@ -71,6 +74,14 @@ def examine(context: Context) -> Checks:
     checks.append(_installable("virtual boards", virtual.toolkits()))
     checks += _ssh_boards()
     return Checks(ok=all(check.status != "missing" for check in checks), checks=checks)
+
+
+def _bad_settings() -> list[Check]:
+    try:
+        WORKER.check()
+    except Problem as mistakes:
+        return [Check(name="settings", status="missing", detail=each.cause, fix=each.fix) for each in mistakes.findings]
+    return []
 
 
 def _backend(name: str, backend: Backend) -> Iterator[Check]:
@@ -157,9 +168,7 @@ def _space() -> Check:
 def _sandbox(context: Context) -> Check:
     if obstacle := isolation.obstacle(context):
         risky = ", ".join(formats.name_of(name) for name, format in FORMATS.items() if format.carries_code)
-        treated = (
-            f"run unconfined, since {isolation.OPT_IN} is set" if environment.flag(isolation.OPT_IN) else "are refused"
-        )
+        treated = f"run unconfined, since {isolation.OPT_IN} is set" if WORKER.allow_unsandboxed else "are refused"
         return Check(
             name="sandbox",
             status="warning",

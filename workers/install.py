@@ -4,6 +4,7 @@ import platform
 from collections.abc import Iterator, Sequence
 
 from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from workers.backends import readiness, registry
 from workers.backends.base import Backend
 from workers.devices import virtual
@@ -36,7 +37,7 @@ def install(names: Sequence[str], context: Context, *, boards: bool) -> None:
     if mistakes := [lack for _, probe in unready for lack in probe.lacks if lack.mistake]:
         raise NotReady(*mistakes)
     BUBBLEWRAP.ensure(context)
-    if environment.text(ssh_settings.BOARDS):
+    if WORKER.ssh_boards:
         ssh_settings.CLIENT.ensure(context)
     for toolkit in [*toolkits, *(virtual.toolkits() if boards else [])]:
         toolkit.ensure(context)

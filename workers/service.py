@@ -10,7 +10,8 @@ import warnings
 
 from celery import signals
 
-from edgeweb.common import environment, home
+from edgeweb.common import home
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, problem
 from edgeweb.protocol.backends import BackendInfo
 from edgeweb.protocol.broker import celery_app
@@ -50,7 +51,7 @@ def serve(virtual: list[str]) -> None:
 
 
 def _client() -> Client:
-    url, token = environment.text("EDGEWEB_URL"), environment.token("EDGEWEB_WORKER_TOKEN")
+    url, token = WORKER.url, WORKER.token
     if not (url and token):
         raise _not_configured("The worker does not know which server to join.")
     return Client(url, token)
@@ -118,7 +119,7 @@ def _backends() -> list[BackendInfo]:
 
 def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
     backends, looked = _backends(), time.monotonic()
-    slots = 0 if environment.flag("EDGEWEB_DEVICES_ONLY") else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
+    slots = 0 if WORKER.devices_only else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
     last_refusal, examiner = "", HealthChecker(inventory)
     while not stopping.is_set():
         inventory.changed.clear()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from celery import Celery
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.units import format_size
 from edgeweb.protocol.broker import TASK_NAMES
@@ -47,7 +47,7 @@ class Tasks:
         self._scratch = home / "scratch"
         self._reporters: set[Reporter] = set()
         self._closing = threading.Event()
-        self._evictor = Evictor(home, ("teams/*/*", "shared/*"), environment.size("EDGEWEB_CACHE_SIZE", "20GB"))
+        self._evictor = Evictor(home, ("teams/*/*", "shared/*"), WORKER.cache_bytes)
         self._evictor.clear_leftovers()
         self._usage = Usage(home)
         self.purger = Purger(client, inventory, home, self._evictor, self._usage)

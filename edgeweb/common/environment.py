@@ -1,22 +1,22 @@
-"""Typed readers for the environment variables that configure edgeweb."""
+"""Reads text, secrets and paths from the environment. config.py declares the variables."""
 
-import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
 
-from edgeweb.common.findings import Problem, problem
-from edgeweb.common.units import parse_size
+from edgeweb.common.findings import problem
+
+HOME, TOOLKITS = "EDGEWEB_HOME", "EDGEWEB_TOOLKITS"
 
 
 def home() -> Path:
-    return path("EDGEWEB_HOME") or platformdirs.user_data_path("edgeweb", appauthor=False)
+    return path(HOME) or platformdirs.user_data_path("edgeweb", appauthor=False)
 
 
 def toolkits() -> Path:
-    return path("EDGEWEB_TOOLKITS") or platformdirs.user_cache_path("edgeweb", appauthor=False) / "toolkits"
+    return path(TOOLKITS) or platformdirs.user_cache_path("edgeweb", appauthor=False) / "toolkits"
 
 
 def text(name: str) -> str:
@@ -65,41 +65,13 @@ def _limited(name: str, is_allowed: Callable[[str], bool]) -> str:
 
 
 def path(name: str) -> Path | None:
-    return Path(text(name)).expanduser().resolve() if text(name) else None
+    try:
+        return Path(text(name)).expanduser().resolve() if text(name) else None
+    except RuntimeError:
+        cause = f"The path in {name} starts with an unknown user's home, or its links form a loop."
+        raise problem("bad-setting", "setup", cause, "Set it to a full path, or unset it.") from None
 
 
 def paths(name: str) -> list[Path]:
     """Apart by colons, as in PATH."""
     return [Path(part.strip()).expanduser().resolve() for part in text(name).split(":") if part.strip()]
-
-
-def words(name: str) -> list[str]:
-    return text(name).replace(",", " ").split()
-
-
-def number(name: str, default: float) -> float:
-    try:
-        value = float(text(name) or default)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < math.inf:
-        raise _bad_setting(name, "a number above zero")
-    return value
-
-
-def size(name: str, default: str) -> int:
-    try:
-        return parse_size(text(name) or default)
-    except ValueError:
-        raise _bad_setting(name, "a size such as 500MB or 10GB") from None
-
-
-def flag(name: str) -> bool:
-    value = text(name).lower()
-    if value not in ("", "0", "false", "no", "1", "true", "yes"):
-        raise _bad_setting(name, "1 or 0")
-    return value in ("1", "true", "yes")
-
-
-def _bad_setting(name: str, expected: str) -> Problem:
-    return problem("bad-setting", "setup", f"{name} is set to {text(name)!r}.", f"Set it to {expected}, or unset it.")

@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from edgeweb.common import environment
+from edgeweb.common.config import SERVER
 from edgeweb.common.findings import problem
 
 # The kernel allows a socket's path 108 bytes.
@@ -37,7 +38,7 @@ class LocalServer(BaseModel):
 def public_url() -> str:
     """Where a link for another person should point, or nothing if that is not known."""
     running = LocalServer.load()
-    return environment.text("EDGEWEB_PUBLIC_URL").rstrip("/") or (running.shared_url or running.url if running else "")
+    return SERVER.public_url or (running.shared_url or running.url if running else "")
 
 
 def prepare() -> Path:

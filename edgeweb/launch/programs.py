@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 
 _ROOT = Path(__file__).resolve().parents[2]
 # A worker runs code that comes from uploads, and needs none of the server's credentials.
@@ -31,7 +31,7 @@ def server_environment() -> dict[str, str]:
 def worker_environment(**extra: str) -> dict[str, str]:
     inherited = {name: value for name, value in server_environment().items() if not _SERVER_ONLY.fullmatch(name)}
     if inherited.get("EDGEWEB_WORKER_TOKEN_FILE") and "EDGEWEB_WORKER_TOKEN" not in extra:
-        inherited["EDGEWEB_WORKER_TOKEN"] = environment.token("EDGEWEB_WORKER_TOKEN")
+        inherited["EDGEWEB_WORKER_TOKEN"] = WORKER.token
     inherited.pop("EDGEWEB_WORKER_TOKEN_FILE", None)
     return inherited | extra
 

@@ -5,7 +5,7 @@ import os
 import socket
 from collections.abc import Sequence
 
-from edgeweb.common import environment
+from edgeweb.common.config import SERVER
 from edgeweb.common.findings import problem
 from edgeweb.common.home import LocalServer
 from edgeweb.launch import claims, database
@@ -18,7 +18,8 @@ _MOST_BY_DEFAULT = 4
 
 
 def run(address: str, port: int, processes: int | None) -> None:
-    if not environment.secret("EDGEWEB_BROKER_URL"):
+    SERVER.check()
+    if not SERVER.broker_url:
         raise problem(
             "no-redis",
             "setup",

@@ -9,7 +9,7 @@ import socket
 import uvicorn
 from django.conf import settings
 
-from edgeweb.common import environment
+from edgeweb.common.config import SERVER
 from edgeweb.launch.programs import use_our_settings
 from edgeweb.web import peers, wakeups
 
@@ -42,7 +42,7 @@ def serve(listeners: list[socket.socket]) -> None:
         access_log=False,
         log_config=None,
         server_header=False,
-        forwarded_allow_ips=environment.words("EDGEWEB_TRUSTED_PROXIES") or None,
+        forwarded_allow_ips=SERVER.trusted_proxies or None,
         # Longer than clients keep an idle connection, so that none is closed under a request.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,

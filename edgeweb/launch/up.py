@@ -5,7 +5,9 @@ import socket
 from collections.abc import Sequence
 
 from edgeweb.common import environment
+from edgeweb.common.config import SERVER, WorkerSettings
 from edgeweb.common.home import LocalServer
+from edgeweb.common.variables import check
 from edgeweb.launch import claims, private_redis, sharing
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, server_environment, worker_environment
@@ -13,13 +15,14 @@ from edgeweb.launch.supervision import Clock, Stopped, published, wait_until_hea
 
 
 def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
+    _check_settings()
     clock = Clock()
     with contextlib.suppress(Stopped), contextlib.ExitStack() as held:
         held.enter_context(claims.home_lock())
         listeners = held.enter_context(claims.listening(shared_on or claims.HOST, port))
         port = listeners[0].getsockname()[1]
         url = f"http://{claims.HOST}:{port}"
-        own_redis = not environment.secret("EDGEWEB_BROKER_URL")
+        own_redis = not SERVER.broker_url
         search = held.enter_context(private_redis.searching()) if own_redis else None
 
         from edgeweb.launch import database  # Django loads slowly, so the search for Redis runs beside it.
@@ -39,15 +42,21 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
         shared_urls = sharing.urls(shared_on, port) if shared_on else []
         held.enter_context(published(LocalServer(url=url, token=tokens.admin, shared_url=next(iter(shared_urls), ""))))
         wait_until_healthy(url, children, clock, but=[] if tokens.worker else ["worker"])
-        public_url = environment.text("EDGEWEB_PUBLIC_URL").rstrip("/") or url
+        public_url = SERVER.public_url or url
         _announce(url, public_url + database.sign_in_link(), shared_urls)
         while True:
             clock.tick(children)
 
 
+def _check_settings() -> None:
+    """The worker's too, so that all mistakes are named at once, and before the database is migrated."""
+    set_here = (WorkerSettings.url, WorkerSettings.token)
+    check(each for each in (*SERVER.variables(), *WorkerSettings.variables()) if each not in set_here)
+
+
 def _server(listeners: Sequence[socket.socket], shared_on: str | None) -> Child:
     descriptors = tuple(listener.fileno() for listener in listeners)
-    hosts = [*environment.words("EDGEWEB_ALLOWED_HOSTS"), *(sharing.hosts(shared_on) if shared_on else ())]
+    hosts = [*SERVER.allowed_hosts, *(sharing.hosts(shared_on) if shared_on else ())]
     variables = server_environment() | {"EDGEWEB_ALLOWED_HOSTS": " ".join(hosts)}
     argv = module_argv("edgeweb.launch.server", *map(str, descriptors))
     return Child("server", argv, variables, grace_seconds=5, pass_fds=descriptors)

@@ -4,7 +4,7 @@ import ssl
 
 from celery import Celery
 
-from edgeweb.common import environment
+from edgeweb.common.config import SERVER
 
 TASK_NAMES = {kind: f"edgeweb.{kind}" for kind in ("inspect", "prepare", "execute")}
 
@@ -26,7 +26,7 @@ def celery_app(broker_url: str) -> Celery:
     )
     if broker_url.startswith("rediss://"):
         # Left to itself, Celery accepts any certificate.
-        authority = environment.path("EDGEWEB_BROKER_CA")
+        authority = SERVER.broker_ca  # A worker's is the same variable.
         app.conf.broker_use_ssl = {
             "ssl_cert_reqs": ssl.CERT_REQUIRED,
             "ssl_check_hostname": True,

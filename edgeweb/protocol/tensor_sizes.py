@@ -3,19 +3,14 @@
 import re
 from collections.abc import Sequence
 
-from edgeweb.common import environment
+from edgeweb.common.config import SERVER, ServerSettings
 from edgeweb.common.findings import problem
 from edgeweb.common.units import format_size
 from edgeweb.modelfiles import shapes
 from edgeweb.modelfiles.signatures import Signature, TensorSpec
 from edgeweb.protocol.deployments import DeployRequest
 
-SETTING = "EDGEWEB_MAX_TENSORS"
 MAX_AXES = 16  # As in the runner.
-
-
-def limit() -> int:
-    return environment.size(SETTING, "2GB")
 
 
 def check(request: DeployRequest, signature: Signature) -> None:
@@ -32,10 +27,10 @@ def _check(specs: Sequence[TensorSpec], samples: int, role: str) -> None:
         if (axes := len(spec.shape or ())) > MAX_AXES:
             cause = f"The {role} {spec.name!r} has {axes:,} axes, and the limit is {MAX_AXES}."
             raise problem("too-many-axes", "request", cause, "Use a shape with fewer, and reshape it in the model.")
-    each, most = sum(map(_bytes_of, specs)), limit()
+    each, most = sum(map(_bytes_of, specs)), SERVER.max_tensor_bytes
     if each * samples <= most:
         return
-    or_raise = f"or ask the administrator to raise {SETTING}."
+    or_raise = f"or ask the administrator to raise {ServerSettings.max_tensor_bytes.name}."
     if each <= most:
         cause = f"{samples:,} samples of {format_size(each)} make {format_size(each * samples)} of {role}s"
         fix = f"Use --samples {most // each} or fewer, or smaller shapes, {or_raise}"

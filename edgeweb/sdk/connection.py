@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 
 from edgeweb.common import environment
+from edgeweb.common.config import CLIENT
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.home import LocalServer
 from edgeweb.sdk.client import Client, Refused, Unreachable
@@ -11,15 +12,12 @@ from edgeweb.sdk.client import Client, Refused, Unreachable
 
 @contextlib.contextmanager
 def connected() -> Iterator[Client]:
-    named_url, named_token = environment.text("EDGEWEB_URL").rstrip("/"), environment.text("EDGEWEB_TOKEN")
+    CLIENT.check()
+    named_url, named_token = CLIENT.url, CLIENT.token
     local = LocalServer.load() or LocalServer(url="", token="")
     url = named_url or local.url
     if not url:
         raise _no_local_server()
-    if not url.lower().startswith(("http://", "https://")):
-        raise problem(
-            "bad-setting", "setup", f"EDGEWEB_URL is set to {url!r}.", "Begin the address with http:// or https://."
-        )
     # The home's own token goes to the home's own server, and to no other.
     token = named_token or (local.token if url == local.url else "")
     if not (token and token.isascii() and token.isprintable()):

@@ -8,7 +8,7 @@ from tests.support import models
 from tests.support.packing import MAC_LITTER, tarred, written, zipped
 from tests.workers.support import fails_with
 from workers.formats.unpacking import UNPACKED, UnpackRequest, unpack
-from workers.sandbox.archives import Bounds
+from workers.sandbox.limits import archive_bounds
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 12\n"
 SAFETENSORS = b'\x10\0\0\0\0\0\0\0{"weight": {}}  '
@@ -21,7 +21,7 @@ def found(tmp_path, monkeypatch):
 
     def find(files):
         paths = written(tmp_path, {str(index): content for index, content in enumerate(files.values())})
-        reply = unpack(UnpackRequest(files=list(zip(files, paths, strict=True)), bounds=Bounds.from_settings()))
+        reply = unpack(UnpackRequest(files=list(zip(files, paths, strict=True)), bounds=archive_bounds()))
         sources = {
             name: paths[it] if isinstance(it, int) else tmp_path / UNPACKED / it for name, it in reply.files.items()
         }

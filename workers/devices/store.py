@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Mapping
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from workers.devices.scripts import SHORT_NAME
 
 _LISTED = re.compile(r"^-\S+\s+\d+\s+\d+\s+\d+\s+(\d{1,18})\s.*\s([0-9a-f]{64})$", re.MULTILINE)
@@ -11,7 +11,7 @@ _USED = re.compile(rf"^[0-9a-f]{{{SHORT_NAME}}}$", re.MULTILINE)
 
 
 def limit() -> int:
-    return environment.size("EDGEWEB_DEVICE_STORE_SIZE", "4GB")
+    return WORKER.device_store_bytes
 
 
 def by_last_use(listing: str) -> dict[str, int]:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, problem
 from edgeweb.modelfiles import formats
 from workers.attempts.attempt import Attempt
@@ -12,8 +12,7 @@ from workers.exchange.messages import EXPORTED, Model
 from workers.formats.registry import FORMATS
 from workers.formats.unpacking import UNPACKED, Unpacked, UnpackRequest
 from workers.host.context import Context
-from workers.sandbox import isolation
-from workers.sandbox.archives import Bounds
+from workers.sandbox import isolation, limits
 from workers.sandbox.programs import Program
 
 _UNPACKER = Program(
@@ -28,7 +27,7 @@ _UNPACKER = Program(
 
 def fetch(attempt: Attempt, context: Context) -> Model:
     files = [(file.name, attempt.files.fetch(file)) for file in attempt.assignment.model]
-    order = UnpackRequest(files=files, bounds=Bounds.from_settings())
+    order = UnpackRequest(files=files, bounds=limits.archive_bounds())
 
     def lay_out(folder: Path) -> None:
         _UNPACKER.run(order, folder, context)
@@ -60,7 +59,7 @@ def inspect(attempt: Attempt) -> None:
 
 
 def _require_confinement(format: str, context: Context) -> None:
-    if not FORMATS[format].carries_code or environment.flag(isolation.OPT_IN):
+    if not FORMATS[format].carries_code or WORKER.allow_unsandboxed:
         return
     if obstacle := isolation.obstacle(context):
         raise problem(

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.protocol.results import Result, Temperature
 from workers.devices import sensors
 from workers.devices.background import Task
@@ -63,8 +63,8 @@ class Heat:
         reading = self._read(self._context)
         if (degrees := reading.celsius) is None:
             return None
-        setting, default = ("EDGEWEB_HOT_BATTERY_CELSIUS", 40) if reading.of_battery else ("EDGEWEB_HOT_CELSIUS", 65)
-        limit, patience = environment.number(setting, default), environment.number("EDGEWEB_COOL_SECONDS", 120)
+        limit = WORKER.hot_battery_celsius if reading.of_battery else WORKER.hot_celsius
+        patience = WORKER.cool_seconds
         started, waited = time.monotonic(), 0.0
         if degrees > limit:
             self._context.log(

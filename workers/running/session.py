@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.hashing import sha256_of
 from edgeweb.common.units import format_milliseconds, plural
@@ -109,7 +109,7 @@ class DeviceSession:
 
     def _start(self, variables: dict[str, str], shown: list[Path], folder: Path, heat: Heat, context: Context) -> None:
         # Measuring, warming up and profiling are bounded by the runner. The setting covers loading and the samples.
-        seconds = environment.number("EDGEWEB_RUN_SECONDS", 1800) + 2 * self.request.measuring_seconds
+        seconds = WORKER.run_seconds + 2 * self.request.measuring_seconds
         for name, value in self.plan.variables.items():
             variables[name] = value.replace(protocol.RUN_FOLDER, self.workspace.folder)
         started = time.monotonic()

@@ -19,7 +19,6 @@ from typing import IO, Any
 
 from pydantic import BaseModel
 
-from edgeweb.common import environment
 from edgeweb.common.files import is_inside
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.units import format_size
@@ -36,14 +35,6 @@ class Bounds(BaseModel):
     size: int
     expansion: float
     members: int
-
-    @classmethod
-    def from_settings(cls) -> "Bounds":
-        return cls(
-            size=environment.size("EDGEWEB_MAX_UPLOAD", "10GB"),
-            expansion=environment.number("EDGEWEB_MAX_EXPANSION", 100),
-            members=int(environment.number("EDGEWEB_MAX_MEMBERS", 10_000)),
-        )
 
 
 @dataclass(frozen=True)

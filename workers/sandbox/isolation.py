@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from edgeweb.common import environment
+from edgeweb.common.config import WorkerSettings
 from edgeweb.common.findings import Problem, problem
 from workers.host import commands
 from workers.host.context import Context
@@ -17,7 +18,7 @@ from workers.sandbox import seccomp
 from workers.sandbox.limits import Limits, Watchdog
 from workers.toolkits.programs import BUBBLEWRAP
 
-OPT_IN = "EDGEWEB_ALLOW_UNSANDBOXED"
+OPT_IN = WorkerSettings.allow_unsandboxed.name
 FIX = "Allow unprivileged user namespaces, or install the system's bubblewrap package."
 _SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib64"),

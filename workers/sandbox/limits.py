@@ -9,9 +9,10 @@ from pathlib import Path
 
 import psutil
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.units import format_size
+from workers.sandbox.archives import Bounds
 
 _MEASURE_EVERY_SECONDS = 0.2
 _MOST_PROCESSES = 512
@@ -25,15 +26,15 @@ class Limits:
 
     @classmethod
     def from_settings(cls) -> "Limits":
-        most_of_the_memory = str(psutil.virtual_memory().total * 3 // 4)
-        return cls(
-            memory_bytes=environment.size("EDGEWEB_SANDBOX_MEMORY", most_of_the_memory),
-            disk_bytes=environment.size("EDGEWEB_SANDBOX_DISK", "40GB"),
-            seconds=environment.number("EDGEWEB_SANDBOX_SECONDS", 1800),
-        )
+        return cls(WORKER.sandbox_memory_bytes, WORKER.sandbox_disk_bytes, WORKER.sandbox_seconds)
 
     def out_of_time(self) -> Problem:
         return _over_limit("time", f"{self.seconds:g} s", "EDGEWEB_SANDBOX_SECONDS")
+
+
+def archive_bounds() -> Bounds:
+    """Made out here, because the program that unpacks is not shown the worker's settings."""
+    return Bounds(size=WORKER.max_upload_bytes, expansion=WORKER.max_expansion, members=WORKER.max_members)
 
 
 class Watchdog:

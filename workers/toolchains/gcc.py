@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from workers.host import commands
 from workers.host.context import Context
 from workers.toolchains.base import Toolchain
@@ -85,7 +85,7 @@ def native(*, needs_cxx: bool = False) -> Gcc:
     """For programs that run on this machine: its own compiler saves a download."""
     found = shutil.which("cc")
     # A compiler is often installed without the C library's headers, or without its C++ half.
-    cc = environment.path("EDGEWEB_CC") or (found and Path("/usr/include/stdio.h").exists() and Path(found))
+    cc = WORKER.cc or (found and Path("/usr/include/stdio.h").exists() and Path(found))
     if not cc or (needs_cxx and not _cxx_beside(cc).exists()):
         return cross(platform.machine())
     # A program that is built here may need this machine's glibc.

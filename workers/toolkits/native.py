@@ -2,7 +2,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.variables import Variable
 from workers.host.context import Context
 from workers.toolkits.conda import CondaToolkit
 
@@ -12,12 +12,13 @@ class NativeProgram:
     """A program that is taken from the worker's settings, else from the host, else from a toolkit."""
 
     command: str
-    setting: str
+    setting: Variable[Path | None]
     toolkit: CondaToolkit
 
     def present(self) -> Path | None:
-        found = environment.path(self.setting) or shutil.which(self.command)
-        if found and (environment.text(self.setting) or self.suits(Path(found))):
+        if chosen := self.setting.value:
+            return chosen
+        if (found := shutil.which(self.command)) and self.suits(Path(found)):
             return Path(found)
         return self.toolkit.folder / "bin" / self.command if self.toolkit.installed else None
 

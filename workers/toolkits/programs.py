@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from edgeweb.common.config import WorkerSettings
 from edgeweb.common.units import version_key
 from workers.host.commands import output_of
 from workers.toolkits.conda import CondaToolkit
@@ -16,5 +17,5 @@ class _Redis(NativeProgram):
         return bool(version and version_key(version[1]) >= (6, 2))
 
 
-REDIS = _Redis("redis-server", "EDGEWEB_REDIS_SERVER", CondaToolkit("redis", ("redis-server=8.8.0",)))
-BUBBLEWRAP = NativeProgram("bwrap", "EDGEWEB_BWRAP", CondaToolkit("bubblewrap", ("bubblewrap=0.11.1",)))
+REDIS = _Redis("redis-server", WorkerSettings.redis_server, CondaToolkit("redis", ("redis-server=8.8.0",)))
+BUBBLEWRAP = NativeProgram("bwrap", WorkerSettings.bwrap, CondaToolkit("bubblewrap", ("bubblewrap=0.11.1",)))

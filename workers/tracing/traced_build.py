@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.protocol.results import Result
 from workers.attempts.attempt import Attempt, Step
 from workers.exchange.messages import EXPORTED, INPUTS, Export, ExportRequest, Model
@@ -49,8 +49,8 @@ def export_traced(
         keep_float=order.keep_float,
         signature=order.signature,
         inputs=inputs,
-        most_layers=int(environment.number("EDGEWEB_TRACE_LAYERS", 500)),
-        most_bytes=environment.size("EDGEWEB_TRACE_SIZE", "256MB"),
+        most_layers=WORKER.trace_layers,
+        most_bytes=WORKER.trace_bytes,
     )
     exposed_folder, exposed = step.run(attempt.cache, "layers", tracers.TRACERS[order.model.format].exposer, wish)
     result.layers = exposed.trace

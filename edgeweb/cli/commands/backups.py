@@ -13,6 +13,7 @@ from edgeweb.cli import exits
 from edgeweb.cli.commands.local import require_linux
 from edgeweb.cli.output import terminal
 from edgeweb.common import environment, home
+from edgeweb.common.config import SERVER
 from edgeweb.common.findings import Problem, problem
 
 # A new file system has the first, and the second is the lock that keeps a server from starting meanwhile.
@@ -25,7 +26,7 @@ def backup(options: Namespace) -> int:
 
     if os.path.lexists(options.file):
         raise problem("cannot-save", "request", f"{options.file} already exists.", "Choose another name, or remove it.")
-    if not (environment.secret("DATABASE_URL") or (environment.home() / "edgeweb.sqlite3").exists()):
+    if not (SERVER.database_url or (environment.home() / "edgeweb.sqlite3").exists()):
         raise _nothing_to_save()
     with database.opened(), _explained(f"The backup {options.file} could not be written"):
         from edgeweb.backups import saving, tables

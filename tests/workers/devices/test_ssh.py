@@ -159,7 +159,7 @@ def test_what_is_no_address_is_refused(text):
         settings.Address.parse(text)
 
 
-@pytest.mark.parametrize("setting", [settings.KEY, settings.KNOWN_HOSTS])
+@pytest.mark.parametrize("setting", [settings.KEY.name, settings.KNOWN_HOSTS.name])
 def test_neither_file_has_a_default(sshd, inventory, monkeypatch, setting):
     assert [check.status for check in doctor._ssh_boards()] == ["ready"]
     monkeypatch.delenv(setting)

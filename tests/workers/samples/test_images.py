@@ -21,7 +21,7 @@ from tests.workers.support import fails_with
 from workers.exchange import tensors
 from workers.exchange.messages import INPUTS
 from workers.samples.reading import ReadRequest, read
-from workers.sandbox.archives import Bounds
+from workers.sandbox.limits import archive_bounds
 
 GREY = PIXELS[..., 0]
 STROKE = np.eye(6, 8, dtype=bool)
@@ -33,9 +33,7 @@ def read_file(content, name="image", preprocess="raw", **spec):
     spec = TensorSpec(**{"name": "x", "dtype": "float32", "shape": [6, 8, 3], **spec})
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         (path := Path("upload").absolute()).write_bytes(content)
-        reply = read(
-            ReadRequest(files=[(name, path)], specs=[spec], bounds=Bounds.from_settings(), preprocess=preprocess)
-        )
+        reply = read(ReadRequest(files=[(name, path)], specs=[spec], bounds=archive_bounds(), preprocess=preprocess))
         return np.array([array for [array] in tensors.read(Path(INPUTS), 1)]), reply.notes
 
 

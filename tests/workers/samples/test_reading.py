@@ -13,7 +13,7 @@ from tests.workers.support import fails_with
 from workers.exchange import tensors
 from workers.exchange.messages import INPUTS
 from workers.samples.reading import ReadRequest, read
-from workers.sandbox.archives import Bounds
+from workers.sandbox.limits import archive_bounds
 
 ROW = TensorSpec(name="dense/row:0", dtype="float32", shape=[1, 2])
 MASK = TensorSpec(name="mask", alias="serving_default_mask:0", dtype="int32", shape=[1])
@@ -42,7 +42,7 @@ def samples(tmp_path, monkeypatch):
     def of(files, *specs, **order):
         paths = written(tmp_path, {str(index): content for index, content in enumerate(files.values())})
         named = list(zip(files, paths, strict=True))
-        reply = read(ReadRequest(files=named, specs=list(specs), bounds=Bounds.from_settings(), **order))
+        reply = read(ReadRequest(files=named, specs=list(specs), bounds=archive_bounds(), **order))
         return [[np.array(array) for array in sample] for sample in tensors.read(tmp_path / INPUTS, len(reply.names))]
 
     return of

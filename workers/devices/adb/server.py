@@ -10,14 +10,13 @@ from pathlib import Path
 
 import adbutils
 
-from edgeweb.common import environment, processes
-from edgeweb.common.findings import problem
+from edgeweb.common import processes
+from edgeweb.common.config import WORKER, WorkerSettings
 from workers.devices.adb.connection import Address, listens
 from workers.host import commands
 from workers.host.context import Context
 
-PORT_SETTING = "ANDROID_ADB_SERVER_PORT"
-_DEFAULT_PORT = 5037
+PORT_SETTING = WorkerSettings.adb_port.name
 # Long enough for someone's `adb kill-server; adb start-server` to take the port first.
 _RESTART_SECONDS = 1.0
 _MAX_RETRY_SECONDS = 30.0
@@ -33,11 +32,7 @@ class AdbServer:
     @classmethod
     def of_machine(cls, folder: Path) -> "AdbServer":
         """The one that people's own adb commands use. It signs in to phones with the user's adb key."""
-        port = environment.text(PORT_SETTING) or str(_DEFAULT_PORT)
-        if not (port.isdecimal() and 0 < int(port) < 65_536):
-            cause = f"{PORT_SETTING} is set to {port!r}."
-            raise problem("bad-setting", "setup", cause, "Set it to a port number, or unset it.")
-        return cls(int(port), folder, {"ADB_MDNS": "0", **commands.inherited_environment()})
+        return cls(WORKER.adb_port, folder, {"ADB_MDNS": "0", **commands.inherited_environment()})
 
     @classmethod
     def private(cls, folder: Path) -> "AdbServer":
@@ -50,7 +45,7 @@ class AdbServer:
 
     def program(self) -> Path | None:
         installed = shutil.which("adb")
-        choices = [environment.path("EDGEWEB_ADB") or (Path(installed) if installed else _BUNDLED)]
+        choices = [WORKER.adb or (Path(installed) if installed else _BUNDLED)]
         if isinstance(self.address, Path):
             # An old adb ignores ADB_USB, and would take the phones from the machine's own server.
             choices.insert(0, _BUNDLED)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER, WorkerSettings
 from edgeweb.common.findings import Problem, problem
+from edgeweb.common.variables import Variable
 from workers.toolkits.conda import CondaToolkit
 from workers.toolkits.native import NativeProgram
 
-BOARDS, KEY, KNOWN_HOSTS = "EDGEWEB_SSH_BOARDS", "EDGEWEB_SSH_KEY", "EDGEWEB_SSH_KNOWN_HOSTS"
-CLIENT = NativeProgram("ssh", "EDGEWEB_SSH", CondaToolkit("openssh", ("openssh=10.5p1",)))
+BOARDS = WorkerSettings.ssh_boards.name
+KEY, KNOWN_HOSTS = WorkerSettings.ssh_key, WorkerSettings.ssh_known_hosts
+CLIENT = NativeProgram("ssh", WorkerSettings.ssh, CondaToolkit("openssh", ("openssh=10.5p1",)))
 
 _USUAL_PORT = 22
 _ADDRESS = re.compile(r"(\w[\w.-]{0,63})@(?:(\w[\w.-]{0,252})|\[([0-9A-Fa-f:.]{2,45})\])(?::(\d{1,5}))?", re.ASCII)
@@ -50,15 +52,15 @@ class Settings:
 
 def read() -> Settings | None:
     """None if no board is listed."""
-    boards = list(dict.fromkeys(map(Address.parse, environment.words(BOARDS))))
+    boards = list(dict.fromkeys(map(Address.parse, WORKER.ssh_boards)))
     if not boards:
         return None
     key = _file(KEY, "a private key without a passphrase, such as `ssh-keygen -t ed25519 -N '' -f FILE` makes")
     return Settings(boards, key, _file(KNOWN_HOSTS, "a file of the boards' host keys, which may be empty at first"))
 
 
-def _file(setting: str, wanted: str) -> Path:
-    path = environment.path(setting)
+def _file(variable: Variable[Path | None], wanted: str) -> Path:
+    setting, path = variable.name, variable.value
     if path and os.access(path, os.R_OK) and path.is_file():
         return path
     cause = f"{setting} names {path}, which the worker cannot read." if path else f"{BOARDS} is set without {setting}."

@@ -14,7 +14,7 @@ from workers.attempts.attempt import Attempt, Step
 from workers.exchange.messages import INPUTS, OUTPUTS, GeneratedInputs, Model, Reference, ReferenceRequest, Steps
 from workers.formats.registry import FORMATS
 from workers.samples.reading import Read, ReadRequest
-from workers.sandbox.archives import Bounds
+from workers.sandbox.limits import archive_bounds
 from workers.sandbox.programs import Program
 from workers.verification.verify import Expected
 
@@ -58,7 +58,7 @@ class Samples:
         order = ReadRequest(
             files=[(file.name, self.attempt.files.fetch(file)) for file in files],
             specs=specs,
-            bounds=Bounds.from_settings(),
+            bounds=archive_bounds(),
             role=role,
             regroup=regroup,
             preprocess=self.request.preprocess,
