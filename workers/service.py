@@ -12,7 +12,7 @@ from celery import signals
 
 from edgeweb.common import home
 from edgeweb.common.config import WORKER
-from edgeweb.common.findings import Problem, problem
+from edgeweb.common.findings import Problem, in_words, problem
 from edgeweb.protocol.backends import BackendInfo
 from edgeweb.protocol.broker import celery_app
 from edgeweb.protocol.tasks import Hello, StatusReply, Welcome, WorkerStatus
@@ -135,6 +135,6 @@ def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: t
         except Unreachable:
             logger.debug("The server did not take the advert")
         except Refused as refusal:
-            if str(refusal) != last_refusal:
-                logger.error("The server refuses this worker: %s", last_refusal := str(refusal))
+            if (reason := in_words(refusal.findings)) != last_refusal:
+                logger.error("The server refuses this worker: %s", last_refusal := reason)
         inventory.changed.wait(_ADVERT_SECONDS)

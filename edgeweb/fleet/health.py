@@ -25,11 +25,9 @@ def ask_for_check(device: Device) -> None:
     Device.objects.filter(id=device.id).update(wanted_check=uuid.uuid4())
 
 
-def record(worker: Worker, checks: Iterable[HealthCheck] | None) -> dict[str, uuid.UUID]:
-    """Returns the checks that are still wanted, by device. `checks` is None from a worker that cannot make any."""
-    if checks is None:
-        worker.devices.exclude(wanted_check=None).update(wanted_check=None)
-    for check in checks or ():
+def record(worker: Worker, checks: Iterable[HealthCheck]) -> dict[str, uuid.UUID]:
+    """Returns the checks that are still wanted, by device."""
+    for check in checks:
         asked = Device.objects.filter(worker=worker, hardware_id=check.device, wanted_check=check.id)
         if check.problem:
             asked.update(faults=F("faults") + 1, health_problem=check.problem, wanted_check=uuid.uuid4())

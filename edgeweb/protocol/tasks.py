@@ -60,7 +60,7 @@ class WorkerStatus(BaseModel):
     prepare_slots: int = Field(ge=0, le=64)  # 0 for a worker that only serves its devices.
     backends: list[BackendInfo]
     devices: list[DeviceReport]
-    health_checks: list[HealthCheck] | None = None
+    health_checks: list[HealthCheck] = []
 
 
 class Assignment(BaseModel):

@@ -9,15 +9,12 @@ from ninja import Router
 from pydantic import BaseModel
 
 from edgeweb.common.files import Hashes, UploadRequest, UploadState
-from edgeweb.common.findings import problem
 from edgeweb.fleet import health, registry
-from edgeweb.fleet.access import WorkerRequest, WorkerToken
-from edgeweb.fleet.models import Worker
+from edgeweb.fleet.access import CurrentWorkerToken, WorkerRequest, WorkerToken
 from edgeweb.jobs import deletion, lifecycle
 from edgeweb.jobs.models import Task
 from edgeweb.jobs.queue import scheduler_wakeup
 from edgeweb.protocol.tasks import (
-    PROTOCOL,
     Assignment,
     Finish,
     HeartbeatReply,
@@ -39,16 +36,13 @@ class Received(BaseModel):
     """An empty object: the client takes a reply that is not JSON for a proxy's, and asks again."""
 
 
-@router.post("/hello", response=Welcome)
+@router.post("/hello", response=Welcome, auth=CurrentWorkerToken())
 def hello(request: WorkerRequest, body: Hello) -> Welcome:
-    _require_protocol(request.auth, body.protocol)
     return Welcome(name=request.auth.name, broker_url=settings.BROKER_URL, queue=request.auth.queue)
 
 
-@router.post("/advert", response=StatusReply)
+@router.post("/advert", response=StatusReply, auth=CurrentWorkerToken())
 def advertise(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
-    # A worker may have run on through an upgrade of the server. One of the first protocol names none here.
-    _require_protocol(request.auth, body.protocol if "protocol" in body.model_fields_set else 1)
     registry.record_advert(request.auth, body)
     wishes = StatusReply(
         health_checks=health.record(request.auth, body.health_checks),
@@ -113,11 +107,3 @@ def _held(request: WorkerRequest, task_id: int, state: str = Task.State.RUNNING,
     if task is None:
         raise lifecycle.Stale
     return task
-
-
-def _require_protocol(worker: Worker, protocol: int) -> None:
-    mismatch = f"This worker speaks protocol {protocol} and the server speaks {PROTOCOL}."
-    fix = "Install the same release of edgeweb on both."
-    registry.note_refusal(worker, "" if protocol == PROTOCOL else f"{mismatch} {fix}")
-    if protocol != PROTOCOL:
-        raise problem("worker-version", "setup", mismatch, fix)

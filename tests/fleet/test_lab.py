@@ -11,7 +11,7 @@ from django.db.models import F
 from edgeweb.common.findings import problem
 from edgeweb.fleet.models import Device
 from edgeweb.jobs.models import Task
-from edgeweb.protocol.tasks import HealthCheck
+from edgeweb.protocol.tasks import HealthCheck, Hello
 from edgeweb.scheduling import dispatch, scheduler
 from tests.pages.reading import text
 from tests.support import samples
@@ -41,7 +41,7 @@ def test_a_worker_is_added_in_the_browser_told_of_a_wrong_version_and_revoked(ow
     assert "revoke it first" in text(owner.pages.post("/workers", {"name": "rack"}))
     assert refusal(worker.post("/hello", {"protocol": 99}))["id"] == "worker-version"
     assert "speaks protocol 99" in text(owner.pages.get("/workers"))
-    assert ok(worker.post("/hello", {}))["name"] == "rack"
+    assert ok(worker.post("/hello", Hello()))["name"] == "rack"
     page = owner.pages.get("/workers")
     assert ("protocol" in text(page), worker.token in page.text) == (False, False)
     owner.pages.post(re.search(r"/workers/\d+/revoke", page.text)[0])
@@ -153,14 +153,6 @@ def test_a_fault_asks_for_a_check_and_repeated_ones_take_the_device_out_until_it
     assert answer(HealthCheck(id=second, device="phone-1")) == third
     assert answer(HealthCheck(id=third, device="phone-1")) is None
     assert (state()["state"], waits_for(job)) == ("online", None)
-
-
-def test_a_worker_that_cannot_check_does_not_leave_its_device_out_for_good(owner, stand_in, phone, make_job):
-    for _ in range(3):
-        make_job("failed", soc="SM8650", outcome=LOST)
-    assert Device.objects.get(id=phone.id).state == "unhealthy"
-    stand_in.advertise()
-    assert Device.objects.get(id=phone.id).state == "online"
 
 
 def test_a_team_cannot_lift_anothers_maintenance_nor_leave_its_own_claims_behind(teammate, outsider, phone):

@@ -5,6 +5,7 @@ from django.core.management import CommandError, call_command
 
 from edgeweb.fleet.models import Worker
 from edgeweb.protocol.backends import Readiness
+from edgeweb.protocol.tasks import Hello
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal
 from tests.support.stand_in import StandIn
@@ -76,7 +77,7 @@ def test_add_worker_replaces_the_token(stand_in):
     printed = io.StringIO()
     call_command("add_worker", "bench", "vision", stdout=printed)
     refusal(stand_in.api.post("/hello", {}), 401)
-    assert ok(Api(printed.getvalue().strip()).post("/worker/hello", {}))["queue"] == Worker.objects.get().queue
+    assert ok(Api(printed.getvalue().strip()).post("/worker/hello", Hello()))["queue"] == Worker.objects.get().queue
 
 
 def test_a_device_is_granted_and_revoked(stand_in, outsider):

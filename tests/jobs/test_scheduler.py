@@ -12,6 +12,7 @@ from edgeweb.jobs import lifecycle
 from edgeweb.jobs.models import Job, Task
 from edgeweb.protocol.backends import Readiness
 from edgeweb.protocol.results import Stage
+from edgeweb.protocol.tasks import PROTOCOL
 from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import ok, refusal
@@ -243,10 +244,12 @@ def test_a_worker_for_devices_only_runs_what_another_prepares(owner, stand_in, m
     assert [other.tasks.get().state, queued.tasks.get().state] == ["waiting", "waiting"]
 
 
-def test_a_worker_that_ran_on_through_an_upgrade_is_turned_away(stand_in, make_job):
+@pytest.mark.parametrize("route", ["/hello", "/advert"])
+@pytest.mark.parametrize("named", [{"protocol": PROTOCOL - 1}, {}])
+def test_an_old_worker_is_told_to_upgrade_whatever_else_it_sends(stand_in, make_job, route, named):
     job = make_job("queued")
-    advert = stand_in.advert.model_dump(exclude={"protocol"})
-    assert refusal(stand_in.api.post("/advert", advert))["id"] == "worker-version"
+    finding = refusal(stand_in.api.post(route, {"backends": "in an earlier form", **named}))
+    assert (finding["id"], finding["fix"].startswith("Upgrade edgeweb on the worker")) == ("worker-version", True)
     assert "come online" in now(job).waiting_for
 
 
