@@ -1,7 +1,6 @@
 """Folders that are made once and found again by what went into them."""
 
 import contextlib
-import functools
 import hashlib
 import json
 import shutil
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pydantic_core
 
-from workers.cache import hashes
+from workers.cache import hashes, sources
 from workers.host.context import Context
 from workers.host.locks import locked
 
@@ -35,8 +34,11 @@ class Cache:
         self._hold = hold
 
     def get(self, kind: str, ingredients: object, make: Callable[[Path], None], context: Context) -> Entry:
-        """`make` fills an empty folder, which takes its place in the cache only if it returns."""
-        key, met_damage = digest([ingredients, _source_digest()]), False
+        """`make` fills an empty folder, which takes its place in the cache only if it returns.
+
+        The key covers `ingredients`, and the source that `make` uses.
+        """
+        key, met_damage = digest([ingredients, sources.of_step(make, ingredients)]), False
         while True:
             folder = self.root / kind / key
             self._hold(folder)
@@ -103,14 +105,3 @@ def _unlock(folder: Path) -> None:
     for path in folder.iterdir():
         if not path.is_symlink() and path.is_dir():
             _unlock(path)
-
-
-@functools.cache
-def _source_digest() -> str:
-    """Covers our own code, so that a new release never trusts what an old one made."""
-    hasher = hashlib.sha256()
-    for package in ("workers", "edgeweb"):
-        for path in sorted((Path(__file__).parents[2] / package).rglob("*")):
-            if path.is_file() and "__pycache__" not in path.parts:
-                hasher.update(path.name.encode() + path.read_bytes())
-    return hasher.hexdigest()

@@ -24,7 +24,7 @@ _SYSTEM_PATHS = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib64"),
     *("/etc/alternatives", "/etc/ld.so.cache", "/sys/devices/system/cpu"),
 )
-_ENVIRONMENT = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
+VARIABLES = {"PATH": "/usr/local/bin:/usr/bin:/bin", "LANG": "C.UTF-8"}
 _LISTABLE = stat.S_IRUSR | stat.S_IXUSR
 
 
@@ -44,7 +44,7 @@ def run(
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=writes.parent, ignore_cleanup_errors=True) as scratch:
         watchdog = Watchdog(limits, [writes, Path(scratch)])
         start = functools.partial(commands.run, context=context, timeout=limits.seconds, cwd=writes, watch=watchdog)
-        variables = {**_ENVIRONMENT, **(env or {})}
+        variables = {**VARIABLES, **(env or {})}
         if obstacle(context):
             finished = start(argv, env={**variables, "HOME": scratch, "TMPDIR": scratch})
         else:
@@ -94,7 +94,7 @@ def _readable(paths: Sequence[Path]) -> list[str | Path]:
 def _try_sandbox(bubblewrap: Path) -> str | None:
     with seccomp.socket_filter([socket.AF_UNIX]) as socket_filter:
         argv = [*_bubblewrap(bubblewrap, socket_filter), "--", "/bin/sh", "-c", "exit 0"]
-        finished = commands.run(argv, Context(), timeout=20, env=_ENVIRONMENT, pass_fds=[socket_filter])
+        finished = commands.run(argv, Context(), timeout=20, env=VARIABLES, pass_fds=[socket_filter])
     return None if finished.status == 0 else " ".join(finished.tail) or f"bwrap ended with status {finished.status}"
 
 

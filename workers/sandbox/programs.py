@@ -5,17 +5,20 @@ to the current folder. It may import only pydantic, NumPy, its framework and tho
 It must run on Python 3.10, which MediaTek's compiler needs.
 """
 
+import functools
 import re
 import signal
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from importlib import metadata
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from edgeweb.common.findings import Findings, Problem, problem, unexplained
+from workers.cache import sources
 from workers.host.context import Context
 from workers.host.output import Finished
 from workers.sandbox import bootstrap, isolation
@@ -35,7 +38,7 @@ _FRAME = re.compile(r"\s*File \"|    \S|.*[Tt]raceback")
 
 
 @dataclass(frozen=True)
-class Program(Generic[Reply]):
+class Program(sources.RunsElsewhere, Generic[Reply]):
     entry: str  # module:function
     reply: type[Reply]
     toolkit: PythonToolkit | None  # None for the worker's own Python.
@@ -47,7 +50,18 @@ class Program(Generic[Reply]):
 
     @property
     def key(self) -> list[object]:
-        return [self.entry, self.toolkit.key if self.toolkit else "", self.helpers.identity]
+        tools = self.toolkit.key if self.toolkit else _own_tools()
+        return [self.entry, self.source_key, tools, self.helpers.identity, self._variables]
+
+    @property
+    def source_key(self) -> str:
+        """Covers the code that runs in the sandbox. What only starts it and bounds it cannot change its result."""
+        return sources.of_modules(self.entry.partition(":")[0], bootstrap.__name__)
+
+    @property
+    def _variables(self) -> dict[str, str]:
+        of_toolkit = self.toolkit.outside.variables if self.toolkit else {}
+        return {**isolation.VARIABLES, **OFFLINE, **of_toolkit, **self.helpers.variables}
 
     @property
     def toolkits(self) -> list[Toolkit]:
@@ -65,7 +79,7 @@ class Program(Generic[Reply]):
             reads=[Path(sys.base_prefix), *environments, *libraries, *_OUR_CODE, *_paths_in(request.model_dump())],
             writes=folder,
             limits=limits,
-            env={**OFFLINE, **(self.toolkit.outside.variables if self.toolkit else {}), **self.helpers.variables},
+            env=self._variables,
         )
         if finished.timed_out:
             raise limits.out_of_time()
@@ -90,6 +104,12 @@ class Program(Generic[Reply]):
             return self.toolkit.python, [], self.toolkit.reads
         folders = [Path(folder) for folder in sys.path if folder.endswith("-packages") and Path(folder).is_dir()]
         return Path(sys.executable), folders, [Path(sys.prefix)]
+
+
+@functools.cache
+def _own_tools() -> list[str]:
+    """The versions of what a program without a toolkit may import. They can change while edgeweb's source does not."""
+    return [sys.version, *(metadata.version(package) for package in ("numpy", "pillow", "pydantic"))]
 
 
 def _paths_in(value: object) -> Iterator[Path]:
