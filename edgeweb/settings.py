@@ -122,7 +122,7 @@ NETRON_FOLDER = _package_folder("netron")
 def _database() -> dict[str, Any]:
     url = SERVER.database_url
     default: dict[str, Any] = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "edgeweb.sqlite3"}
-    database = dict(dj_database_url.parse(url)) if url else default
+    database: dict[str, Any] = dict(dj_database_url.parse(url)) if url else default
     options = database.setdefault("OPTIONS", {})
     if database["ENGINE"].endswith("sqlite3"):
         # Without IMMEDIATE, a transaction that reads and then writes fails at once when another is writing.
