@@ -10,8 +10,9 @@ import warnings
 
 from celery import signals
 
-from edgeweb.common import environment, home
-from edgeweb.common.findings import Problem, problem
+from edgeweb.common import home
+from edgeweb.common.config import WORKER
+from edgeweb.common.findings import Problem, in_words, problem
 from edgeweb.protocol.broker import celery_app
 from edgeweb.protocol.tasks import Hello, StatusReply, Welcome, WorkerStatus
 from edgeweb.sdk.client import Client, Refused, Unreachable
@@ -46,7 +47,7 @@ def serve(virtual: list[str]) -> None:
 
 
 def _client() -> Client:
-    url, token = environment.text("EDGEWEB_URL"), environment.token("EDGEWEB_WORKER_TOKEN")
+    url, token = WORKER.url, WORKER.token
     if not (url and token):
         raise _not_configured("The worker does not know which server to join.")
     return Client(url, token)
@@ -110,7 +111,7 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
 
 def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
     backends, looked = capabilities.backends(), time.monotonic()
-    slots = 0 if environment.flag("EDGEWEB_DEVICES_ONLY") else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
+    slots = 0 if WORKER.devices_only else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
     last_refusal, examiner = "", HealthChecker(inventory)
     while not stopping.is_set():
         inventory.changed.clear()
@@ -126,6 +127,6 @@ def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: t
         except Unreachable:
             logger.debug("The server did not take the advert")
         except Refused as refusal:
-            if str(refusal) != last_refusal:
-                logger.error("The server refuses this worker: %s", last_refusal := str(refusal))
+            if (reason := in_words(refusal.findings)) != last_refusal:
+                logger.error("The server refuses this worker: %s", last_refusal := reason)
         inventory.changed.wait(_ADVERT_SECONDS)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from edgeweb.common import environment, processes
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import problem
 from workers.host.context import Context
 
@@ -50,7 +51,7 @@ def quiet_machine(context: Context) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _processors(context: Context, waiting_for: str, *, shared: bool) -> Iterator[None]:
-    folder = environment.toolkits() / "locks"
+    folder = WORKER.processor_locks or environment.toolkits() / "locks"
     with contextlib.ExitStack() as held:
         # Whoever waits keeps the turnstile, so that a stream of compiles cannot starve a timed run.
         with locked(folder / "turnstile", context, waiting_for):

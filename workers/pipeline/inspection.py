@@ -2,9 +2,9 @@
 
 from edgeweb.common.findings import Problem
 from edgeweb.protocol.tasks import InspectAssignment
-from workers.attempts import upload
 from workers.attempts.attempt import Attempt
 from workers.formats.registry import FORMATS
+from workers.workloads import upload
 
 
 def inspect(attempt: Attempt[InspectAssignment]) -> None:

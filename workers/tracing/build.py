@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.files import NamedFile
 from workers.attempts.attempt import JobAttempt, Step
 from workers.backends.base import ExportedGraph
@@ -109,8 +109,8 @@ def _expose_layers(attempt: JobAttempt, step: Step, exported: InferenceExport, i
         keep_float=graph.request.keep_float,
         signature=graph.request.signature,
         inputs=inputs,
-        most_layers=int(environment.number("EDGEWEB_TRACE_LAYERS", 500)),
-        most_bytes=environment.size("EDGEWEB_TRACE_SIZE", "256MB"),
+        most_layers=WORKER.trace_layers,
+        most_bytes=WORKER.trace_bytes,
     )
     folder, exposed = step.run(attempt.cache, "layers", tracers.TRACERS[graph.request.model.format].exposer, request)
     result.layers = exposed.trace

@@ -8,8 +8,8 @@ from edgeweb.common.findings import problem
 from edgeweb.protocol.backends import WorkloadInfo
 from edgeweb.protocol.metrics import Metric
 from edgeweb.protocol.results import Result
-from workers.attempts import upload
 from workers.exchange.messages import INPUTS
+from workers.workloads import upload
 from workers.workloads.base import Exported, Workload
 from workers.workloads.inference.samples import Samples
 

@@ -6,10 +6,10 @@ from edgeweb.common.units import plural
 from edgeweb.modelfiles import shapes
 from edgeweb.protocol import request_checks
 from edgeweb.protocol.results import Result
-from workers.attempts import upload
 from workers.backends.base import ExportedGraph
 from workers.exchange.messages import EXPORTED, INPUTS, MAIN_GRAPH, QUANTIZED_REFERENCE, STATE, Model
 from workers.verification.verify import Expected
+from workers.workloads import upload
 from workers.workloads.base import Exported
 from workers.workloads.graph_exporter import GraphExporter
 from workers.workloads.inference import calibration, feeding, input_check, precision_choice, quantization_loss, state

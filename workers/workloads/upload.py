@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common import environment
+from edgeweb.common.config import WORKER
 from edgeweb.common.findings import problem
 from edgeweb.modelfiles import formats
 from edgeweb.protocol.tasks import Assignment
@@ -16,7 +16,7 @@ from workers.formats.registry import FORMATS
 from workers.formats.unpacking import UNPACKED, Source, Unpacked, UnpackRequest
 from workers.host.context import Context
 from workers.sandbox import isolation
-from workers.sandbox.archives import Bounds
+from workers.sandbox.limits import archive_bounds
 from workers.sandbox.programs import Program
 
 _GRAPHS, _ASSETS = "graphs", "assets"
@@ -44,7 +44,7 @@ class Upload:
 
 def fetch(attempt: Attempt[Assignment], context: Context) -> Upload:
     files = [(file.name, attempt.files.fetch(file)) for file in attempt.assignment.model]
-    request = UnpackRequest(files=files, bounds=Bounds.from_settings())
+    request = UnpackRequest(files=files, bounds=archive_bounds())
 
     def lay_out(folder: Path) -> None:
         _UNPACKER.run(request, folder, context)
@@ -70,7 +70,7 @@ def _places(unpacked: Unpacked, folder: Path) -> Iterator[tuple[Path, Source]]:
 
 
 def _require_confinement(format: str, context: Context) -> None:
-    if not FORMATS[format].carries_code or environment.flag(isolation.OPT_IN):
+    if not FORMATS[format].carries_code or WORKER.allow_unsandboxed:
         return
     if obstacle := isolation.obstacle(context):
         raise problem(
