@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from edgeweb.common.findings import problem
-from edgeweb.common.hashing import sha256_of
 from edgeweb.protocol.devices import Platform
 from workers.attempts.attempt import JobAttempt, Step
 from workers.backends.base import Backend, Destination
@@ -51,7 +50,7 @@ def _build(attempt: JobAttempt, step: Step, runtime: Runtime, driver: Path, plat
     folder = step.cached(
         attempt.shared_cache,
         "runner",
-        [runtime.engine.key, runtime.toolchain.key, {path.name: sha256_of(path) for path in driver.glob("*.[ch]")}],
+        [runtime.engine.key, runtime.toolchain.key, driver],
         lambda folder: runtime.engine.build(folder, driver, runtime.toolchain, step.context),
     )
     files = {protocol.PROGRAM: folder / protocol.PROGRAM, **_listed(LIBRARIES, sorted(folder.glob(f"{LIBRARIES}/*")))}
