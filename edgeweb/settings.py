@@ -7,7 +7,6 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import dj_database_url
-from django.conf import global_settings
 
 from edgeweb.common import environment, home
 from edgeweb.common.files import CHUNK_BYTES
@@ -173,8 +172,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 
 def _bucket(name: str) -> dict[str, Any]:
-    from botocore.config import Config
-
     keys = {
         "access_key": environment.token("EDGEWEB_S3_ACCESS_KEY"),
         "secret_key": environment.secret("EDGEWEB_S3_SECRET_KEY"),
@@ -183,28 +180,16 @@ def _bucket(name: str) -> dict[str, Any]:
         # Without them boto would go looking for credentials, on the network too.
         fix = "Set EDGEWEB_S3_ACCESS_KEY and EDGEWEB_S3_SECRET_KEY."
         raise problem("bad-setting", "setup", "EDGEWEB_S3_BUCKET is set without both of its keys.", fix)
-    config = Config(
-        connect_timeout=5,
-        retries={"mode": "standard", "total_max_attempts": 3},
-        max_pool_connections=50,
-        # Many S3-compatible servers lack AWS's newer checksums, and every file has its own hash.
-        request_checksum_calculation="when_required",
-        response_checksum_validation="when_required",
-    )
     options = {
-        "bucket_name": name,
         "endpoint_url": environment.text("EDGEWEB_S3_ENDPOINT") or None,
         "region_name": environment.text("EDGEWEB_S3_REGION") or "us-east-1",
-        "security_token": None,
-        "session_profile": None,
-        "client_config": config,
     }
-    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options | keys}
+    return {"name": name, **options, **keys}
 
 
-STORAGES: dict[str, dict[str, Any]] = dict(global_settings.STORAGES)
+BUCKET: dict[str, Any] | None = None
 if _bucket_name := environment.text("EDGEWEB_S3_BUCKET"):
-    STORAGES["bucket"] = _bucket(_bucket_name)
+    BUCKET = _bucket(_bucket_name)
 
 DATA_UPLOAD_MAX_MEMORY_SIZE = CHUNK_BYTES
 USE_I18N = False

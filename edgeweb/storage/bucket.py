@@ -1,14 +1,15 @@
 """Stored files in an S3-compatible bucket, when the settings name one."""
 
 import contextlib
+import functools
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
 
 from django.conf import settings
-from django.core.files.storage import storages
 
 _BUFFER_BYTES = 256 * 1024
 
@@ -22,12 +23,12 @@ class _Status(NamedTuple):
 
 
 def is_set() -> bool:
-    return "bucket" in settings.STORAGES
+    return settings.BUCKET is not None
 
 
 def probe() -> None:
-    with _reaching() as storage:
-        storage.bucket.meta.client.head_bucket(Bucket=storage.bucket_name)
+    with _reaching() as (client, bucket):
+        client.head_bucket(Bucket=bucket)
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,9 @@ class BucketFile:
     key: str
 
     def stat(self) -> _Status:
-        with _reaching() as storage:
-            return _Status(storage.size(self.key))
+        return _Status(self._head()["ContentLength"])
 
     def exists(self) -> bool:
-        # The storage's own `exists` connects anew in each thread, and under ASGI every request has its own.
         try:
             self.stat()
         except FileNotFoundError:
@@ -49,30 +48,27 @@ class BucketFile:
         return True
 
     def stamp(self) -> str:
-        with _reaching() as storage:
-            client = storage.bucket.meta.client
-            try:
-                head = client.head_object(Bucket=storage.bucket_name, Key=self.key)
-            except client.exceptions.ClientError as error:
-                if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
-                    raise FileNotFoundError(self.key) from None
-                raise
+        head = self._head()
         return " ".join(str(head.get(name)) for name in ("ContentLength", "ETag", "LastModified"))
 
     def open(self, mode: Literal["rb"], /) -> BinaryIO:
         return io.BufferedReader(_Reader(self.key), _BUFFER_BYTES)
 
     def fill_from(self, source: Path) -> None:
-        with source.open("rb") as content, _reaching() as storage:
-            storage.save(self.key, content)
+        with source.open("rb") as content, _reaching() as (client, bucket):
+            client.upload_fileobj(content, bucket, self.key, {"ContentType": "application/octet-stream"})
 
     def unlink(self) -> None:
-        with _reaching() as storage:
-            storage.delete(self.key)
+        with contextlib.suppress(FileNotFoundError), _reaching(self.key) as (client, bucket):
+            client.delete_object(Bucket=bucket, Key=self.key)
+
+    def _head(self) -> Any:
+        with _reaching(self.key) as (client, bucket):
+            return client.head_object(Bucket=bucket, Key=self.key)
 
 
 class _Reader(io.RawIOBase):
-    """One request from each place that is sought. The storage's own files download everything at the first read."""
+    """Makes boto's streams seekable, with one request from each place that is sought."""
 
     def __init__(self, key: str) -> None:
         self._key, self._position = key, 0
@@ -93,8 +89,8 @@ class _Reader(io.RawIOBase):
         return offset
 
     def readinto(self, buffer: Any, /) -> int:
-        with _reaching() as storage:
-            self._body = self._body or self._request(storage)
+        with _reaching(self._key) as (client, bucket):
+            self._body = self._body or self._request(client, bucket)
             block = self._body.read(len(buffer))
         buffer[: len(block)] = block
         self._position += len(block)
@@ -104,17 +100,11 @@ class _Reader(io.RawIOBase):
         self._hang_up()
         super().close()
 
-    def _request(self, storage: Any) -> Any:
-        client = storage.bucket.meta.client
+    def _request(self, client: Any, bucket: str) -> Any:
         try:
-            return client.get_object(Bucket=storage.bucket_name, Key=self._key, Range=f"bytes={self._position}-")[
-                "Body"
-            ]
+            return client.get_object(Bucket=bucket, Key=self._key, Range=f"bytes={self._position}-")["Body"]
         except client.exceptions.ClientError as error:
-            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
-            if status == 404:
-                raise FileNotFoundError(self._key) from None
-            if status == 416:
+            if _status_of(error) == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # At or past the end.
                 return io.BytesIO()
             raise
 
@@ -125,12 +115,39 @@ class _Reader(io.RawIOBase):
 
 
 @contextlib.contextmanager
-def _reaching() -> Iterator[Any]:
+def _reaching(key: str = "") -> Iterator[tuple[Any, str]]:
+    """Gives the client and the bucket's name. With a key, "not found" means that file, and not a failing bucket."""
     # boto loads slowly, and most servers have no bucket.
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
 
+    options = dict(settings.BUCKET or {})
+    name = options.pop("name")
     try:
-        yield storages["bucket"]
+        yield _client(**options), name
     except (Boto3Error, BotoCoreError, ClientError) as error:
+        if key and isinstance(error, ClientError) and _status_of(error) == HTTPStatus.NOT_FOUND:
+            raise FileNotFoundError(key) from None
         raise BucketError(f"The S3 bucket failed: {error}") from None
+
+
+@functools.cache
+def _client(endpoint_url: str | None, region_name: str, access_key: str, secret_key: str) -> Any:
+    """All threads share it, since under ASGI every request has a thread of its own and would connect anew."""
+    import boto3
+    from botocore.config import Config
+
+    config = Config(
+        connect_timeout=5,
+        retries={"mode": "standard", "total_max_attempts": 3},
+        max_pool_connections=50,
+        # Many S3-compatible servers lack AWS's newer checksums, and every file has its own hash.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    session = boto3.Session(aws_access_key_id=access_key, aws_secret_access_key=secret_key)
+    return session.client("s3", endpoint_url=endpoint_url, region_name=region_name, config=config)
+
+
+def _status_of(error: Any) -> int:
+    return int(error.response["ResponseMetadata"]["HTTPStatusCode"])

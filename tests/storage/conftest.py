@@ -17,7 +17,7 @@ def use_bucket(bucket_variables, settings, monkeypatch):
     def use():
         for name, value in bucket_variables.items():
             monkeypatch.setenv(name, value)
-        settings.STORAGES = runpy.run_path(str(ROOT / "edgeweb/settings.py"))["STORAGES"]
+        settings.BUCKET = runpy.run_path(str(ROOT / "edgeweb/settings.py"))["BUCKET"]
 
     return use
 
