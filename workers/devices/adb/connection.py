@@ -1,4 +1,4 @@
-"""Connections to an adb server that can be cancelled, and that never start a server."""
+"""Connections to an adb server that can be cancelled, and that never start a server, as those of adbutils do."""
 
 import contextlib
 import os
@@ -6,8 +6,6 @@ import select
 import socket
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import adbutils
 
 from workers.devices.base import LinkLost
 
@@ -27,16 +25,18 @@ class Connection:
         with _as_lost():
             self._socket = _dial(address)
         self._tend = tend
-        self._protocol = _Protocol(self)
 
     def request(self, service: str) -> None:
-        with _as_lost():
-            self._protocol.send_command(service)
-            self._protocol.check_okay()
+        """A request is its length, in four hex digits, and its text. The answer is OKAY, or FAIL and a reason."""
+        encoded = service.encode()
+        self.send(b"%04x%b" % (len(encoded), encoded))
+        if (status := self.read(4)) != b"OKAY":
+            raise LinkLost(f"adb: {self.read_text() if status == b'FAIL' else f'unknown answer {status!r}'}")
 
     def read_text(self) -> str:
         with _as_lost():
-            return str(self._protocol.read_string_block())
+            size = int(self.read(4), 16)
+        return self.read(size).decode(errors="replace")
 
     def read(self, size: int) -> bytes:
         data = bytearray()
@@ -77,17 +77,6 @@ class Connection:
         poll = select.poll()
         poll.register(self._socket, event)
         return bool(poll.poll(seconds * 1000))
-
-
-class _Protocol(adbutils.AdbConnection):  # type: ignore[misc]
-    """adbutils' requests over our socket. Its own way to connect runs `adb start-server` when that fails."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-        super().__init__("", 0)
-
-    def _safe_connect(self) -> Connection:
-        return self._connection
 
 
 def connect(address: Address, tend: Tend) -> contextlib.closing[Connection]:
@@ -142,5 +131,5 @@ def _dial(address: Address) -> socket.socket:
 def _as_lost() -> Iterator[None]:
     try:
         yield
-    except (OSError, EOFError, ValueError, adbutils.AdbError) as error:
+    except (OSError, ValueError) as error:
         raise LinkLost(f"adb: {error}") from error

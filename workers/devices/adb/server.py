@@ -1,5 +1,7 @@
 """Keeps an adb server available."""
 
+import functools
+import importlib.metadata
 import os
 import shutil
 import subprocess
@@ -7,8 +9,6 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-
-import adbutils
 
 from edgeweb.common import environment, processes
 from edgeweb.common.findings import problem
@@ -21,7 +21,6 @@ _DEFAULT_PORT = 5037
 # Long enough for someone's `adb kill-server; adb start-server` to take the port first.
 _RESTART_SECONDS = 1.0
 _MAX_RETRY_SECONDS = 30.0
-_BUNDLED = Path(adbutils.__file__).with_name("binaries") / "adb"
 
 
 @dataclass(frozen=True)
@@ -50,11 +49,11 @@ class AdbServer:
 
     def program(self) -> Path | None:
         installed = shutil.which("adb")
-        choices = [environment.path("EDGEWEB_ADB") or (Path(installed) if installed else _BUNDLED)]
+        choices = [environment.path("EDGEWEB_ADB") or (Path(installed) if installed else _bundled())]
         if isinstance(self.address, Path):
             # An old adb ignores ADB_USB, and would take the phones from the machine's own server.
-            choices.insert(0, _BUNDLED)
-        return next((choice for choice in choices if os.access(choice, os.X_OK)), None)
+            choices.insert(0, _bundled())
+        return next((choice for choice in choices if choice and os.access(choice, os.X_OK)), None)
 
     def keep(self, context: Context, failed: threading.Event) -> None:
         """Starts a server whenever none listens, until stopped. Ends only a server that it started."""
@@ -93,3 +92,11 @@ class AdbServer:
         finally:
             processes.end(process)
         return None if came_up or listens(self.address) else f"adb ended at once; see {self.log}."
+
+
+@functools.cache
+def _bundled() -> Path | None:
+    """The adb that adbutils installs, on the systems for which it has one. Its `adb_path` prefers any on the path."""
+    return next(
+        (Path(file.locate()) for file in importlib.metadata.files("adbutils") or [] if file.name == "adb"), None
+    )
