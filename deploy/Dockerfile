@@ -2,10 +2,11 @@
 # This file has not been run.
 FROM python:3.11-slim
 
-COPY requirements.txt /tmp/
-RUN pip install --no-cache-dir --requirement /tmp/requirements.txt
+COPY requirements.txt requirements-build.txt /tmp/
+RUN pip install --no-cache-dir --require-hashes --requirement /tmp/requirements.txt \
+    --requirement /tmp/requirements-build.txt
 COPY . /tmp/source
-RUN pip install --no-cache-dir --no-deps /tmp/source \
+RUN pip install --no-cache-dir --no-deps --no-build-isolation /tmp/source \
     && useradd --system --create-home --home-dir /var/lib/edgeweb --skel /dev/null edgeweb
 
 USER edgeweb

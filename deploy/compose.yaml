@@ -1,10 +1,10 @@
-# edgeweb with PostgreSQL, Redis and Caddy. This file has not been run.
+# edgeweb with PostgreSQL, Valkey (as its Redis) and Caddy. This file has not been run.
 #
 # Beside it, put a certificate for the server's name in tls/cert.pem and its key in tls/key.pem, and write .env:
 #   EDGEWEB_HOST=edgeweb.example.com
 #   POSTGRES_PASSWORD=...    (from `openssl rand -hex 24`)
 #   REDIS_PASSWORD=...       (likewise)
-# Redis runs as the user 999, who must be able to read both files. If your own authority signed the certificate, put
+# Valkey runs as the user 999, who must be able to read both files. If your own authority signed the certificate, put
 # that authority's in tls/ca.pem and add EDGEWEB_BROKER_CA=/tls/ca.pem. Then:
 #   docker compose up --detach
 #   docker compose exec server edgeweb sign-in
@@ -41,10 +41,10 @@ services:
       retries: 20
 
   redis:
-    image: redis:8
+    image: valkey/valkey:9
     restart: unless-stopped
     command: >-
-      redis-server --save "" --requirepass ${REDIS_PASSWORD} --port 0 --tls-port 6380 --tls-auth-clients no
+      valkey-server --save "" --requirepass ${REDIS_PASSWORD} --port 0 --tls-port 6380 --tls-auth-clients no
       --tls-cert-file /tls/cert.pem --tls-key-file /tls/key.pem
     volumes: ["./tls:/tls:ro"]
     ports: ["6380:6380"]

@@ -27,6 +27,7 @@ from workers.install import DEVICE_ABI, toolkits_for, toolkits_of
 from workers.sandbox import isolation
 from workers.toolchains import gcc, ndk, openembedded
 from workers.toolkits.base import Toolkit
+from workers.toolkits.conda import CONDA_PLATFORMS
 from workers.toolkits.programs import BUBBLEWRAP, REDIS
 
 _COMFORTABLE_BYTES = 5_000_000_000
@@ -139,7 +140,7 @@ def _installable(name: str, toolkits: Sequence[Toolkit]) -> Check:
 def _machine() -> Check:
     library, version = platform.libc_ver()
     detail = f"{platform.system()} {platform.machine()}, {library} {version}, Python {platform.python_version()}"
-    if library == "glibc" and platform.machine() in gcc.CONDA_PLATFORMS:
+    if library == "glibc" and platform.machine() in CONDA_PLATFORMS:
         return Check(name="machine", status="ready", detail=detail)
     fix = "Run the worker on x86-64 or arm64 Linux with glibc."
     return Check(name="machine", status="missing", detail=detail, fix=fix)

@@ -9,10 +9,11 @@ from workers.cache.entries import digest, remove_tree
 from workers.frameworks import toolkits
 from workers.host.context import Context
 from workers.host.locks import locked
+from workers.toolkits.pip_locks import pins_file
 from workers.toolkits.python import PythonToolkit
 
 _MAKER = Path(__file__).with_name("maker")
-_TOOLKIT = PythonToolkit("verdict-corpus", (_MAKER / "pins.txt",), "import torch", toolkits.PYTORCH)
+_TOOLKIT = PythonToolkit("verdict-corpus", (pins_file("verdict-corpus"),), "import torch", toolkits.PYTORCH)
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""A Redis that only this user can reach: a socket in a private folder, no TCP, and nothing on disk."""
+"""A Valkey or Redis that only this user can reach: a socket in a private folder, no TCP, and nothing on disk."""
 
 import contextlib
 import subprocess
@@ -13,7 +13,7 @@ from edgeweb.launch.programs import module_argv, worker_environment
 
 @contextlib.contextmanager
 def searching() -> Iterator[subprocess.Popen[bytes]]:
-    """Finds or installs redis-server in the background."""
+    """Finds or installs the program in the background."""
     argv = module_argv("workers", "provide", "redis")
     with processes.spawn(argv, env=worker_environment(), stdout=subprocess.PIPE) as search:
         try:
@@ -28,8 +28,9 @@ def found_by(search: subprocess.Popen[bytes]) -> str:
         raise problem(
             "no-redis",
             "setup",
-            "edgeweb found no Redis, and could not install one.",
-            "Install Redis 6.2 or later (the package redis-server), or set EDGEWEB_BROKER_URL to one that is running.",
+            "edgeweb found neither Valkey nor Redis, and could not install Valkey.",
+            "Install Valkey (the package valkey-server) or Redis 6.2 or later (redis-server), or set "
+            "EDGEWEB_BROKER_URL to one that is running.",
         )
     return program
 

@@ -76,7 +76,7 @@ def test_the_worker_gets_none_of_the_servers_secrets(idle_stack):
 
 def test_a_given_broker_replaces_the_private_redis(stack):
     with Stack(env={"EDGEWEB_BROKER_URL": f"redis+socket://{stack.home}/run/redis.sock"}) as second:
-        assert not [process for process in second.descendants() if "redis" in process.name()]
+        assert not [process for process in second.descendants() if process.name().startswith(("redis", "valkey"))]
 
 
 def test_a_home_too_long_for_a_socket_and_a_misleading_current_folder_do_no_harm(idle_stack):

@@ -13,10 +13,11 @@ from tests.support.vendors import supplies
 from workers.backends.registry import BACKENDS
 from workers.frameworks import toolkits
 from workers.host.context import Context
+from workers.toolkits.pip_locks import pins_file
 from workers.toolkits.python import PythonToolkit
 
 MAKERS = Path(__file__).with_name("makers")
-HUB = PythonToolkit("hugging-face", (MAKERS / "hugging-face.txt",), "import transformers", toolkits.PYTORCH)
+HUB = PythonToolkit("hugging-face", (pins_file("hugging-face"),), "import transformers", toolkits.PYTORCH)
 _QUICK = ("onnxruntime-cpu", "litert-cpu")
 CPU_BACKENDS = [name for name, backend in BACKENDS.items() if not backend.describe().accelerator]
 

@@ -16,7 +16,7 @@ from tests.support.waiting import wait_until
 from workers.host.context import Context
 from workers.toolkits.conda import CondaToolkit
 
-_TOOLKIT = CondaToolkit("postgresql", ("postgresql=18.6",))
+_TOOLKIT = CondaToolkit("postgresql")
 
 
 @contextlib.contextmanager

@@ -127,7 +127,7 @@ class Stack:
 
     @property
     def redis_pid(self):
-        return self._pid_of("redis-server")
+        return self._pid_of("unixsocket")
 
     def descendants(self):
         return psutil.Process(self.process.pid).children(recursive=True)

@@ -2,7 +2,7 @@
 
 from edgeweb.common import socs
 from edgeweb.protocol.backends import BackendInfo, Option, Precision, Readiness
-from workers.toolchains.gcc import CONDA_PLATFORMS
+from workers.toolkits.conda import CONDA_PLATFORMS
 
 
 def cpu_backend(

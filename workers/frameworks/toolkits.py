@@ -1,17 +1,15 @@
 """The Python environment of each model framework. Formats and backends share them."""
 
-from pathlib import Path
-
 from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.pip_locks import pins_file
 from workers.toolkits.python import PythonToolkit
 
-_PINS = Path(__file__).with_name("pins")
 # PyPI's torch brings gigabytes of CUDA, so its makers' CPU build is pinned.
 _PYTORCH_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def _framework(name: str, imports: str, base: PythonToolkit | None = None, fallback_index: str = "") -> PythonToolkit:
-    files = [_PINS / f"{name}.txt", *([] if base else [_PINS / "common.txt"])]
+    files = [pins_file(name), *([] if base else [pins_file("common")])]
     return PythonToolkit(name, tuple(files), f"import {imports}", base, fallback_index)
 
 
@@ -27,10 +25,10 @@ LITERT_TORCH = _framework("litert-torch", "litert_torch", PYTORCH)
 # MediaTek's converter is made for this Python alone.
 EXECUTORCH_ON_PYTHON_3_10 = PythonToolkit(
     "executorch-python3.10",
-    (_PINS / "python3.10.txt", _PINS / "executorch.txt"),
+    (pins_file("python3.10"), pins_file("executorch")),
     EXECUTORCH.self_test,
     fallback_index=_PYTORCH_INDEX,
-    interpreter=CondaToolkit("python3.10", ("python=3.10.19",)),
+    interpreter=CondaToolkit("python3.10"),
 )
 
 

@@ -15,7 +15,7 @@ from workers.toolchains.base import Toolchain
 from workers.toolkits.conda import CondaToolkit
 
 # The frameworks need 3.29, and version 4 refuses the old projects that they include.
-TOOLS = CondaToolkit("cmake", ("cmake=3.31.8", "ninja=1.13.2", "make=4.4.1"))
+TOOLS = CondaToolkit("cmake")
 
 _BUILD_SECONDS = 6 * 3600
 _BYTES_PER_COMPILER = 2 << 30

@@ -11,11 +11,8 @@ from edgeweb.common import environment
 from workers.host import commands
 from workers.host.context import Context
 from workers.toolchains.base import Toolchain
-from workers.toolkits.conda import CondaToolkit
+from workers.toolkits.conda import CONDA_PLATFORMS, CondaToolkit
 
-CONDA_PLATFORMS = {"aarch64": "linux-aarch64", "x86_64": "linux-64"}
-
-_VERSION, _GLIBC = "14.3.0", "2.28"
 _CXX_BESIDE = {"gcc": "g++", "clang": "clang++", "cc": "c++"}
 
 
@@ -58,8 +55,7 @@ class Gcc(Toolchain):
 
 def cross_toolkit(abi: str) -> CondaToolkit:
     """GCC with an old sysroot, so that what it builds starts on old boards too."""
-    target = CONDA_PLATFORMS[abi]
-    return CondaToolkit(f"gcc-{abi}", (f"gxx_impl_{target}={_VERSION}", f"sysroot_{target}={_GLIBC}"))
+    return CondaToolkit(f"gcc-{abi}")
 
 
 def cross_tool(abi: str, tool: str, context: Context) -> Path:
@@ -68,14 +64,15 @@ def cross_tool(abi: str, tool: str, context: Context) -> Path:
 
 def cross(abi: str) -> Gcc:
     toolkit, triple = cross_toolkit(abi), triple_of(abi)
+    version, glibc = (toolkit.version_of(f"{package}_{CONDA_PLATFORMS[abi]}") for package in ("gxx_impl", "sysroot"))
     return Gcc(
-        name=f"GCC {_VERSION} for {abi} with glibc {_GLIBC}",
+        name=f"GCC {version} for {abi} with glibc {glibc}",
         abi=abi,
         cc=toolkit.folder / "bin" / f"{triple}-gcc",
         cxx=toolkit.folder / "bin" / f"{triple}-g++",
         toolkit=toolkit,
-        version=_VERSION,
-        glibc=_GLIBC,
+        version=version,
+        glibc=glibc,
         sysroot=toolkit.folder / triple / "sysroot",
         static_cxx=True,
     )

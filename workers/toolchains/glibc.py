@@ -17,8 +17,7 @@ GCC_LIBRARIES = ("libstdc++.so.6", "libgcc_s.so.1")
 
 
 def toolkit(abi: str, version: str = CARRIED_VERSION) -> CondaToolkit:
-    target = gcc.CONDA_PLATFORMS[abi]
-    return CondaToolkit(f"glibc-{abi}-{version}", (f"sysroot_{target}={version}",), files_from=target)
+    return CondaToolkit(f"glibc-{abi}-{version}")
 
 
 def copy_runtime(abi: str, folder: Path, context: Context, version: str = CARRIED_VERSION) -> None:

@@ -14,11 +14,14 @@ class NativeProgram:
     command: str
     setting: str
     toolkit: CondaToolkit
+    other_commands: tuple[str, ...] = ()  # Programs of the host's that do the same job.
 
     def present(self) -> Path | None:
-        found = environment.path(self.setting) or shutil.which(self.command)
-        if found and (environment.text(self.setting) or self.suits(Path(found))):
-            return Path(found)
+        if chosen := environment.path(self.setting):
+            return chosen
+        for found in filter(None, map(shutil.which, (self.command, *self.other_commands))):
+            if self.suits(Path(found)):
+                return Path(found)
         return self.toolkit.folder / "bin" / self.command if self.toolkit.installed else None
 
     def suits(self, program: Path) -> bool:

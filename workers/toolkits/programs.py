@@ -16,5 +16,6 @@ class _Redis(NativeProgram):
         return bool(version and version_key(version[1]) >= (6, 2))
 
 
-REDIS = _Redis("redis-server", "EDGEWEB_REDIS_SERVER", CondaToolkit("redis", ("redis-server=8.8.0",)))
-BUBBLEWRAP = NativeProgram("bwrap", "EDGEWEB_BWRAP", CondaToolkit("bubblewrap", ("bubblewrap=0.11.1",)))
+# Valkey speaks Redis's protocol, and is under the BSD licence, which Redis 8 is not.
+REDIS = _Redis("valkey-server", "EDGEWEB_REDIS_SERVER", CondaToolkit("valkey"), other_commands=("redis-server",))
+BUBBLEWRAP = NativeProgram("bwrap", "EDGEWEB_BWRAP", CondaToolkit("bubblewrap"))

@@ -1,18 +1,20 @@
-"""Toolkits that come from pip, which honours the host's mirrors, constraints and local wheels."""
+"""Toolkits that come from pip, which honours the host's mirrors, constraints and local wheels, and checks hashes."""
 
+import contextlib
 import fnmatch
 import shutil
 import sys
 import tempfile
 import venv
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgeweb.common.findings import Problem, problem
 from workers.host import commands
 from workers.host.context import Context
+from workers.toolkits import pip_locks
 from workers.toolkits.base import Toolkit
 from workers.toolkits.supplied import fingerprint
 
@@ -40,7 +42,7 @@ class SandboxMounts:
 
 @dataclass(frozen=True)
 class PythonToolkit(Toolkit):
-    """A virtual environment. Its requirements files list every package, since nothing is resolved."""
+    """A virtual environment. Its requirements files, in pins/, list every package, since nothing is resolved."""
 
     name: str
     requirements: tuple[Path, ...]
@@ -92,14 +94,25 @@ class PythonToolkit(Toolkit):
         else:
             venv.create(folder, symlinks=True)
         install: list[str | Path] = [*_PIP, "--python", self.python, "install"]
-        if wanted := [*(f"--requirement={file}" for file in self.requirements), *self.packages]:
-            self._fetch([*install, *_ONLY_PINNED_WHEELS, *wanted], context)
+        self._install_pins([*install, *_ONLY_PINNED_WHEELS], context)
         # Written only now, or pip would try to remove a base's packages.
         bases = "".join(f"{_site_packages(layer.folder)}\n" for layer in self.layers[1:])
         (_site_packages(folder) / "bases.pth").write_text(bases)
         if self.wheels:
             self.run_installer([*install, "--progress-bar=off", "--no-warn-conflicts", *self.wheels], context)
         self._test(context)
+
+    def _install_pins(self, install: commands.Argv, context: Context) -> None:
+        """In two runs, because pip wants hashes for all of a run's packages or for none."""
+        listed = [pin for file in self.requirements for pin in pip_locks.read(file)]
+        if stale := [pin for pin in listed if pip_locks.is_on_pypi(pin) and not pip_locks.hashes_of(pin)]:
+            raise self.install_failed([f"No lock has {pin}. Run bin/lock." for pin in stale])
+        pins = [*listed, *self.packages]
+        if locked := [pin for pin in pins if pip_locks.hashes_of(pin)]:
+            with _with_hashes(locked) as requirements:
+                self.run_installer([*install, *requirements], context)
+        if unlocked := [pin for pin in pins if pin not in locked]:
+            self._fetch([*install, *_without_hashes(unlocked, context)], context)
 
     def _fetch(self, install: commands.Argv, context: Context) -> None:
         try:
@@ -122,6 +135,20 @@ class PythonToolkit(Toolkit):
             raise problem(
                 "toolkit-self-test-failed", "setup", cause, self.self_test_fix, (telling or finished.tail)[-8:]
             )
+
+
+@contextlib.contextmanager
+def _with_hashes(pins: Sequence[str]) -> Iterator[list[str]]:
+    """Gives pip's arguments. It takes hashes only from a file."""
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
+        file.writelines(" ".join([pin, *pip_locks.hashes_of(pin)]) + "\n" for pin in pins)
+        file.flush()
+        yield ["--require-hashes", f"--requirement={file.name}"]
+
+
+def _without_hashes(pins: Sequence[str], context: Context) -> Sequence[str]:
+    context.log(f"No lock covers {', '.join(pins)}, so only the package index vouches for it")
+    return pins
 
 
 def _site_packages(environment: Path) -> Path:
@@ -148,12 +175,19 @@ class WheelToolkit(Toolkit):
             context.log(self.notice)
         with tempfile.TemporaryDirectory(dir=folder) as download:
             target = ("--platform", self.platform, "--python-version=3.11", "--dest", download)
-            self.run_installer([*_PIP, "download", *_ONLY_PINNED_WHEELS, *target, self.requirement], context)
+            self._download([*_PIP, "download", *_ONLY_PINNED_WHEELS, *target], context)
             with zipfile.ZipFile(next(Path(download).glob("*.whl"))) as wheel:
                 for member, name in self._places(wheel.namelist()):
                     (folder / name).parent.mkdir(parents=True, exist_ok=True)
                     with wheel.open(member) as source, (folder / name).open("wb") as copy:
                         shutil.copyfileobj(source, copy)
+
+    def _download(self, download: commands.Argv, context: Context) -> None:
+        if pip_locks.hashes_of(self.requirement):
+            with _with_hashes([self.requirement]) as requirements:
+                self.run_installer([*download, *requirements], context)
+        else:
+            self.run_installer([*download, *_without_hashes([self.requirement], context)], context)
 
     def _places(self, present: list[str]) -> list[tuple[str, Path]]:
         places = []

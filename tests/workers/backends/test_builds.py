@@ -19,6 +19,7 @@ from workers.host.context import Context
 from workers.preflight import elf, linking
 from workers.toolchains import cmake, gcc
 from workers.toolchains.source_builds import SourceBuild
+from workers.toolkits import pip_locks
 
 PROJECT = """cmake_minimum_required(VERSION 3.29)
 project(thing C)
@@ -103,7 +104,7 @@ def test_a_build_that_quietly_left_a_feature_out_fails(build_of):
 def test_a_program_runs_in_the_sandbox_on_python_3_10(tmp_path):
     """Without PyTorch, whose build for that Python not every index has."""
     whole = toolkits.EXECUTORCH_ON_PYTHON_3_10
-    pins = tuple(line for line in whole.requirements[0].read_text().split("\n")[1:-1] if not line.startswith("torch"))
+    pins = tuple(pin for pin in pip_locks.read(whole.requirements[0]) if not pin.startswith("torch"))
     toolkit = dataclasses.replace(
         whole, requirements=(), packages=pins, self_test="import sys; assert sys.version < '3.11'"
     )

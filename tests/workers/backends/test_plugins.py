@@ -19,7 +19,7 @@ from workers.toolkits.conda import CondaToolkit
 
 pytestmark = pytest.mark.large
 
-LAYERS = CondaToolkit("vulkan-validation", ("vulkan-validation-layers=1.4.341.0",))
+LAYERS = CondaToolkit("vulkan-validation")
 
 
 def unpacked(stack, model, name, folder, *flags):

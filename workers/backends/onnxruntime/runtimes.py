@@ -30,7 +30,7 @@ OWN = OwnRuntime(
 )
 
 # The wheels have no headers. The engine asks a library for no newer an API than it uses.
-_HEADERS = CondaToolkit("onnxruntime-headers", ("onnxruntime-cpp ==1.24.2 *_cpu",), files_from="linux-64")
+_HEADERS = CondaToolkit("onnxruntime-headers")
 _ENGINE = CEngine(Path(__file__).parent, (_HEADERS, "include/onnxruntime/core/session"))
 _EXTENSIONS = "libortextensions.so"
 _OLDEST_GCC = "11.1"

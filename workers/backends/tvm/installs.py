@@ -18,7 +18,7 @@ _SELF_TEST = f"""{STOCK.self_test}
 import pathlib, sys
 pathlib.Path(sys.prefix, "{_REGISTERED}").write_text("\\n".join(tvm_ffi.registry.list_global_func_names()))
 """
-_LINKER = CondaToolkit("lld", ("lld=22.1.6",))
+_LINKER = CondaToolkit("lld")
 
 
 def supplied() -> PythonToolkit | None:

@@ -12,6 +12,7 @@ from workers.cache.entries import digest, remove_tree
 from workers.host.context import Context
 from workers.host.locks import using_processors
 from workers.toolchains.base import Toolchain
+from workers.toolkits import pip_locks
 from workers.toolkits.base import Toolkit
 from workers.toolkits.python import WheelToolkit
 
@@ -20,7 +21,7 @@ _PRIVATE_HEADERS = Path(__file__).with_name("private_headers")
 # The runtime's public headers include three that its own wheel leaves out.
 _SUPPORT = WheelToolkit(
     "tvm-support-headers",
-    "apache-tvm-tirx==0.1.0a4",
+    next(iter(pip_locks.read(pip_locks.pins_file("tvm-support-headers")))),
     "manylinux_2_28_x86_64",
     [("tvm_tirx/include/tvm/support/*", "include/tvm/support")],
 )

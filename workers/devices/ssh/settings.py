@@ -12,7 +12,7 @@ from workers.toolkits.conda import CondaToolkit
 from workers.toolkits.native import NativeProgram
 
 BOARDS, KEY, KNOWN_HOSTS = "EDGEWEB_SSH_BOARDS", "EDGEWEB_SSH_KEY", "EDGEWEB_SSH_KNOWN_HOSTS"
-CLIENT = NativeProgram("ssh", "EDGEWEB_SSH", CondaToolkit("openssh", ("openssh=10.5p1",)))
+CLIENT = NativeProgram("ssh", "EDGEWEB_SSH", CondaToolkit("openssh"))
 
 _USUAL_PORT = 22
 _ADDRESS = re.compile(r"(\w[\w.-]{0,63})@(?:(\w[\w.-]{0,252})|\[([0-9A-Fa-f:.]{2,45})\])(?::(\d{1,5}))?", re.ASCII)

@@ -18,7 +18,7 @@ from workers.toolkits.programs import BUBBLEWRAP
 ABI = "aarch64"
 USERLAND = DebianToolkit("virtual-board", ("adbd", "busybox", "mksh", "socat", "toybox"))
 # Never the host's own qemu: a board sees none of the host's libraries.
-QEMU = CondaToolkit("qemu-aarch64", ("qemu-execve-aarch64=10.2.2",))
+QEMU = CondaToolkit("qemu-aarch64")
 
 # Where a board sees the two toolkits.
 USERLAND_MOUNT = "/opt/userland"

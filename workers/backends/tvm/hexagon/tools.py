@@ -9,10 +9,11 @@ from workers.devices.virtual.debian import DebianToolkit
 from workers.host import commands
 from workers.host.context import Context
 from workers.toolkits.base import Toolkit
+from workers.toolkits.pip_locks import pins_file
 from workers.toolkits.python import PythonToolkit, SandboxMounts
 
 # Zig's compiler is the one packaged clang that brings a C library for Hexagon.
-_ZIG = PythonToolkit("zig", (), "import ziglang", packages=("ziglang==0.17.1",))
+_ZIG = PythonToolkit("zig", (pins_file("zig"),), "import ziglang")
 _QEMU = DebianToolkit("qemu-hexagon", ("qemu-user-static",))
 _BUILD_SECONDS = 1800
 

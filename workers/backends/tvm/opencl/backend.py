@@ -17,11 +17,10 @@ _MEMORY = Option(
     default="buffers",
     help="Where tensors lie. Textures are usually faster on an Adreno, and cannot be tuned.",
 )
-_HEADERS = CondaToolkit("opencl-headers", ("opencl-headers=2025.06.13",), files_from="linux-64")
-# PoCL links each kernel with the `ld` on the path. Without one, it computes nothing and reports success.
-_POCL = CondaToolkit("pocl", ("pocl-cpu=7.1", "ocl-icd", "binutils"))
+_HEADERS = CondaToolkit("opencl-headers")
+_POCL = CondaToolkit("pocl")
 # PoCL has no fp16.
-_INTEL = CondaToolkit("intel-opencl", ("intel-opencl-rt=2026.2.0", "ocl-icd"))
+_INTEL = CondaToolkit("intel-opencl")
 
 
 class TvmOpenCl(shared.TvmBackend):

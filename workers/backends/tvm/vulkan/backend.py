@@ -13,9 +13,9 @@ from workers.toolkits.python import SandboxMounts
 
 _GENERATOR = "target.build.vulkan"
 _NATIVE = own.Feature("Vulkan", "vulkan", ["tvm_runtime_vulkan"], ["-DUSE_VULKAN=ON"])
-_HEADERS = CondaToolkit("vulkan-headers", ("libvulkan-headers=1.4.341.0",), files_from="linux-64")
-_GLSLANG = CondaToolkit("glslang", ("glslang=16.6.0",))
-_LAVAPIPE = CondaToolkit("lavapipe", ("mesa-lavapipe=26.2.3", "libvulkan-loader=1.4.357.0"))
+_HEADERS = CondaToolkit("vulkan-headers")
+_GLSLANG = CondaToolkit("glslang")
+_LAVAPIPE = CondaToolkit("lavapipe")
 _OURS = "The kernels run through edgeweb's own Vulkan plug-in, so TVM's own Vulkan runtime cannot load this model."
 
 
