@@ -14,12 +14,14 @@ class NativeProgram:
     command: str
     setting: Variable[Path | None]
     toolkit: CondaToolkit
+    other_commands: tuple[str, ...] = ()  # Programs of the host's that do the same job.
 
     def present(self) -> Path | None:
         if chosen := self.setting.value:
             return chosen
-        if (found := shutil.which(self.command)) and self.suits(Path(found)):
-            return Path(found)
+        for found in filter(None, map(shutil.which, (self.command, *self.other_commands))):
+            if self.suits(Path(found)):
+                return Path(found)
         return self.toolkit.folder / "bin" / self.command if self.toolkit.installed else None
 
     def suits(self, program: Path) -> bool:

@@ -17,5 +17,6 @@ class _Redis(NativeProgram):
         return bool(version and version_key(version[1]) >= (6, 2))
 
 
-REDIS = _Redis("redis-server", WorkerSettings.redis_server, CondaToolkit("redis", ("redis-server=8.8.0",)))
-BUBBLEWRAP = NativeProgram("bwrap", WorkerSettings.bwrap, CondaToolkit("bubblewrap", ("bubblewrap=0.11.1",)))
+# Valkey speaks Redis's protocol, and is under the BSD licence, which Redis 8 is not.
+REDIS = _Redis("valkey-server", WorkerSettings.redis_server, CondaToolkit("valkey"), other_commands=("redis-server",))
+BUBBLEWRAP = NativeProgram("bwrap", WorkerSettings.bwrap, CondaToolkit("bubblewrap"))

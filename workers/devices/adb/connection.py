@@ -80,13 +80,13 @@ class Connection:
 
 
 class _Protocol(adbutils.AdbConnection):  # type: ignore[misc]
-    """adbutils' requests over our socket. Its own way to connect runs `adb start-server` when that fails."""
+    """adbutils' requests over our socket. Its own constructor would connect, and start a server if that failed."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        super().__init__("", 0)
 
-    def _safe_connect(self) -> Connection:
+    @property
+    def conn(self) -> Connection:
         return self._connection
 
 

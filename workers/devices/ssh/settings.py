@@ -14,7 +14,7 @@ from workers.toolkits.native import NativeProgram
 
 BOARDS = WorkerSettings.ssh_boards.name
 KEY, KNOWN_HOSTS = WorkerSettings.ssh_key, WorkerSettings.ssh_known_hosts
-CLIENT = NativeProgram("ssh", WorkerSettings.ssh, CondaToolkit("openssh", ("openssh=10.5p1",)))
+CLIENT = NativeProgram("ssh", WorkerSettings.ssh, CondaToolkit("openssh"))
 
 _USUAL_PORT = 22
 _ADDRESS = re.compile(r"(\w[\w.-]{0,63})@(?:(\w[\w.-]{0,252})|\[([0-9A-Fa-f:.]{2,45})\])(?::(\d{1,5}))?", re.ASCII)
