@@ -42,7 +42,7 @@ def source(tmp_path_factory):
 def earlier(source, cnn):
     """A stopped stack with that release's home, its backup, and what it showed last."""
     env = {"PYTHONPATH": str(source), "EDGEWEB_REDIS_SERVER": str(REDIS.ensure(Context(print)))}
-    with Stack(env=env) as stack, browser_of(stack) as browser:
+    with Stack(env=env, empty=True) as stack, browser_of(stack) as browser:
         browser.get(stack.printed_link)
         tokens = {"admin": stack.token, "kim": stack.manage("add_member", "kim", "default", "--token")}
         sweep = finish_some_jobs(stack, cnn, tokens["kim"])

@@ -51,15 +51,15 @@ class Stack:
 
     It can be stopped and started again, and keeps its home and port. `program` is an installed `edgeweb` to run in
     place of this checkout. In a test, a home that does not exist yet begins with a migrated database, and with the
-    runners that other homes have compiled.
+    runners that other homes have compiled, unless it must be `empty`.
     """
 
-    def __init__(self, *, boards=(), env=None, program=None):
+    def __init__(self, *, boards=(), env=None, program=None, empty=False):
         self.folder = Path(tempfile.mkdtemp(prefix="edgeweb-stack-"))
         self.home = self.folder / "home"
         self.boards = list(boards)
         self.port = 0
-        self._head_start = homes.FOLDER_VARIABLE in os.environ and not program
+        self._head_start = homes.FOLDER_VARIABLE in os.environ and not (program or empty)
         self.process = self.client = None
         self.argv = [str(program)] if program else [sys.executable, "-m", "edgeweb"]
         self.env = {name: value for name, value in os.environ.items() if name not in _NOT_INHERITED}
