@@ -51,9 +51,9 @@ def _run(arguments: argparse.Namespace, context: Context) -> int:
 
             serve_device(arguments.device, arguments.ssh, arguments.team, arguments.port, arguments.key, context)
         case "doctor":
-            from workers.doctor import examine
+            from workers.doctor import run_checks
 
-            checks = examine(context)
+            checks = run_checks(context)
             print(checks.model_dump_json(indent=2) if arguments.json else checks)
             return 0 if checks.ok else 1
     return 0

@@ -14,7 +14,7 @@ def backends() -> list[BackendInfo]:
 
 
 def _described(backend: Backend) -> BackendInfo:
-    native = readiness.advert(backend)
+    native = readiness.describe_with_readiness(backend)
     workloads = [workload.info for workload in WORKLOADS.values() if workload.runs_on(native)]
     workloads.sort(key=lambda workload: workload.id != INFERENCE)
     return routes.with_conversions(

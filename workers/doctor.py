@@ -36,7 +36,7 @@ _COMFORTABLE_BYTES = 5_000_000_000
 
 class Check(BaseModel):
     name: str
-    # "not ready" is for what an operator may or may not want to supply. Only "missing" fails the whole.
+    # "not ready" is for what an administrator may or may not want to supply. Only "missing" fails the whole.
     status: Literal["ready", "on first use", "not ready", "warning", "missing"]
     detail: str
     fix: str = ""
@@ -64,7 +64,7 @@ class Checks(BaseModel):
         return "\n".join([*lines, *(f"export {line}" for line in settings.values())])
 
 
-def examine(context: Context) -> Checks:
+def run_checks(context: Context) -> Checks:
     if mistakes := _bad_settings():
         return Checks(ok=False, checks=mistakes)  # The other checks depend on the settings.
     checks = [_machine(), _space(), _sandbox(context), _redis()]
@@ -87,14 +87,14 @@ def _bad_settings() -> list[Check]:
 
 def _backend(name: str, backend: Backend) -> Iterator[Check]:
     probes = list(readiness.probes(backend))
-    ready = [probe.label for probe in probes if not probe.lacks]
+    ready = [probe.label for probe in probes if not probe.unmet]
     if ready:
         general = _installable(name, list(toolkits_of(backend)))
         partly = f"For {'; '.join(ready)}. " if len(ready) < len(probes) else ""
         yield general.model_copy(update={"detail": partly + general.detail})
     for probe in probes:
-        if probe.lacks:
-            yield _lacking(name, probe.lacks, f"For {probe.label}: ")
+        if probe.unmet:
+            yield _lacking(name, probe.unmet, f"For {probe.label}: ")
     if isinstance(backend, HtpBackend):
         yield from (_asking(name, functools.partial(_pair, name, backend, sdk)) for sdk in sdks.names())
 
@@ -132,14 +132,19 @@ def _toolchains() -> Iterator[Check]:
 def _asking(name: str, check: Callable[[], Check]) -> Check:
     try:
         return check()
-    except NotReady as absence:
-        return _lacking(name, absence.lacks)
+    except NotReady as not_ready:
+        return _lacking(name, not_ready.unmet)
 
 
-def _lacking(name: str, lacks: Sequence[MissingRequirement], scope: str = "") -> Check:
-    absence, settings = NotReady(*lacks), [lack.paste for lack in lacks if lack.paste]
-    status: Literal["missing", "not ready"] = "missing" if any(lack.mistake for lack in lacks) else "not ready"
-    return Check(name=name, status=status, detail=scope + absence.missing, fix=absence.fix, settings=settings)
+def _lacking(name: str, unmet: Sequence[MissingRequirement], scope: str = "") -> Check:
+    not_ready, settings = (
+        NotReady(*unmet),
+        [requirement.setting_line for requirement in unmet if requirement.setting_line],
+    )
+    status: Literal["missing", "not ready"] = (
+        "missing" if any(requirement.mistake for requirement in unmet) else "not ready"
+    )
+    return Check(name=name, status=status, detail=scope + not_ready.missing, fix=not_ready.fix, settings=settings)
 
 
 def _installable(name: str, toolkits: Sequence[Toolkit]) -> Check:
@@ -181,7 +186,7 @@ def _sandbox(context: Context) -> Check:
 
 
 def _ssh_boards() -> Iterator[Check]:
-    """Only the settings: `edgeweb devices` says how each board answers."""
+    """Checks only the SSH settings. `edgeweb devices` says whether each board answers."""
     name, client = "ssh boards", ssh_settings.CLIENT
     try:
         settings = ssh_settings.read()

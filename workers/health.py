@@ -21,7 +21,7 @@ _PAUSE_AFTER_FAILURE = 10
 
 
 class HealthChecker:
-    """Each check has a thread, so that a device that hangs holds up neither the others nor the advert."""
+    """Runs health checks, each in a thread, so that a hung device delays neither others nor the status report."""
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory = inventory
@@ -30,7 +30,7 @@ class HealthChecker:
 
     @property
     def results(self) -> list[HealthCheck]:
-        """The server takes each once, however often it is sent."""
+        """The latest check of each device. The server records each once, however often it is sent."""
         return list(self._latest.values())
 
     def begin(self, wanted: Mapping[str, UUID]) -> None:
@@ -44,15 +44,18 @@ class HealthChecker:
     def _check(self, device: str, id: UUID) -> None:
         try:
             found = problem_of(self._inventory.get(device).link)
-        except (Problem, OSError) as absence:
-            found = str(absence)
+        except (Problem, OSError) as error:
+            found = str(error)
         self._latest[device] = HealthCheck(id=id, device=device, problem=found[:1000])
         self._inventory.changed.set()
         time.sleep(_PAUSE_AFTER_FAILURE if found else 0)
 
 
 def problem_of(link: Link) -> str:
-    """Pushes a program, starts it and fetches it back. It touches nothing of any job's, and so needs no lease."""
+    """Pushes a program, runs it and fetches it back. Returns what went wrong, or an empty string.
+
+    It touches no job's files, and so needs no lease.
+    """
     path, context = f"{link.folder}/health-check", Context()
     content = f'# {os.urandom(100_000).hex()}\nsha256sum <"$0"\n'.encode()
     timer = threading.Timer(_SECONDS, context.stop.set)

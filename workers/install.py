@@ -21,7 +21,7 @@ DEVICE_ABI = "aarch64"
 
 
 def install(names: Sequence[str], context: Context, *, boards: bool) -> None:
-    """Takes backends and formats. With no names, and no boards, installs for every backend's own formats."""
+    """Installs the toolkits of the named backends and formats. With no names and no boards, those of every backend."""
     toolkits = [
         toolkit
         for name in names or ([] if boards else registry.BACKENDS)
@@ -32,9 +32,9 @@ def install(names: Sequence[str], context: Context, *, boards: bool) -> None:
         for name in names
         if name not in FORMATS
         for probe in readiness.probes(registry.require(name))
-        if probe.lacks
+        if probe.unmet
     ]
-    if mistakes := [lack for _, probe in unready for lack in probe.lacks if lack.mistake]:
+    if mistakes := [requirement for _, probe in unready for requirement in probe.unmet if requirement.mistake]:
         raise NotReady(*mistakes)
     BUBBLEWRAP.ensure(context)
     if WORKER.ssh_boards:
@@ -47,7 +47,7 @@ def install(names: Sequence[str], context: Context, *, boards: bool) -> None:
 
 
 def toolkits_of(backend: Backend) -> Iterator[Toolkit]:
-    """For its own formats, on this machine and on arm64 devices."""
+    """Yields the toolkits that a backend needs for its native formats, on this machine and on arm64 devices."""
     yield from (FORMATS[name].toolkit for name in backend.describe().formats)
     yield from (toolkit for probe in readiness.probes(backend) for toolkit in probe.toolkits)
     if platform.machine() in backend.describe().abis and not backend.describe().accelerator:
@@ -56,7 +56,7 @@ def toolkits_of(backend: Backend) -> Iterator[Toolkit]:
 
 
 def toolkits_for(format: str) -> Iterator[Toolkit]:
-    """To open such an upload, and to convert it for any backend."""
+    """Yields the toolkits needed to open an upload of that format, and to convert it for any backend."""
     yield FORMATS[format].toolkit
     for backend in registry.BACKENDS.values():
         yield from (step.toolkit for step in routes.routes_to(backend.describe().formats).get(format, ()))

@@ -17,7 +17,7 @@ from edgeweb.common.findings import Problem
 from edgeweb.protocol.tasks import StatusReply, TeamIds
 from edgeweb.sdk.client import Client
 from workers.cache.eviction import Evictor
-from workers.cache.usage import Usage
+from workers.cache.usage import CacheUsage
 from workers.devices import purge
 from workers.devices.base import LinkLost, TransferRefused
 from workers.devices.inventory import Inventory
@@ -40,9 +40,9 @@ class _Round:
 
 
 class Purger:
-    """Each device has a thread, so that one that is busy or hangs holds up neither the others nor the advert."""
+    """Purges the caches and each device in separate threads, so that a busy or hung device delays nothing else."""
 
-    def __init__(self, client: Client, inventory: Inventory, home: Path, evictor: Evictor, usage: Usage) -> None:
+    def __init__(self, client: Client, inventory: Inventory, home: Path, evictor: Evictor, usage: CacheUsage) -> None:
         self._client, self._inventory, self._home, self._evictor, self._usage = client, inventory, home, evictor, usage
         self._context = Context()
         self._started = time.monotonic()
@@ -50,16 +50,16 @@ class Purger:
         self._finished: dict[str, _Round] = {}
         self._errors: dict[str, str] = {}
 
-    def catch_up(self, wishes: StatusReply) -> None:
+    def catch_up(self, reply: StatusReply) -> None:
         """Starts what is due, and returns at once."""
-        wanted = _Round(wishes.deletions, int(time.monotonic() - self._started) // _REPEAT_SECONDS)
+        wanted = _Round(reply.deletions, int(time.monotonic() - self._started) // _REPEAT_SECONDS)
         self._start(_CACHES, wanted, self._purge_caches)
-        # A device keeps what the records name, so those must have been brought up to date.
+        # Devices keep the files that the usage records name, so the records must be purged first.
         if not (reached := self._finished.get(_CACHES)):
             return
         for report in self._inventory.reports():
             if report.state == "online" and (
-                report.transport in _OWN_TRANSPORTS or report.hardware_id in wishes.devices
+                report.transport in _OWN_TRANSPORTS or report.hardware_id in reply.devices
             ):
                 self._start(report.hardware_id, reached, functools.partial(self._purge_device, report.hardware_id))
         for device, folder in self._inventory.unlisted_folders().items():
@@ -88,7 +88,7 @@ class Purger:
                 self._context.sleep(_RETRY_SECONDS)
 
     def _purge_caches(self, _: _Round) -> bool:
-        """False if a running task kept something."""
+        """Removes the cache items of deleted jobs and models. Returns False if a running task still held one."""
         are_done = []
         for team in self._usage.teams():
             self._usage.forget_oldest(team)
@@ -111,6 +111,9 @@ class Purger:
         return True
 
     def _kept(self, reached: _Round) -> purge.Kept:
-        """Files have the same names on a device as in the cache. A device may come from another worker."""
+        """Returns the file names that each team keeps, which are the same on a device as in the cache.
+
+        It includes teams that this worker never served, since a device may come from another worker.
+        """
         teams = self._usage.teams() | reached.deletions.keys()
         return {team: {item.name for item in self._usage.items(team)} for team in teams}

@@ -16,7 +16,7 @@ from edgeweb.common.hashing import sha256_of
 from workers.backends.runtime import LIBRARIES
 from workers.backends.tvm import installs
 from workers.backends.tvm.own import OWN, TAG
-from workers.devices import identity, purge, visiting
+from workers.devices import direct_access, identity, purge
 from workers.devices.adb import ports
 from workers.devices.adb.link import AdbLink
 from workers.devices.base import Device, Link, LinkLost, Payload, device_lost
@@ -62,9 +62,9 @@ def serve_device(hardware_id: str, ssh_address: str, team: str, port: int, key: 
 def _attached(hardware_id: str, ssh_address: str, context: Context) -> Iterator[Device]:
     home = environment.home() / "worker"
     with (
-        visiting.over_ssh(home, hardware_id, Address.parse(ssh_address), context)
+        direct_access.over_ssh(home, hardware_id, Address.parse(ssh_address), context)
         if ssh_address
-        else contextlib.nullcontext(visiting.find(home, hardware_id, context))
+        else contextlib.nullcontext(direct_access.find(home, hardware_id, context))
     ) as device:
         if device is None:
             fix = "Run `edgeweb rpc` on the machine that has the device, with its worker's EDGEWEB_HOME and adb port."
@@ -81,7 +81,7 @@ def _not_joined(ssh_address: str, error: LinkLost) -> Problem:
 
 @contextlib.contextmanager
 def _joined(link: Link, tracker_port: int, server_port: int, context: Context) -> Iterator[tuple[str, int]]:
-    """Gives the address on which the device's server must listen, and the device's port that leads to the tracker."""
+    """Forwards the ports. Yields the address for the device's server to listen on, and its port for the tracker."""
     if isinstance(link, SshLink):
         ssh_ports.to_board(link, server_port)
         yield ssh_ports.SERVER_HOST, ssh_ports.from_board(link, tracker_port, context)

@@ -27,7 +27,7 @@ from workers.tasks import Tasks
 
 # The server decides how many tasks of each kind run at once. Threads suit tasks that only wait on programs.
 _THREADS = 64
-_ADVERT_SECONDS = 2
+_STATUS_SECONDS = 2
 # An SDK may be unpacked, or its share mounted, while the worker runs.
 _READINESS_SECONDS = 30
 
@@ -66,13 +66,13 @@ def _join(client: Client) -> Welcome:
     while True:
         try:
             return Welcome.model_validate(client.post("/worker/hello", Hello()))
-        except (Refused, Unreachable) as absence:
-            if isinstance(absence, Refused) and absence.status == 401:
-                raise _not_configured(f"The server at {client.url} does not accept this worker's token.") from absence
-            if isinstance(absence, Refused) and absence.status < 500:
+        except (Refused, Unreachable) as error:
+            if isinstance(error, Refused) and error.status == 401:
+                raise _not_configured(f"The server at {client.url} does not accept this worker's token.") from error
+            if isinstance(error, Refused) and error.status < 500:
                 raise
             if pause > 1:
-                logger.warning("%s The worker keeps trying.", absence)
+                logger.warning("%s The worker keeps trying.", error)
             time.sleep(pause)
             pause = min(pause * 1.3, 15)
 
@@ -82,8 +82,8 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
     app.set_default()
     tasks.register(app)
     stopping = threading.Event()
-    advertiser = threading.Thread(
-        target=_advertise, args=[client, inventory, tasks.purger, stopping], name="advert", daemon=True
+    status_thread = threading.Thread(
+        target=_report_status, args=[client, inventory, tasks.purger, stopping], name="status", daemon=True
     )
 
     def shut_down(**_: object) -> None:
@@ -92,7 +92,7 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
 
     # Any receiver of this signal keeps Celery from taking over the logging.
     signals.setup_logging.connect(lambda **_: None, weak=False)
-    signals.worker_ready.connect(lambda **_: advertiser.start(), weak=False)
+    signals.worker_ready.connect(lambda **_: status_thread.start(), weak=False)
     signals.worker_shutting_down.connect(shut_down, weak=False)
     # The warning concerns pickled messages, and only JSON is accepted.
     warnings.filterwarnings("ignore", "You're running the worker with superuser")
@@ -109,24 +109,27 @@ def _take_tasks(client: Client, welcome: Welcome, inventory: Inventory, tasks: T
     ).start()
 
 
-def _advertise(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
+def _report_status(client: Client, inventory: Inventory, purger: Purger, stopping: threading.Event) -> None:
     backends, looked = capabilities.backends(), time.monotonic()
     slots = 0 if WORKER.devices_only else min(max(len(os.sched_getaffinity(0)) // 2, 2), 16)
-    last_refusal, examiner = "", HealthChecker(inventory)
+    last_refusal, health_checker = "", HealthChecker(inventory)
     while not stopping.is_set():
         inventory.changed.clear()
         if time.monotonic() > looked + _READINESS_SECONDS:
             backends, looked = capabilities.backends(), time.monotonic()
         try:
-            advert = WorkerStatus(
-                prepare_slots=slots, backends=backends, devices=inventory.reports(), health_checks=examiner.results
+            status = WorkerStatus(
+                prepare_slots=slots,
+                backends=backends,
+                devices=inventory.reports(),
+                health_checks=health_checker.results,
             )
-            wishes = StatusReply.model_validate(client.post("/worker/advert", advert, timeout=10))
-            examiner.begin(wishes.health_checks)
-            purger.catch_up(wishes)
+            reply = StatusReply.model_validate(client.post("/worker/advert", status, timeout=10))
+            health_checker.begin(reply.health_checks)
+            purger.catch_up(reply)
         except Unreachable:
-            logger.debug("The server did not take the advert")
+            logger.debug("The server did not take the status report")
         except Refused as refusal:
             if (reason := in_words(refusal.findings)) != last_refusal:
                 logger.error("The server refuses this worker: %s", last_refusal := reason)
-        inventory.changed.wait(_ADVERT_SECONDS)
+        inventory.changed.wait(_STATUS_SECONDS)

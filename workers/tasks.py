@@ -23,7 +23,7 @@ from workers.attempts.diagnosis import Diagnosis
 from workers.cache import hashes
 from workers.cache.entries import Cache, remove_tree
 from workers.cache.eviction import Evictor
-from workers.cache.usage import Usage
+from workers.cache.usage import CacheUsage
 from workers.devices import purge
 from workers.devices.inventory import Inventory
 from workers.host.context import Context, Stopped
@@ -51,7 +51,7 @@ class Tasks:
         self._closing = threading.Event()
         self._evictor = Evictor(home, ("teams/*/*", "shared/*"), WORKER.cache_bytes)
         self._evictor.clear_leftovers()
-        self._usage = Usage(home)
+        self._usage = CacheUsage(home)
         self.purger = Purger(client, inventory, home, self._evictor, self._usage)
         remove_tree(self._scratch)
         self._scratch.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ class Tasks:
         except Exception as error:
             _record_failure(outcome, error, reporter)
             if outcome.status == "failed":
-                # In case a damaged file was the cause, the next attempt reads what it takes from the caches.
+                # A damaged file may have been the cause, so the next attempt hashes the cached files again.
                 hashes.forget()
         finally:
             reporter.finish(outcome)
@@ -102,7 +102,7 @@ class Tasks:
 
     @contextlib.contextmanager
     def _holding(self, assignment: Assignment) -> Iterator[Callable[[Path], None]]:
-        """Gives a function that keeps an item of the caches while the task runs, and notes whom it serves."""
+        """Yields a function that protects a cache item during the task, and records which job or version used it."""
         name = f"job-{assignment.job}" if isinstance(assignment, JobAssignment) else f"version-{assignment.version}"
         with self._evictor.holding() as hold, self._usage.recording(assignment.team, name) as note:
 

@@ -56,7 +56,7 @@ class Bench:
         exported = self.export(precision, keep)
         order = ExposeRequest(
             export=exported.parents[1],
-            lowered=exported if precision else None,
+            quantized=exported if precision else None,
             target_precision=precision,
             keep_float=list(keep),
             signature=self.signature,

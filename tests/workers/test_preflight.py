@@ -12,9 +12,8 @@ from workers.backends.qualcomm import sdks
 from workers.host.context import Context
 from workers.preflight import checks, elf, linking, survey
 from workers.preflight.contents import Bundle
-from workers.preflight.needs import Context as ContextBinary
-from workers.preflight.needs import Dsp, Gpu, Needs, Registry
-from workers.preflight.verdicts import Subject
+from workers.preflight.needs import ContextBinary, Dsp, Gpu, Needs, Registry
+from workers.preflight.results import CheckInput
 from workers.toolchains import glibc
 
 SYSTEM = "libc.so.6 libm.so.6 libdl.so.2 librt.so.1 libpthread.so.0 libstdc++.so.6 libgcc_s.so.1 ld-linux-aarch64.so.1"
@@ -37,7 +36,9 @@ def verdicts(files, platform=None, *, soc="SM8650", needs=None, paths=PATHS, spa
     facts = {name: value for name, value in (HEALTHY | said).items() if value is not None}
     bundle = Bundle(files, ["runner"], paths, needs or Needs())
     return dict(
-        checks.make(Subject(bundle, platform or linux("2.36", "3.4.30"), socs.find(soc), survey.Survey(facts), *space))
+        checks.make(
+            CheckInput(bundle, platform or linux("2.36", "3.4.30"), socs.find(soc), survey.Survey(facts), *space)
+        )
     )
 
 

@@ -1,4 +1,4 @@
-"""One attempt at one task: all that the stages work with."""
+"""Holds what the stages need during one attempt at one task: the assignment, caches, files and reporter."""
 
 import contextlib
 import time
@@ -28,16 +28,16 @@ Kind_co = TypeVar("Kind_co", bound=Assignment, covariant=True)
 
 @dataclass
 class Step:
-    """A running stage. It counts as cached if it looked things up and found them all."""
+    """Tracks one running stage. The stage counts as cached if it made cache lookups and all of them hit."""
 
     context: Context
     hits: list[bool] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
     stage: Stage | None = None  # What the server is told.
-    went_well: Callable[[], object] = lambda: None
+    on_success: Callable[[], object] = lambda: None
 
     def wait_for(self, future: Future[Value]) -> Value:
-        """The wait is the other stage's time, not this one's."""
+        """Returns the result of a concurrent stage. The wait is not counted in this stage's duration."""
         began = time.monotonic()
         try:
             return self.context.result_of(future)
@@ -45,19 +45,24 @@ class Step:
             self.started += time.monotonic() - began
 
     def cached(self, cache: Cache, kind: str, ingredients: object, make: Callable[[Path], None]) -> Path:
+        """Returns the folder of a cache entry, calling `make` to fill it on a miss."""
+
         def make_beside_others(folder: Path) -> None:
             with using_processors(self.context):
                 make(folder)
 
         entry = cache.get(kind, ingredients, make_beside_others, self.context)
         self.hits.append(entry.cached)
-        self.went_well()
+        self.on_success()
         if entry.cached:
             self.context.log(f"Found the {kind} in the cache")
         return entry.folder
 
     def run(self, cache: Cache, kind: str, program: Program[Reply], request: BaseModel) -> tuple[Path, Reply]:
-        """Every path in a request is named after its content, so the request is its own cache key."""
+        """Runs a sandboxed program unless its result is cached, and returns its folder and its reply.
+
+        Every path in a request is named after its content, so the request can serve as the cache key.
+        """
         ingredients = [program.key, request]
         folder = self.cached(cache, kind, ingredients, lambda folder: program.run(request, folder, self.context))
         return folder, program.reply_in(folder)
@@ -84,8 +89,9 @@ class Attempt(Generic[Kind_co]):
 
     @contextlib.contextmanager
     def stage(self, name: StageName, context: Context | None = None) -> Iterator[Step]:
+        """Runs the block as a stage: reports its status and duration to the server, and diagnoses a failure."""
         stage = Stage(name=name, status="running")
-        step = Step(context or self.context(name), stage=stage, went_well=lambda: self.diagnosis.take(name))
+        step = Step(context or self.context(name), stage=stage, on_success=lambda: self.diagnosis.take(name))
         step.context.check()
         self.reporter.update(stage)
         stage.status = "failed"

@@ -14,7 +14,10 @@ from workers.sandbox.programs import Program, Reply
 
 
 class ConcurrentRun(Generic[Reply]):
-    """Its log lines wait until `result` is called, so that a failure is diagnosed from one program's lines alone."""
+    """Starts the program at once. `result` waits for it.
+
+    Its log lines are held back until `result` is called, so that a failure is diagnosed from one program's lines alone.
+    """
 
     def __init__(self, step: Step, cache: Cache, kind: str, program: Program[Reply], request: BaseModel) -> None:
         self._step, self._own_step = step, Step(Context(self._log))
@@ -41,7 +44,7 @@ class ConcurrentRun(Generic[Reply]):
             self._waiting_lines = None
         made = self._step.context.result_of(self._future)
         self._step.hits += self._own_step.hits
-        self._step.went_well()
+        self._step.on_success()
         return made
 
     def _log(self, line: str) -> None:

@@ -29,11 +29,17 @@ class Diagnosis:
             self._ends.setdefault(label, collections.deque(maxlen=_MOST_LINES)).append(line)
 
     def take(self, label: str) -> list[str]:
-        """Also called after a step that succeeded, whose complaints are not the cause of a later failure."""
+        """Returns the output collected for a stage, and forgets it.
+
+        It is also called after a step succeeds, because that step's warnings are not the cause of a later failure.
+        """
         return [*self._starts.pop(label, ()), *self._ends.pop(label, ())]
 
     def of(self, label: str, reported: list[Finding]) -> list[Finding]:
-        """What the step reported stays, under its cause: it knows the job, and scripts may look for its id."""
+        """Returns the findings for a failed stage: the causes found in its output, and then what the step reported.
+
+        The step's own findings are kept, because they describe this job and scripts may look for their ids.
+        """
         output = (f"{line}\n" for line in self.take(label))
         reported = [self._with_usable_retry(finding) for finding in reported]
         if not reported or reported[0].certainty == "certain":
@@ -67,6 +73,7 @@ class Diagnosis:
         return finding if is_usable else finding.model_copy(update={"retry": None})
 
     def _can_change(self, changes: Changes) -> bool:
+        """Whether this job could be retried with `changes`, and whether they would change anything."""
         if not self._job:
             return False
         request, inspection = self._job.request, self._job.inspection

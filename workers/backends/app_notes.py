@@ -1,4 +1,4 @@
-"""What a backend tells the makers of an app about a model that it compiled. The bundle's README sets it out."""
+"""Defines the notes that tell app developers how to load a compiled model. The bundle's README shows them."""
 
 import json
 import posixpath
@@ -14,8 +14,8 @@ Language = Literal["kotlin", "python", "cpp", "c"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shipped:
-    """The job that a note is about."""
+class BundledJob:
+    """The model, settings and runtime of the job that an app note describes."""
 
     system: OperatingSystem  # Of the device that the job was for, even where a simulator stood in.
     model: str  # Its main file, by its path in the bundle.
@@ -43,7 +43,10 @@ class Shipped:
 
 @dataclass(frozen=True, kw_only=True)
 class AppNote:
-    """For Linux. Python code runs in the bundle's folder, and turns the list `inputs` into the list `outputs`."""
+    """Tells how a Linux app loads the model.
+
+    Python code runs in the bundle's folder, and turns the list `inputs` into the list `outputs`.
+    """
 
     packages: Sequence[str] = ()  # For pip or, on Android, Gradle. Empty where none is published.
     language: Language
@@ -60,7 +63,7 @@ class AndroidNote(AppNote):
 
 
 def literal(text: str, language: Language) -> str:
-    """A model's names may hold anything."""
+    """Returns `text` as a string literal of that language. A model's names may contain any character."""
     written = json.dumps(text, ensure_ascii=False)
     return written.replace("$", r"\$") if language == "kotlin" else written
 
@@ -69,11 +72,11 @@ def literals(texts: Iterable[str], language: Language) -> str:
     return ", ".join(literal(text, language) for text in texts)
 
 
-def other_build(framework: str, ran: str, published: str) -> list[str]:
-    """The remark for a job whose runtime was not the release that the note names."""
-    if ran == published:
+def other_build(framework: str, used: str, published: str) -> list[str]:
+    """Returns a remark if the job's runtime was not the published release that the note names."""
+    if used == published:
         return []
     return [
-        f"The job's {framework} was not the published {published}, but {ran}. To ship what was measured, use that "
+        f"The job's {framework} was not the published {published}, but {used}. To ship what was measured, use that "
         "build instead."
     ]

@@ -1,4 +1,4 @@
-"""What a backend supplies. The pipeline does the rest, the same way for all."""
+"""Defines the interface that a backend implements. The pipeline does the rest, the same way for all backends."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from edgeweb.common.socs import Soc
 from edgeweb.protocol.backends import BackendInfo, OptionValue
 from edgeweb.protocol.devices import Platform
 from edgeweb.protocol.results import OperatorTime
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.runtime import Runtime
 from workers.exchange.messages import EXPORTED, Export, ExportRequest
 from workers.exchange.tuning import Tuned
@@ -24,7 +24,7 @@ Options = Mapping[str, OptionValue]
 
 @dataclass(frozen=True)
 class Destination:
-    """All of a job that decides its exporter and its runtime."""
+    """The parts of a job that decide which exporter and runtime it gets."""
 
     soc: Soc
     place: Literal["device", "this machine", "simulator"]
@@ -89,14 +89,20 @@ class Compiled:
 
 
 class Backend(abc.ABC):
-    """`exporter` and `runtime` install nothing, and raise NotReady for what the operator has yet to supply."""
+    """Exports models for one framework and accelerator, and provides the runtime that runs them.
+
+    `exporter` and `runtime` install nothing. They raise NotReady if the administrator has yet to supply something.
+    """
 
     # What the engine writes to out/ when it profiles.
     profile_files: Sequence[str] = (protocol.PROFILE,)
 
     @abc.abstractmethod
     def describe(self) -> BackendInfo:
-        """Its `formats` are those that it reads natively. Readiness is filled in by readiness.py."""
+        """Describes the backend, listing only the formats that it reads without conversion.
+
+        readiness.py fills in the readiness fields.
+        """
 
     @abc.abstractmethod
     def exporter(self, destination: Destination) -> Exporter: ...
@@ -109,19 +115,25 @@ class Backend(abc.ABC):
         """Reads the engine's profile, in any order and without shares. Raises ValueError if it is malformed."""
 
     @abc.abstractmethod
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
-        """How an app on `job.system` loads the model as the runner did. An AndroidNote for Android."""
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
+        """Tells how an app on `job.system` loads the model as the runner did.
+
+        For Android, it returns an AndroidNote.
+        """
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:
-        """For the check stage. It is read from the model's files, and not from what the exporter was asked for."""
+        """Returns what the model needs of a device, for the check stage.
+
+        It is read from the model's files, and not from what the exporter was asked for.
+        """
         return Needs()
 
     def simulator(self, precision: str) -> SandboxMounts:
-        """What a run on the simulator needs of the worker's machine, beyond the files that it is pushed."""
+        """Returns the worker's folders and variables that a run on the simulator needs, beyond its pushed files."""
         return SandboxMounts()
 
     def setups(self) -> dict[str, Options]:
-        """The options that change what the worker must have, by a name for people. The default comes first."""
+        """Returns the sets of options that need different software on the worker, by display name, default first."""
         return {"": {}}
 
 

@@ -1,4 +1,4 @@
-"""What all backends have in common that run on any 64-bit CPU."""
+"""Builds the description that is shared by all backends for a 64-bit CPU."""
 
 from edgeweb.common import socs
 from edgeweb.protocol.backends import BackendInfo, Option, Precision, Readiness

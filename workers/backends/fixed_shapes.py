@@ -1,4 +1,4 @@
-"""A compiler for an NPU, and TVM, plan memory for one shape."""
+"""Refuses inputs whose shapes vary, because NPU compilers and TVM plan memory for one shape."""
 
 from edgeweb.common.findings import problem
 from edgeweb.modelfiles.signatures import Signature

@@ -1,4 +1,4 @@
-"""One time for each operator, out of a profile of several runs."""
+"""Reduces a profile of several runs to one time for each operator."""
 
 import statistics
 from collections.abc import Iterable, Mapping
@@ -10,7 +10,7 @@ Times = Mapping[tuple[str, str], float]
 
 
 def warm_medians(runs: Iterable[Times]) -> list[OperatorTime]:
-    """The first run pays for allocations, so it counts only when it is the only one."""
+    """Returns each operator's median time. The first run allocates memory, so it counts only if it is the only one."""
     filled = [run for run in runs if run]
     warm = filled[1:] or filled
     return [

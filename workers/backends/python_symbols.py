@@ -12,6 +12,6 @@ _PYTHON = ("Py", "_Py")
 
 
 def placeholders(libraries: list[Path]) -> str:
-    """C source."""
+    """Returns C source that defines each Python symbol which the libraries need."""
     names = {name for library in libraries for name in elf.undefined_symbols(library) if name.startswith(_PYTHON)}
     return "".join(f"char {name}[1024];\n" for name in sorted(names))

@@ -33,7 +33,7 @@ _SYSTEMS = (
 class Probe:
     case: Case
     toolkits: Sequence[Toolkit] = ()  # What such a job installs.
-    lacks: Sequence[MissingRequirement] = ()
+    unmet: Sequence[MissingRequirement] = ()
 
     @property
     def label(self) -> str:
@@ -49,7 +49,8 @@ def runtime_on_this_machine(backend: Backend) -> Runtime:
     return backend.runtime(Destination(socs.require(HOST_SOC), "this machine", this_machine(), options))
 
 
-def advert(backend: Backend) -> BackendInfo:
+def describe_with_readiness(backend: Backend) -> BackendInfo:
+    """Returns the backend's description with its readiness filled in, as the worker reports it to the server."""
     info, cases = backend.describe(), [probe.case for probe in probes(backend)]
     default = next(iter(backend.setups().values()))
 
@@ -59,7 +60,7 @@ def advert(backend: Backend) -> BackendInfo:
         return Readiness(ready=best.ready, missing=best.missing, fix=best.fix)
 
     parts: list[Part] = ["export", "device", "simulator"] if info.simulator else ["export", "device"]
-    # Where a part's cases all agree, its general readiness says it all.
+    # Cases are listed only for a part in which they differ.
     varied = [part for part in parts if len({case.missing for case in cases if case.part == part}) > 1]
     found: dict[str, object] = {part: general(part) for part in parts}
     return info.model_copy(update={**found, "cases": [case for case in cases if case.part in varied]})
@@ -93,15 +94,15 @@ def _probes_of(backend: Backend, setup: str, chosen: Options) -> Iterator[Probe]
         if system.os in info.systems
     ]
     linux = [probe for probe in systems if probe.case.os == "linux"]
-    if linux and linux[0].lacks == linux[1].lacks:
+    if linux and linux[0].unmet == linux[1].unmet:
         any_linux = linux[1].case.model_copy(update={"name": case("device", "Linux").name})
-        systems[-2:] = [Probe(any_linux, [*linux[0].toolkits, *linux[1].toolkits], linux[1].lacks)]
+        systems[-2:] = [Probe(any_linux, [*linux[0].toolkits, *linux[1].toolkits], linux[1].unmet)]
     yield from systems
 
 
 def _try(case: Case, toolkits: Callable[[], Sequence[Toolkit]]) -> Probe:
     try:
         return Probe(case, toolkits())
-    except NotReady as absence:
-        words = {"ready": False, "missing": absence.missing, "fix": absence.fix}
-        return Probe(case.model_copy(update=words), lacks=absence.lacks)
+    except NotReady as not_ready:
+        words = {"ready": False, "missing": not_ready.missing, "fix": not_ready.fix}
+        return Probe(case.model_copy(update=words), unmet=not_ready.unmet)

@@ -1,4 +1,4 @@
-"""A framework's native side: the libraries that go to a device, and how the runner is built against them."""
+"""Defines a framework's native side: the libraries that go to a device, and how the runner is built against them."""
 
 import abc
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ WARNINGS = ("-Wall", "-Wextra")
 class Libraries:
     toolkit: Toolkit
     patterns: Sequence[str] = ("*.so*",)
-    # Set for those that may not be passed on, to where a person finds them. They are kept out of downloads.
+    # For libraries that may not be redistributed: where a user finds them. They are left out of downloads.
     licensed_from: str = ""
 
     def files(self, context: Context) -> list[Path]:
@@ -48,7 +48,7 @@ class Engine(abc.ABC):
 
 @dataclass(frozen=True)
 class CEngine(Engine):
-    """One that opens its runtime by name, and so links only the C library."""
+    """An engine in C that opens its runtime with dlopen, and so links only the C library."""
 
     sources: Path
     headers: tuple[Toolkit, str] | None = None  # With the folder in it.
@@ -89,7 +89,7 @@ class Runtime:
     settings: Sequence[tuple[str, str]] = ()  # Lines of the manifest.
     variables: Mapping[str, str] = field(default_factory=dict)  # protocol.RUN_FOLDER in a value is filled in.
     texts: Mapping[str, str] = field(default_factory=dict)  # Small files, by their path on the device.
-    # Whether it loads the system's own libraries, such as a driver, which a carried glibc cannot.
+    # Whether it loads the system's own libraries, such as a driver. It then cannot run on a bundled glibc.
     tied_to_system: bool = False
     driver_log: str = ""  # A pattern for the lines of the system's log that bear on a failed run.
     timed: bool = True  # False for a simulator that only checks the outputs.
@@ -126,6 +126,6 @@ class BuiltRunner:
         return {"warmup": request.warmup, "runs": min(request.run_count, protocol.MAX_RUNS)}
 
     def settings(self, request: DeployRequest) -> protocol.Settings:
-        """The manifest's lines that no graph or workload decides."""
+        """Returns the lines of the runner's manifest that do not depend on the graph or the workload."""
         limits = [*self.run_counts(request).items(), ("seconds", request.measuring_seconds)]
         return [*limits, ("threads", request.threads), ("profile", int(self.runtime.timed)), *self.runtime.settings]

@@ -1,4 +1,4 @@
-"""The folder that runs on a device, and the archive in which a user gets it."""
+"""Packs the folder that runs on a device into the archive that a user downloads."""
 
 import contextlib
 import struct
@@ -24,7 +24,7 @@ def is_program(name: str, command: Sequence[str]) -> bool:
 
 
 def pack(archive: Path, files: Mapping[str, Path], command: Sequence[str], context: Context) -> None:
-    """The same files always give the same bytes."""
+    """Writes the archive. The same files always give the same bytes."""
     with (
         archive.open("wb") as raw,
         contextlib.closing(_Gzip(raw)) as compressed,
@@ -40,7 +40,10 @@ def pack(archive: Path, files: Mapping[str, Path], command: Sequence[str], conte
 
 
 class _Gzip:
-    """Stores the blocks that would hardly shrink. Weights are most of a bundle, and gzip spends seconds on them."""
+    """A gzip writer that leaves blocks uncompressed if they would hardly shrink.
+
+    Weights are most of a bundle, and gzip would spend seconds on them.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._checksum, self._size = file, 0, 0

@@ -1,4 +1,4 @@
-"""Describes a bundle. It names no job, so that jobs which differ in nothing else share one."""
+"""Builds a bundle's manifest, README and replay script. They name no job, so identical jobs share one bundle."""
 
 import contextlib
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from pathlib import Path
 from edgeweb.protocol.results import Result
 from edgeweb.protocol.tasks import JobAssignment
 from workers.backends import registry
-from workers.backends.app_notes import Shipped
+from workers.backends.app_notes import BundledJob
 from workers.backends.base import Destination, ExportedGraph
 from workers.backends.runtime import BuiltRunner
 from workers.bundle import replay
@@ -28,7 +28,7 @@ def describe(
 ) -> BundleDescription:
     request, first = assignment.request, next(iter(graphs.values()))
     backend, signature = registry.require(request.backend), first.request.signature
-    job = Shipped(
+    job = BundledJob(
         system=assignment.target.platform.os,
         model=first.main,
         model_files=[name for graph in graphs.values() for name in graph.files],
@@ -76,7 +76,7 @@ def describe(
 
 
 def _own_version() -> dict[str, str]:
-    """A checkout that was never installed has none."""
+    """Returns edgeweb's version, which a checkout that was never installed does not have."""
     with contextlib.suppress(metadata.PackageNotFoundError):
         return {"edgeweb": metadata.version("edgeweb")}
     return {}

@@ -38,7 +38,7 @@ def described(reference: Reference, state: CarriedState | None) -> HiddenState |
 
 
 def initial_values(state: HiddenState) -> Iterator[list[str]]:
-    """The rows of a table."""
+    """Yields the README's table rows: each state tensor's input, output and initial value."""
     for each in state.tensors:
         place = f"{each.size} bytes at offset {each.offset} of `{state.initial_file}`"
         yield [f"`{each.input}`", f"`{each.output}`", "Zeros" if each.all_zeros else place]

@@ -76,7 +76,7 @@ def applied_to(spec: TensorSpec, stated: str) -> ImageSteps:
 
 
 def in_words(steps: ImageSteps) -> Iterator[str]:
-    """One step at a time."""
+    """Yields the preprocessing steps as sentences for the README."""
     sources = [channel.source for channel in steps.channels]
     seen = "Decode the image to 8-bit sRGB as a viewer shows it, with its EXIF rotation applied."
     if "alpha" not in sources:

@@ -1,4 +1,4 @@
-"""A bundle's manifest.json: all that is in it, and all that went into it. It names no job, time or worker."""
+"""Defines a bundle's manifest.json: its files, and the settings that made them. It names no job, time or worker."""
 
 from typing import Literal
 
@@ -29,7 +29,7 @@ class Commands(BaseModel):
 
 
 class Usage(BaseModel):
-    """What a workload knows about how its model is fed. Manifest has the same fields."""
+    """The fields of the manifest that the workload fills in, about how the model's inputs are made."""
 
     run: dict[str, int | float] = {}
     state: dict[str, str] = {}
@@ -45,7 +45,7 @@ class Manifest(BaseModel):
     platform: Platform  # Of whatever starts the runner.
     place: Literal["device", "host", "simulator"]
     precision: str
-    keep_float: list[str] = []  # The layers that were spared that precision.
+    keep_float: list[str] = []  # The layers that were kept in float.
     route: list[str]
     tuned: bool
     options: dict[str, OptionValue]
@@ -66,7 +66,7 @@ class Manifest(BaseModel):
 
 
 class BundleDescription(BaseModel):
-    """With the files of the run, all that packing needs."""
+    """The manifest, README and replay script that are packed together with the run's files."""
 
     manifest: Manifest
     readme: str

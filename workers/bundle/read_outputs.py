@@ -61,7 +61,10 @@ def read_tensors(path: Path) -> list[Tensor]:
 
 
 def by_name(tensors: list[Tensor], names: list[str]) -> dict[str, Tensor]:
-    """As in a job's outputs.npz: samples stack on a new first axis or, if their shapes differ, become NAME/0, ..."""
+    """Groups the tensors by output name.
+
+    As in a job's outputs.npz: samples stack on a new first axis or, if their shapes differ, become NAME/0, ...
+    """
     if not tensors or len(tensors) % len(names):
         raise ValueError(f"{len(tensors)} tensors are not whole samples of {len(names)}")
     named = {}
@@ -97,7 +100,7 @@ def read_npz(path: Path) -> dict[str, Tensor]:
 
 
 def difference(found: Tensor | None, wanted: Tensor | None) -> str:
-    """Empty if they are the same, bit for bit."""
+    """Describes how two tensors differ. Empty if they are the same, bit for bit."""
     if found == wanted:
         return ""
     if found is None or wanted is None:

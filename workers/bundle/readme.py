@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from edgeweb.common.units import plural
 from edgeweb.modelfiles.signatures import TensorSpec
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob
 from workers.bundle import hidden_state, image_steps
 from workers.bundle.manifest import JOB_OUTPUTS, MANIFEST, READER, Manifest
 from workers.toolchains.ndk import ABIS
@@ -31,8 +31,8 @@ _STATE_IN_APP = (
 _PLACES = {"device": "a device", "host": "the worker's own machine", "simulator": "a simulator"}
 
 
-def readme(manifest: Manifest, job: Shipped, note: AppNote, simulator: SandboxMounts) -> str:
-    """`simulator` is what the run had of the worker's machine."""
+def readme(manifest: Manifest, job: BundledJob, note: AppNote, simulator: SandboxMounts) -> str:
+    """Returns the README's text. `simulator` has the worker's folders and variables that a simulated run used."""
     kept = f" but for {plural(len(manifest.keep_float), 'layer')} in float" if manifest.keep_float else ""
     blocks = [
         f"# {job.model_name} for {manifest.soc}, by {manifest.backend}",
@@ -109,7 +109,7 @@ def _preprocessing(manifest: Manifest) -> Iterator[str]:
         yield "\n".join(f"{number}. {step}" for number, step in enumerate(image_steps.in_words(steps), 1))
 
 
-def _linux(note: AppNote, job: Shipped) -> Iterator[str]:
+def _linux(note: AppNote, job: BundledJob) -> Iterator[str]:
     if note.packages:
         yield _fenced("sh", [f"pip install {' '.join(note.packages)}"])
     if len(job.model_files) > 1:
@@ -118,7 +118,7 @@ def _linux(note: AppNote, job: Shipped) -> Iterator[str]:
         yield "In this folder, with `inputs` as a list of NumPy arrays:"
 
 
-def _android(note: AndroidNote, manifest: Manifest, job: Shipped) -> Iterator[str]:
+def _android(note: AndroidNote, manifest: Manifest, job: BundledJob) -> Iterator[str]:
     abi = ABIS.get(manifest.platform.abi, "") if manifest.platform.os == "android" else ABIS["aarch64"]
     gradle = ["android {", f'    defaultConfig {{ ndk {{ abiFilters += "{abi}" }} }}']
     gradle += ["    packaging { jniLibs { useLegacyPackaging = true } }", "}"] if note.extracted else ["}"]

@@ -12,7 +12,7 @@ _BY_HAND = {"adb": "/data/local/tmp/bundle", "ssh": "edgeweb-bundle"}
 
 
 def script(manifest: Manifest, loader: str) -> str:
-    """`loader` is the system's file that starts the runner, if it needs one."""
+    """Returns the text of replay.sh. `loader` is the dynamic loader that the runner needs, if any."""
     kind = f"{manifest.platform.os.capitalize()} {manifest.platform.abi}"
     facts = {"abi": manifest.platform.abi, "built_for": kind, "loader": loader, "place": manifest.place}
     lines = [

@@ -20,7 +20,8 @@ ssh_pull() {
     { while read -r line && [ "$line" != @replay@ ]; do :; done; cat; } <"$scratch/pulled" >"$2"
 }
 
-# Prints what a script tells with `tell`. An old adbd gives no exit status, and ends its lines as a terminal does.
+# Runs a script on the device, and prints what it passes to `tell`. An old adbd gives no exit status, and ends lines
+# with CR LF.
 ask() {
     "${way}_shell" "tell() { echo; echo \"@replay@\$*\"; }; $1" 2>"$scratch/said" | tr -d '\r' | sed -n 's/^@replay@//p'
 }

@@ -1,4 +1,4 @@
-"""Folders that are made once and found again by what went into them."""
+"""Implements a cache of folders, each keyed by the inputs that made it."""
 
 import contextlib
 import hashlib
@@ -29,7 +29,7 @@ class Cache:
     """One team's entries, or the shared ones that hold no model."""
 
     def __init__(self, root: Path, hold: Callable[[Path], None] = lambda path: None) -> None:
-        """`hold` keeps an entry from being evicted."""
+        """`hold` is called with each entry that is used, to protect it from eviction."""
         self.root = root
         self._hold = hold
 
@@ -85,7 +85,7 @@ def digest(ingredients: object) -> str:
 
 
 def remove(path: Path) -> None:
-    """A file or a folder."""
+    """Removes a file or a folder, if it can."""
     remove_tree(path)
     with contextlib.suppress(OSError):
         path.unlink()

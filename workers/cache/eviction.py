@@ -28,14 +28,14 @@ class _Item:
 
 
 class Evictor:
-    """An item is a file or a folder in one of the `shelves`, which are patterns under `home`.
+    """An item is a file or a folder in one of the `folders`, which are patterns under `home`.
 
     A home has one worker, so this process alone knows what is in use.
     """
 
-    def __init__(self, home: Path, shelves: Sequence[str], limit: int) -> None:
+    def __init__(self, home: Path, folders: Sequence[str], limit: int) -> None:
         self._home = home
-        self._shelves = shelves
+        self._folders = folders
         self._limit = limit
         self._held: collections.Counter[Path] = collections.Counter()
         self._lock = threading.Lock()
@@ -43,7 +43,10 @@ class Evictor:
 
     @contextlib.contextmanager
     def holding(self) -> Iterator[Callable[[Path], None]]:
-        """Gives a function that keeps an item until the block ends. Call it before looking whether the item exists."""
+        """Yields a function that protects an item from eviction until the block ends.
+
+        Call that function before checking whether the item exists.
+        """
         own: collections.Counter[Path] = collections.Counter()
 
         def hold(path: Path) -> None:
@@ -55,18 +58,18 @@ class Evictor:
             yield hold
         finally:
             with self._lock:
-                # An entry then leaves before those that it was made from, and never meets a remake of them.
+                # Marked in reverse, so that an entry is evicted before the entries that it was made from.
                 for path in reversed(own):
                     _mark_used(path)
                 self._held -= own
 
     def clear_leftovers(self) -> None:
-        """What a worker that was killed had half made or half removed. For when no task runs."""
+        """Removes the half-made and half-removed items of a worker that was killed. Call it only while no task runs."""
         for path in self._listed("*.partial"):
             remove(path)
 
     def trim(self) -> int:
-        """Returns the bytes that it freed."""
+        """Evicts the least recently used items until the cache is within its limit. Returns the bytes freed."""
         with self._trimming:
             items = sorted(self._items(self._home), key=lambda item: item.last_use)
             # A fetched file and an entry are often links to one file, which takes its space until both have gone.
@@ -89,7 +92,7 @@ class Evictor:
         return all(evicted)
 
     def _listed(self, pattern: str) -> list[Path]:
-        return [path for shelf in self._shelves for path in self._home.glob(f"{shelf}/{pattern}")]
+        return [path for shelf in self._folders for path in self._home.glob(f"{shelf}/{pattern}")]
 
     def _items(self, folder: Path) -> Iterator[_Item]:
         for path in self._listed("*"):
@@ -121,7 +124,10 @@ def _mark_used(path: Path) -> None:
 
 
 def _last_use(path: Path) -> int:
-    """Measuring a folder changes its access time, and a file's other time vouches for its remembered hash."""
+    """Returns a folder's modification time or a file's access time.
+
+    Listing a folder changes its access time, and changing a file's modification time would invalidate its cached hash.
+    """
     status = path.stat()
     return status.st_mtime_ns if stat.S_ISDIR(status.st_mode) else status.st_atime_ns
 

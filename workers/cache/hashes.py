@@ -1,4 +1,4 @@
-"""Files' hashes, remembered for as long as the files are not written to, so that checking a cache costs little."""
+"""Caches the hashes of files until they are written to, so that checking a cache entry costs little."""
 
 import contextlib
 from pathlib import Path
@@ -22,7 +22,7 @@ def of(path: Path) -> str:
 
 
 def readable(path: Path) -> str | None:
-    """None for a file that is missing or cannot be read."""
+    """Returns the file's hash, or None if it is missing or cannot be read."""
     try:
         return of(path)
     except OSError:
@@ -34,7 +34,7 @@ def remember(path: Path, sha256: str) -> None:
 
 
 def forget() -> None:
-    """A failing disk changes bytes without changing a file's time."""
+    """Forgets all hashes, since a failing disk can change a file's bytes without changing its time."""
     _known.clear()
 
 

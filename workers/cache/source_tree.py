@@ -20,7 +20,7 @@ from pathlib import Path
 
 ROOT, PACKAGES = Path(__file__).parents[2], ("edgeweb", "workers")
 # These start steps, pass their logs on and explain their failures. They decide nothing that is in a cache entry.
-_BYSTANDERS = ("workers.attempts.", "workers.host.context.")
+_EXEMPT_FROM_KEYS = ("workers.attempts.", "workers.host.context.")
 
 # Patterns take a small part of the time that parsing would, and the worker's first job waits for this.
 _FROM_IMPORT = re.compile(r"from +([\w.]+) +import +(\((?:#.*|[^)])*\)|.*)")
@@ -30,8 +30,8 @@ _INCLUDE = re.compile(rb'# *include +["<](?:[\w./-]*/)?([\w.-]+)[">]')
 _WORD = re.compile(r"\w+")
 
 
-def is_bystander(module: str) -> bool:
-    return f"{module}.".startswith(_BYSTANDERS)
+def is_exempt_from_keys(module: str) -> bool:
+    return f"{module}.".startswith(_EXEMPT_FROM_KEYS)
 
 
 class SourceTree:
@@ -84,9 +84,12 @@ class SourceTree:
         return owners
 
     def _files_of(self, module: str) -> Iterator[str]:
-        """Importing a module runs the packages above it too, but for the top one, which the sandbox leaves out."""
+        """Yields the files that importing a module runs: its own, and those of its packages below the top one.
+
+        The sandbox does not run the top package.
+        """
         parts = module.split(".")
-        for length in range(2, len(parts) + 1) if not is_bystander(module) else ():
+        for length in range(2, len(parts) + 1) if not is_exempt_from_keys(module) else ():
             stem = "/".join(parts[:length])
             yield from (file for file in (f"{stem}.py", f"{stem}/__init__.py") if file in self._files)
 
@@ -108,7 +111,7 @@ class SourceTree:
             yield from (each for each in self._files if each.endswith(scripts))
 
     def _data_named(self, names: set[str], package: str) -> Iterator[str]:
-        """The files with such a name, or in a folder with one. The package's own hide any others of the same name."""
+        """Yields the data files with such a name, or in a folder with one. Those in `package` hide any others."""
         for name in names & self._data_by_name.keys():
             files = self._data_by_name[name]
             yield from [file for file in files if self._data[file] == package] or files
@@ -123,7 +126,7 @@ class SourceTree:
 
 
 def _modules_named_in(text: str, file: str) -> set[str]:
-    """Some have an attribute's name at their end."""
+    """Returns the dotted names that the text imports or mentions. Some end with an attribute, and not a module."""
     modules = set(_DOTTED_NAME.findall(text))
     for origin, names in _FROM_IMPORT.findall(text):
         if dots := len(origin) - len(origin.lstrip(".")):

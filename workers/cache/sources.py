@@ -13,14 +13,17 @@ from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 
 from workers.cache import source_tree
-from workers.cache.source_tree import PACKAGES, ROOT, is_bystander
+from workers.cache.source_tree import PACKAGES, ROOT, is_exempt_from_keys
 
 _OUR_FOLDERS = tuple(f"{ROOT / package}/" for package in PACKAGES)
 _PLAIN = (str, bytes, int, float, type(None))
 
 
 class RunsElsewhere(abc.ABC):
-    """What runs code in another process. A step that uses one depends on that code, and not on what starts it."""
+    """An object that runs code in another process.
+
+    A step that uses one depends on the code that it runs, and not on the code that starts it.
+    """
 
     @property
     @abc.abstractmethod
@@ -76,7 +79,7 @@ class _Uses:
         kind = type(value)
         if isinstance(value, RunsElsewhere):
             self.constants.add(value.source_key)
-        elif _is_ours(kind.__module__) and not is_bystander(kind.__module__):
+        elif _is_ours(kind.__module__) and not is_exempt_from_keys(kind.__module__):
             # Which engine or compiler a step calls is known only from the objects that it holds.
             fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
             self.add([kind, getattr(value, "__dict__", {}), *(getattr(value, field.name, None) for field in fields)])
@@ -90,7 +93,7 @@ class _Uses:
     def _add_function(self, function: FunctionType) -> None:
         held = list(_held_by(function))
         module = function.__globals__.get("__name__", "")
-        if is_bystander(module):
+        if is_exempt_from_keys(module):
             self.add([value for value in held if callable(value)])  # It only wraps another function.
             return
         self.add([held, getattr(function, "__wrapped__", None)])
@@ -121,7 +124,7 @@ def _held_by(function: FunctionType) -> Iterator[object]:
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
-    """The globals, attributes and imports that it uses."""
+    """Yields the globals, attributes and imports that the code uses."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):

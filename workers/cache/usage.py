@@ -15,7 +15,7 @@ _MOST_RECORDS = 5000
 _NAME = re.compile(r"(job|version)-(\d+)")
 
 
-class Usage:
+class CacheUsage:
     """A record is a file named as `job-12` or `version-3`, with an item's path in the team's folder on each line."""
 
     def __init__(self, home: Path) -> None:
@@ -58,7 +58,10 @@ class Usage:
         return {self._caches / team / line for line in lines}
 
     def forget(self, team: str, names: Iterable[str]) -> bool:
-        """False if a task of one is still running, as it may on a worker that was cut off. That record stays."""
+        """Deletes the named records. Returns False if one stays because its task is still running.
+
+        That can happen on a worker that lost contact with the server.
+        """
         records = {self._records / team / name for name in names}
         with self._lock:
             for record in records - self._open.keys():

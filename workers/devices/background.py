@@ -12,7 +12,7 @@ _Arguments = ParamSpec("_Arguments")
 _RETRY_SECONDS = 5
 
 
-class Task:
+class BackgroundThread:
     """Starts `work` with a context that shares the parent's log but has a stop signal of its own."""
 
     def __init__(

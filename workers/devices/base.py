@@ -53,7 +53,7 @@ class Reply:
 
 
 class Link(Protocol):
-    """A way to reach a device. Paths are the device's own. Any call may raise LinkLost or Stopped."""
+    """A way to reach a device. Paths are those on the device. Any call may raise LinkLost or Stopped."""
 
     @property
     def folder(self) -> str:
@@ -68,7 +68,7 @@ class Link(Protocol):
     def push(self, source: Path, path: str, context: Context) -> None: ...
 
     def pull(self, path: str, destination: Path, context: Context) -> bool:
-        """False unless `path` is a plain file."""
+        """Copies a file from the device. Returns False unless `path` is a plain file."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Device:
 
 @dataclass(frozen=True)
 class DeviceEndpoint:
-    """A device at one address. Two sightings with one boot id are the same device."""
+    """A device at one address. Two endpoints with one boot id are the same device."""
 
     device: Device
     boot_id: str = ""

@@ -28,7 +28,7 @@ def probe(link: Link, context: Context, folder: str = "") -> Facts:
 
 
 def parse(output: str) -> Facts:
-    """The values of a repeated name are joined by spaces, as are the entries of a device tree's list."""
+    """Parses NAME=VALUE lines. The values of a repeated name, or of a device tree's list, are joined by spaces."""
     facts: dict[str, str] = {}
     for line in output.split("\n"):
         name, equals, value = line.replace("\0", " ").partition("=")
@@ -67,7 +67,7 @@ def free_bytes(link: Link, context: Context) -> int | None:
 
 
 def refreshed(device: Device, context: Context) -> Device:
-    """With what changes while a device stays attached."""
+    """Returns the device with its free space, battery and temperature read again."""
     report = device.report.model_copy(update={"free_bytes": free_bytes(device.link, context)})
     return sensed(Device(report, device.link), context)
 
@@ -117,7 +117,7 @@ def _distribution(facts: Facts) -> str:
 
 
 def _android_platform(facts: Facts) -> Platform:
-    # The kernel's word will not do: many 64-bit chips run a 32-bit Android.
+    # The kernel's architecture is not enough: many 64-bit chips run a 32-bit Android.
     abi = facts.get("ro.product.cpu.abi") or facts.get("machine", "")
     return Platform(os="android", abi=tidy(_ANDROID_ABIS.get(abi, abi)), libc="bionic")
 
@@ -139,6 +139,7 @@ def _newest(versions: str) -> str | None:
 
 
 def _obstacle(facts: Facts) -> str:
+    """Returns why edgeweb cannot use the device, or an empty string."""
     if not facts.get("machine"):
         return "Its shell did not run edgeweb's probe. It needs a POSIX shell that asks for no password, and uname."
     if not facts.get("sha256sum", "").startswith(hashlib.sha256().hexdigest()):

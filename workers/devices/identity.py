@@ -23,7 +23,7 @@ def fingerprint(*parts: str, length: int = 6) -> str:
 
 @functools.cache
 def host_id() -> str:
-    """A hash, because the machine id itself is meant to stay on the machine."""
+    """Returns this machine's hardware id. It is a hash, because the machine id itself is meant to stay private."""
     for path in ("/etc/machine-id", "/var/lib/dbus/machine-id"):
         with contextlib.suppress(OSError):
             if machine_id := Path(path).read_text().strip():
@@ -32,7 +32,7 @@ def host_id() -> str:
 
 
 def from_facts(facts: Mapping[str, str]) -> str | None:
-    """None if the device knows nothing that tells it from others of its kind."""
+    """Returns an id from the device's serial number or machine id, or None if it has no distinctive one."""
     for name in ("ro.serialno", "ro.boot.serialno", "tree_serial", "soc_serial"):
         if is_distinctive(serial := facts.get(name, "")):
             return serial if _SAFE.fullmatch(serial) else _labelled(serial, serial)
@@ -42,14 +42,14 @@ def from_facts(facts: Mapping[str, str]) -> str | None:
 
 
 def from_address(serial: str, usb_port: str) -> str:
-    """For a device that cannot be asked. A port or a network address names it only on this host."""
+    """Returns an id for a device that cannot be queried. One from a port or an address is valid only on this host."""
     if is_distinctive(serial) and _SAFE.fullmatch(serial):
         return serial
     return _labelled(serial, host_id(), serial, usb_port)
 
 
 def told_apart(hardware_id: str, boot_id: str) -> str:
-    """For the second of two devices that claim one id."""
+    """Returns a distinct id for the second of two devices that report the same one."""
     return _labelled(hardware_id, boot_id)
 
 

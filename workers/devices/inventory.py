@@ -12,7 +12,7 @@ from edgeweb.protocol.devices import DeviceReport
 from workers.devices import description, identity
 from workers.devices.adb.server import PORT_SETTING, AdbServer
 from workers.devices.adb.watcher import REFRESH_SECONDS, Watcher
-from workers.devices.background import Task
+from workers.devices.background import BackgroundThread
 from workers.devices.base import Device, DeviceEndpoint, device_lost
 from workers.devices.host import host_device
 from workers.devices.purge import SIMULATOR
@@ -50,7 +50,7 @@ class Inventory:
                 self._start_boards()
             # So that the first report has the phones that were already plugged in.
             self._wait(
-                lambda: (watcher.settled() or failed.is_set()) and all(each.sightings() for each in listed),
+                lambda: (watcher.settled() or failed.is_set()) and all(each.endpoints() for each in listed),
                 _FIRST_LOOK_SECONDS,
             )
             if not (watcher.answered or failed.is_set()):
@@ -79,7 +79,10 @@ class Inventory:
         return device
 
     def simulator(self) -> Device:
-        """This machine once more, with a work folder of its own: a simulator holds no lease on `host`."""
+        """Returns this machine as a device for simulators.
+
+        It has its own work folder, as they hold no lease on `host`.
+        """
         return host_device(self._home / "simulator", self._context)
 
     def unlisted_folders(self) -> dict[str, Path]:
@@ -99,10 +102,10 @@ class Inventory:
     def _start_boards(self) -> None:
         folder = self._home / "boards"
         self._running.enter_context(board.claim(folder))
-        machinery = emulation.prepare(self._context)
+        tools = emulation.prepare(self._context)
         server = AdbServer.private(folder)
-        boards = board.assemble(self._specs, server, machinery, self._context)
-        failed = self._watch(server, Watcher(server.address, self._merge, virtual=True, prefix=machinery.launch_prefix))
+        boards = board.assemble(self._specs, server, tools, self._context)
+        failed = self._watch(server, Watcher(server.address, self._merge, virtual=True, prefix=tools.launch_prefix))
         for each in boards:
             self._start(each.hardware_id, each.keep)
 
@@ -126,7 +129,10 @@ class Inventory:
             self._context.log(f"The virtual board {each.hardware_id} is online")
 
     def _watch(self, server: AdbServer, watcher: Watcher) -> threading.Event:
-        """The event is set while the server cannot be started."""
+        """Starts the threads that keep an adb server running and watch it.
+
+        Returns an event that is set while it cannot start.
+        """
         failed = threading.Event()
         self._watchers.append(watcher)
         self._start("adb server", lambda context: server.keep(context, failed))
@@ -134,7 +140,7 @@ class Inventory:
         return failed
 
     def _start(self, name: str, work: Callable[[Context], None]) -> None:
-        self._running.callback(Task(name, work, self._context).stop)
+        self._running.callback(BackgroundThread(name, work, self._context).stop)
 
     def _wait(self, done: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -153,24 +159,26 @@ class Inventory:
     def _merge(self) -> None:
         with self._lock:
             before = self.reports()
-            sightings = [seen for watcher in self._watchers for seen in watcher.sightings()]
-            self._devices = one_per_device([DeviceEndpoint(self._host), *sightings])
+            endpoints = [endpoint for watcher in self._watchers for endpoint in watcher.endpoints()]
+            self._devices = one_per_device([DeviceEndpoint(self._host), *endpoints])
             if self.reports() != before:
                 self.changed.set()
 
 
-def one_per_device(sightings: Iterable[DeviceEndpoint]) -> dict[str, Device]:
-    """Takes the best way to each device, and separates devices that only share an id."""
+def one_per_device(endpoints: Iterable[DeviceEndpoint]) -> dict[str, Device]:
+    """Chooses the best endpoint of each device, and separates different devices that report the same id."""
     devices: dict[str, Device] = {}
     boot_ids: dict[str, str] = {}
-    for seen in sorted(sightings, key=_preference):
-        report, link = seen.device.report, seen.device.link
-        first_boot_id = boot_ids.setdefault(report.hardware_id, seen.boot_id)
-        if first_boot_id and seen.boot_id and first_boot_id != seen.boot_id:
-            report = report.model_copy(update={"hardware_id": identity.told_apart(report.hardware_id, seen.boot_id)})
+    for endpoint in sorted(endpoints, key=_preference):
+        report, link = endpoint.device.report, endpoint.device.link
+        first_boot_id = boot_ids.setdefault(report.hardware_id, endpoint.boot_id)
+        if first_boot_id and endpoint.boot_id and first_boot_id != endpoint.boot_id:
+            report = report.model_copy(
+                update={"hardware_id": identity.told_apart(report.hardware_id, endpoint.boot_id)}
+            )
         devices.setdefault(report.hardware_id, Device(report, link))
     return dict(sorted(devices.items(), key=lambda item: (item[1].report.transport != "host", item[0])))
 
 
-def _preference(seen: DeviceEndpoint) -> tuple[int, bool]:
-    return _STATE_ORDER.index(seen.device.report.state), seen.device.report.transport in ("network", "ssh")
+def _preference(endpoint: DeviceEndpoint) -> tuple[int, bool]:
+    return _STATE_ORDER.index(endpoint.device.report.state), endpoint.device.report.transport in ("network", "ssh")

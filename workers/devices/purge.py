@@ -1,4 +1,4 @@
-"""Takes off a device the files that no remaining job has used, and whatever an interrupted run left."""
+"""Removes from a device the files that no remaining job has used, and whatever an interrupted run left."""
 
 import contextlib
 import re
@@ -20,7 +20,7 @@ _PATH = re.compile(r"team-([0-9a-f]{32})/(store|runs|incoming)/([0-9a-f]{12,64})
 
 
 def in_use(home: Path, device: str, context: Context) -> contextlib.AbstractContextManager[None]:
-    """Held by whatever has a workspace on the device. `home` is the worker's."""
+    """Returns the shared lock to hold while using a workspace on the device. `home` is the worker's folder."""
     return locked(_lock_path(home, device), context, "deleted files to be removed from the device", shared=True)
 
 
@@ -39,7 +39,7 @@ def over_link(link: Link, kept: Kept, context: Context) -> None:
 
 
 def on_disk(folder: Path, kept: Kept) -> None:
-    """For a work folder on the worker's own disk, in which nothing runs."""
+    """Purges a work folder on the worker's own disk. Nothing may be running in it."""
     for name in _unwanted((str(path.relative_to(folder)) for path in folder.glob("team-*/*/*")), kept):
         # A run may have left a link to anywhere.
         if (path := folder / name).parent.resolve() == path.parent:

@@ -53,7 +53,7 @@ def remove(*paths: str) -> str:
 
 
 def list_teams_files(root: str) -> str:
-    """Relative to the work folder, which need not exist."""
+    """Lists the files of all teams, relative to the work folder, which need not exist."""
     return f"""
     [ -d {quote(root)} ] || exit 0
     cd {quote(root)} || exit
@@ -62,17 +62,20 @@ def list_teams_files(root: str) -> str:
 
 
 def remove_each(root: str, paths: Iterable[str]) -> str:
-    """One at a time, since there may be more than a command takes."""
+    """Removes the paths one at a time, since there may be more than one command can take."""
     return "\n".join([_REMOVE, f"cd {quote(root)} || exit", *(f"remove {quote(path)} || exit" for path in paths)])
 
 
 def list_store(store: str) -> str:
-    """Its files with their sizes, and then the record of their use."""
+    """Lists the store's files with their sizes, and then prints the record of their use."""
     return f"cd {quote(store)} && ls -ln && cat ../{_USED} 2>/dev/null"
 
 
 def note_use(store: str, names: Iterable[str]) -> str:
-    """Puts these first in the record. File times would not do, since many boards forget the date at every start."""
+    """Moves `names` to the top of the store's record of use.
+
+    File times cannot serve for this, since many boards lose the date at every start.
+    """
     short = sorted({name[:SHORT_NAME] for name in names})
     return f"""
     cd {quote(store)}/.. &&
@@ -86,7 +89,7 @@ def evict(store: str, names: Iterable[str]) -> str:
 
 
 def hashes(folder: str, names: Iterable[str]) -> str:
-    """OpenSSL uses the processor's instructions for this, and is several times as fast as sha256sum."""
+    """Prints the SHA-256 of each file. It prefers OpenSSL, which is several times as fast as sha256sum."""
     return f"""
     cd {quote(folder)} || exit
     set --
@@ -105,7 +108,7 @@ def accept(incoming: str, stored: str, sha256: str) -> str:
 
 
 def lay_out(store: str, run_folder: str, payloads: Sequence[Payload]) -> str:
-    """Links are symbolic because Android's SELinux policy denies the shell hard ones."""
+    """Links the stored files into the run folder, with symbolic links since Android's SELinux denies hard ones."""
     folders = sorted({"out", *(posixpath.dirname(payload.path) for payload in payloads)} - {""})
     lines = ["set -e", f"cd {quote(run_folder)}", "rm -rf out"]
     lines.append("mkdir -p " + " ".join(quote(f"./{folder}") for folder in folders))
@@ -116,7 +119,7 @@ def lay_out(store: str, run_folder: str, payloads: Sequence[Payload]) -> str:
 
 
 def system_log(pattern: str, seconds: int) -> str:
-    """Only the run's own time is read, since earlier lines may be another team's."""
+    """Prints the matching lines of the system log's last `seconds`. Earlier lines may be another team's."""
     return f"""since=$(($(date +%s) - {seconds}))
 {{ logcat -d -T "$since.000" || journalctl --no-pager --quiet --since "@$since"; }} 2>/dev/null |
     grep -iE {quote(pattern)} | head -n 2000

@@ -46,12 +46,15 @@ def parse(output: str) -> Reading:
 
 
 def _from_hal(output: str) -> list[float]:
-    """The service also prints cached temperatures, which date from the last alarm."""
+    """Returns the current chip temperatures from Android's thermal service, ignoring its stale cached ones."""
     current = output.partition("Current temperatures from HAL:")[2]
     found = re.findall(rf"Temperature\{{mValue=({_NUMBER}), mType=(\d+),", current)
     return [float(value) for value, kind in found if kind in _ANDROID_CHIP_TYPES]
 
 
 def _hottest(temperatures: Iterable[float]) -> float | None:
-    """A sensor that is off reads zero or nonsense, and a zone named "soc" may hold the state of charge."""
+    """Returns the highest plausible reading.
+
+    A sensor that is off reads zero or nonsense, and a zone named "soc" may hold the battery's state of charge.
+    """
     return max((round(value, 1) for value in temperatures if -40 < value < 150 and abs(value) > 0.1), default=None)

@@ -1,4 +1,4 @@
-"""Which of the files that a device keeps for later jobs leave it first."""
+"""Chooses which of the files that a device keeps for later jobs to evict first."""
 
 import re
 from collections.abc import Container, Mapping

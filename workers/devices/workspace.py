@@ -28,7 +28,7 @@ _HASH_LINE = re.compile(r"^([0-9a-f]{64}) [ *](\1)$", re.MULTILINE)
 
 
 class Workspace:
-    """Whoever enters must hold the device's lease, since entering kills what runs there."""
+    """A job's folder on a device. Hold the device's lease before entering, since entering kills what runs there."""
 
     def __init__(self, device: Device, team: str, context: Context) -> None:
         self._link = device.link
@@ -54,7 +54,7 @@ class Workspace:
         self._tidy(scripts.remove(self.folder, self._incoming))
 
     def missing(self, payloads: Iterable[Payload]) -> list[Payload]:
-        """What `install` would push: payloads with the same content count once."""
+        """Returns the payloads that `install` would push. Those with the same content count once."""
         distinct: dict[str, Payload] = {}
         for payload in payloads:
             distinct.setdefault(payload.sha256, payload)
@@ -98,7 +98,7 @@ class Workspace:
         return self.free_bytes()
 
     def install(self, payloads: Iterable[Payload]) -> int:
-        """Returns the number of bytes that it had to push."""
+        """Pushes the payloads that the device lacks, and links all into the run folder. Returns the bytes pushed."""
         payloads = list(payloads)
         for payload in payloads:
             _require_inside(payload.path)
@@ -124,7 +124,7 @@ class Workspace:
         shown: Sequence[Path] = (),
         on_line: Callable[[str], None] = lambda line: None,
     ) -> Finished:
-        """`shown` are folders of the worker's that a simulator needs."""
+        """Runs a pushed program. `shown` are the worker's folders that a simulator needs to read."""
 
         def log(line: str) -> None:
             on_line(line)
@@ -157,7 +157,7 @@ class Workspace:
         return found
 
     def system_log(self, pattern: str, seconds: float) -> list[str]:
-        """Its matching lines of the last `seconds`. A device that has just crashed gives none."""
+        """Returns the system log's matching lines of the last `seconds`. A device that has just crashed gives none."""
         try:
             reply = self._link.shell(scripts.system_log(pattern, math.ceil(seconds) + 1), self._context, _LOG_SECONDS)
         except LinkLost:
@@ -214,7 +214,7 @@ class Workspace:
         return problem(kind, "device", cause, fix, reason.splitlines()[-8:])
 
     def _tidy(self, script: str) -> None:
-        """Runs even after a cancel, but not for long: the next holder clears whatever stays behind."""
+        """Runs a clean-up script, even after a cancel, with a short time limit. The next job removes what is left."""
         if self._lost:
             return
         context = Context()

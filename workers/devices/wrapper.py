@@ -28,7 +28,7 @@ _LINE_BYTES = 900
 
 
 def wrap(script: str, output: Callable[[bytes], object]) -> tuple[str, bytes, "MarkedOutput"]:
-    """The command, its input, which must then stay open, and the reader of what it prints."""
+    """Returns the command to run, the input to send it, and a reader for its output. The input must stay open."""
     token = uuid.uuid4().hex
     return _WRAPPER.format(token=token), _encode(script), MarkedOutput(f"@{token}@".encode(), output)
 

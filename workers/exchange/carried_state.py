@@ -1,4 +1,4 @@
-"""Hidden state that a conversion turns into further inputs and outputs, after the upload's own."""
+"""Declares the extra inputs and outputs into which a conversion turns a model's hidden state."""
 
 import re
 from collections.abc import Mapping
@@ -33,6 +33,6 @@ def declare(initial: Mapping[str, Array], signature: Signature) -> list[StateTen
 
 
 def refusal(target: str, reason: str, fix: str, *evidence: str) -> Problem:
-    """The model is sound, and the route that was asked for is what cannot keep its state."""
+    """Returns the problem for a valid model whose hidden state the requested conversion would lose."""
     cause = f"The model has hidden state, which edgeweb's conversion to {formats.name_of(target)} would lose: {reason}."
     return problem("conversion-unsupported", "request", cause, fix, evidence)

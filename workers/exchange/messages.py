@@ -1,4 +1,4 @@
-"""What the worker asks of the programs that open a model, and what they answer."""
+"""Defines the requests that the worker sends to the sandboxed programs that open a model, and their replies."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,7 +24,7 @@ EXPORTED = "model"
 QUANTIZED_REFERENCE = "quantized-reference"
 # Files for people, such as generated kernels, which are published and not pushed.
 READABLE = "readable"
-# What an exporter leaves for tracing: the graph just before its precision is lowered, and with every layer lowered.
+# What an exporter leaves for tracing: the graph just before it is quantized, and with every layer quantized.
 FLOAT_GRAPH, QUANTIZED_GRAPH = "float-graph/model.onnx", "lowered-graph/model.onnx"
 # A value of Inspection.operator_libraries.
 ONNX_EXTENSIONS = "onnxruntime-extensions"
@@ -62,7 +62,7 @@ class StateTensor(BaseModel):
 
 
 def with_state(signature: Signature, state: Sequence[StateTensor]) -> Signature:
-    """A converted model has these after the upload's own inputs and outputs."""
+    """Returns a converted model's signature: the upload's inputs and outputs, followed by the state tensors."""
     outputs = [tensor.input.model_copy(update={"name": tensor.output}) for tensor in state]
     inputs = [*signature.inputs, *(tensor.input for tensor in state)]
     return Signature(method=signature.method, inputs=inputs, outputs=[*signature.outputs, *outputs])
@@ -74,10 +74,10 @@ class CarriedState(BaseModel):
 
 
 class Steps(BaseModel):
-    """Which samples of a file follow the one before, with hidden state kept."""
+    """Says which samples of a file continue from the one before, with hidden state kept."""
 
-    sequence: bool = False  # Whether the user's do.
-    added: int = 0  # The last so many are edgeweb's own, and a sequence by themselves.
+    sequence: bool = False  # Whether the user's samples are one sequence.
+    added: int = 0  # How many samples edgeweb added at the end, as a sequence of their own.
 
     def starts_afresh(self, index: int, count: int) -> bool:
         own = count - self.added
@@ -180,7 +180,7 @@ class Export(BaseModel):
     tunable: InsidePath | None = None  # What the backend's tuner starts from.
     delegation: Delegation | None = None
     operator_types: dict[str, str] = {}  # By name, for a profile that gives only names.
-    converted_share: float = Field(0, ge=0, le=1)  # Of its weights, when a lower precision was ordered.
+    converted_share: float = Field(0, ge=0, le=1)  # The share of the weights that is at `target_precision`.
     settings: list[tuple[str, str]] = []  # Lines of the manifest, for the runner's engine.
     notes: list[str] = []
     versions: dict[str, str] = {}

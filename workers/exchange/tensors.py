@@ -45,7 +45,7 @@ def write(path: Path, samples: Iterable[Sequence[Array]]) -> None:
 
 
 def read(path: Path, per_sample: int) -> list[Sample]:
-    """The arrays are read-only views of the file, so a large one costs no memory."""
+    """Returns the file's samples. The arrays are read-only views of the file, so a large one costs no memory."""
     arrays = list(_arrays(path))
     if per_sample == 0 and not arrays:
         return [[]]
@@ -55,7 +55,7 @@ def read(path: Path, per_sample: int) -> list[Sample]:
 
 
 def read_named(path: Path, names: Collection[str]) -> Iterator[dict[str, Array]]:
-    """Each sample by name, as copies that a framework may write to."""
+    """Yields each sample as a dict of copies, which a framework may write to."""
     for sample in read(path, len(names)):
         yield {name: np.array(array) for name, array in zip(names, sample, strict=True)}
 

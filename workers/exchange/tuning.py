@@ -31,12 +31,12 @@ class Records(BaseModel):
     records: list[Record] = []
 
     def add(self, more: Iterable[Record]) -> None:
-        """A later record of the same trial takes the place of the earlier."""
+        """Adds records. A later record of the same trial replaces the earlier one."""
         merged = {(each.kernel, *sorted(each.knobs.items())): each for each in (*self.records, *more)}
         self.records = list(merged.values())
 
     def best(self) -> dict[str, Record]:
-        """By kernel, for those that a trial made faster."""
+        """Returns the fastest record of each kernel that some trial made faster."""
         gains = [each for each in self.records if each.ratio is not None and each.ratio < _WORTH_TAKING]
         return {each.kernel: each for each in sorted(gains, key=lambda each: -(each.ratio or 0))}
 

@@ -16,7 +16,7 @@ class Format:
     framework: str
     toolkit: PythonToolkit
     carries_code: bool = True
-    compiled: bool = False  # Its only runtime is the one under test, so it has no reference.
+    compiled: bool = False  # If so, only the runtime under test can run it, and it has no reference.
     traceable: bool = False  # Whether workers.tracing has a package of that name, to expose and compare its layers.
 
     @property
@@ -57,5 +57,5 @@ FORMATS = {
 
 
 def can_trace(backend: BackendInfo) -> bool:
-    """Its `formats` must still be only those that it reads natively."""
+    """Whether the backend can trace layers. Call it before `with_conversions` has added to its `formats`."""
     return all(FORMATS[format].traceable for format in backend.formats)

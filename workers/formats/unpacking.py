@@ -51,10 +51,10 @@ class _Found:
     format: str
 
 
-def unpack(order: UnpackRequest) -> Unpacked:
-    uploaded = [Member(name, path) for name, path in order.files]
+def unpack(request: UnpackRequest) -> Unpacked:
+    uploaded = [Member(name, path) for name, path in request.files]
     members = [member for member in uploaded if not sniffing.is_litter(member.name)] or uploaded
-    unpacker = Unpacker(Path(UNPACKED), order.bounds, members)
+    unpacker = Unpacker(Path(UNPACKED), request.bounds, members)
     found, members = _find(members, unpacker)
     main, files = _lay_out(found, members)
     indexes = {member.path: index for index, member in enumerate(uploaded)}
@@ -89,7 +89,7 @@ def _find(members: list[Member], unpacker: Unpacker) -> tuple[_Found, list[Membe
 
 
 def _is_only_weights(found: _Found) -> bool:
-    """An HDF5 file without the attribute in which Keras keeps the layers."""
+    """Whether it is an HDF5 file that lacks the attribute in which Keras keeps the layers."""
     if found.format != "keras" or sniffing.container_of(found.member.path):
         return False
     with found.member.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -97,7 +97,7 @@ def _is_only_weights(found: _Found) -> bool:
 
 
 def _kind_of(member: Member, unpacker: Unpacker, *, alone: bool) -> str | Problem:
-    """A format, a container's kind, or the reason why it is neither."""
+    """Returns the file's model format or archive kind, or a problem that says why it has neither."""
     if posixpath.basename(member.name) == formats.SAVED_MODEL and not alone:
         return "savedmodel"
     try:
@@ -129,7 +129,10 @@ def _likeliest(refusals: list[Problem], members: list[Member]) -> Problem:
 
 
 def _lay_out(found: _Found, members: list[Member]) -> tuple[str, dict[str, Member]]:
-    """Frameworks choose their reader by the file's extension, so the main file gets the right one."""
+    """Returns the main file's name, and the model's files by name.
+
+    Frameworks choose their reader by the file's extension, so the main file gets the right one.
+    """
     if found.format == "savedmodel":
         return formats.SAVED_MODEL, dict(_beside(found.member, members))
     extension = "h5" if found.format == "keras" and not sniffing.container_of(found.member.path) else found.format

@@ -10,7 +10,7 @@ def root(content: Any, start: int = 0) -> table.Table:
 
 
 def places(owner: table.Table, slot: int, width: int) -> range:
-    """Where each entry of a vector is."""
+    """Returns the offset of each entry of a vector."""
     if not (place := owner.Offset(slot)):
         return range(0)
     return range(owner.Vector(place), owner.Vector(place) + width * owner.VectorLen(place), width)

@@ -33,7 +33,7 @@ EXECUTORCH_ON_PYTHON_3_10 = PythonToolkit(
 
 
 def executorch(version: str) -> PythonToolkit:
-    """Another release hides the pinned one, and shares all that is beneath it."""
+    """Returns the toolkit of an ExecuTorch release. Any but the pinned one is a layer on top of that one."""
     if version == EXECUTORCH.version_of("executorch"):
         return EXECUTORCH
     return PythonToolkit(

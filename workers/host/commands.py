@@ -49,14 +49,14 @@ def run(
         lines.feed(f"{argv[0]}: {error.strerror}".encode())
         return lines.finish(_NOT_STARTED)
 
-    def tend() -> None:
+    def on_wait() -> None:
         context.check()
         if watch:
             watch(process.pid)
 
     with process:
         try:
-            in_time = _relay(process, lines, time.monotonic() + timeout, tend)
+            in_time = _relay(process, lines, time.monotonic() + timeout, on_wait)
         finally:
             processes.end(process)
     status = process.returncode if process.returncode >= 0 else 128 - process.returncode
@@ -74,12 +74,12 @@ def inherited_environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not name.startswith(("EDGEWEB_", "DATABASE_URL"))}
 
 
-def _relay(process: subprocess.Popen[bytes], lines: Lines, deadline: float, tend: Callable[[], None]) -> bool:
+def _relay(process: subprocess.Popen[bytes], lines: Lines, deadline: float, on_wait: Callable[[], None]) -> bool:
     assert process.stdout
     pipe = select.poll()
     pipe.register(process.stdout, select.POLLIN)
     while time.monotonic() < deadline:
-        tend()
+        on_wait()
         if exited := process.poll() is not None:
             # A background child can hold the pipe open, and write to it, long after the program itself has gone.
             processes.end(process)

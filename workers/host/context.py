@@ -1,4 +1,4 @@
-"""What every step of a worker is handed: where its log goes, and whether to carry on."""
+"""Defines the context that every step receives: where its log goes, and a signal to stop."""
 
 import threading
 from collections.abc import Callable

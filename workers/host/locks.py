@@ -37,14 +37,14 @@ def own_folder(folder: Path) -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def using_processors(context: Context) -> Iterator[None]:
-    """Held by exports and compiles, which may overlap each other but not a timed run on this machine."""
+    """Takes the shared lock of exports and compiles, which may overlap each other but not a timed run here."""
     with _processors(context, "a timed run on this machine to finish", shared=True):
         yield
 
 
 @contextlib.contextmanager
 def quiet_machine(context: Context) -> Iterator[None]:
-    """Held by a timed run on this machine, which would otherwise measure the compiles beside it."""
+    """Takes the exclusive lock of a timed run on this machine, so that no compile disturbs its times."""
     with _processors(context, "this machine's exports and compiles to finish", shared=False):
         yield
 

@@ -21,7 +21,7 @@ class Finished:
 
     @property
     def ending(self) -> str:
-        """For the log, in the words that the diagnosis rules know."""
+        """A log line about how the program ended, worded as the diagnosis rules expect."""
         number = self.status - 128
         how = f" ({signal.strsignal(number)})" if number in signal.valid_signals() else ""
         return f"The program ended with status {self.status}{how}"

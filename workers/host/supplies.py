@@ -1,4 +1,4 @@
-"""What the operator supplies by path, such as a vendor's SDK, and the words for its absence."""
+"""Finds what the administrator supplies by path, such as a vendor's SDK, and explains what is missing."""
 
 import contextlib
 import shlex
@@ -14,41 +14,41 @@ from edgeweb.common.findings import Finding, Problem
 class MissingRequirement:
     missing: str
     fix: str
-    paste: str = ""  # A line of the worker's settings.
+    setting_line: str = ""  # A line of the worker's settings.
     mistake: bool = False  # Whether a setting is wrong, and not merely absent.
 
 
 class NotReady(Problem):
-    """The advert, `doctor` and a refusal all use its words."""
+    """Says what the worker lacks for a backend. The status report, `doctor` and a refused job all show its text."""
 
-    def __init__(self, *lacks: MissingRequirement) -> None:
-        self.lacks = list(dict.fromkeys(lacks))
-        self.missing = " ".join(lack.missing for lack in self.lacks)
-        self.fix = " ".join(lack.fix for lack in self.lacks)
+    def __init__(self, *unmet: MissingRequirement) -> None:
+        self.unmet = list(dict.fromkeys(unmet))
+        self.missing = " ".join(requirement.missing for requirement in self.unmet)
+        self.fix = " ".join(requirement.fix for requirement in self.unmet)
         super().__init__(Finding(id="backend-not-ready", owner="setup", cause=self.missing, fix=self.fix))
 
 
 def require_all(*needs: Callable[[], object]) -> None:
-    """Names all that is lacking at once, so that nobody fetches one SDK only to be told of the next."""
-    lacks = []
+    """Calls each of `needs`, and raises one NotReady for all that is missing, so that it can be fixed in one go."""
+    unmet = []
     for need in needs:
         try:
             need()
-        except NotReady as absence:
-            lacks += absence.lacks
-    if lacks:
-        raise NotReady(*lacks)
+        except NotReady as not_ready:
+            unmet += not_ready.unmet
+    if unmet:
+        raise NotReady(*unmet)
 
 
 @dataclass(frozen=True)
-class Supply:
-    """A setting that names folders. For a named QNN SDK, `SETTING_NAME` goes before `SETTING`."""
+class PathSetting:
+    """A setting that names folders. For a named QNN SDK, `SETTING_NAME` takes precedence over `SETTING`."""
 
     setting: str
     what: str  # Such as "Android NDK".
     marker: str  # A pattern that the right folder matches.
     source: str = ""  # The start of a sentence that says how to get it.
-    usual_variables: tuple[str, ...] = ()  # Those of its maker's own guides, which only suggest a value.
+    usual_variables: tuple[str, ...] = ()  # The variables that the vendor's guides use. They only suggest a value.
 
     def setting_for(self, name: str = "") -> str:
         own = f"{self.setting}_{name.upper()}"
@@ -69,7 +69,7 @@ class Supply:
         if folder := self.find(name):
             return folder
         fix = f"{self.source}, and set {self.setting} to its folder."
-        raise NotReady(MissingRequirement(f"The worker has no {self.what}.", fix, self.paste))
+        raise NotReady(MissingRequirement(f"The worker has no {self.what}.", fix, self.setting_line))
 
     def wrong(self, names: str, name: str = "", fix: str = "") -> NotReady:
         setting = self.setting_for(name)
@@ -81,7 +81,7 @@ class Supply:
         return f"/path/to/{self.what.lower().replace(' ', '-')}"
 
     @property
-    def paste(self) -> str:
+    def setting_line(self) -> str:
         usual = next(filter(None, map(environment.path, self.usual_variables)), None)
         return f"{self.setting}={shlex.quote(str(usual or self.example))}"
 

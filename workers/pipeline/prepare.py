@@ -52,7 +52,7 @@ def prepare(attempt: Attempt[PrepareAssignment]) -> None:
             workload.verify_export(attempt, exported.result)
 
 
-def _note_missing_runner(absence: NotReady, result: Result, context: Context) -> None:
-    note = f"This job only exported the model, and has no runner: {absence.missing} {absence.fix}"
+def _note_missing_runner(not_ready: NotReady, result: Result, context: Context) -> None:
+    note = f"This job only exported the model, and has no runner: {not_ready.missing} {not_ready.fix}"
     context.log(note)
     result.notes.append(note)

@@ -32,7 +32,7 @@ class Bundle:
 
     @functools.cached_property
     def for_the_cpu(self) -> dict[str, elf.Elf]:
-        """Without those that a run may never load, whose faults are not sure to matter."""
+        """The native files that the CPU loads, without optional ones, whose faults may not matter."""
         others = [*self.needs.spare, *(self.needs.dsp.files if self.needs.dsp else ())]
         return {name: facts for name, facts in self.natives.items() if not matches(name, others)}
 

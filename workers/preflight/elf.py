@@ -46,14 +46,14 @@ class Elf:
 
     @property
     def hexagon(self) -> int | None:
-        """The flags hold the version's two digits as they are written: 0x73 for v73."""
+        """The Hexagon version that the file is for. The flags hold its digits in hex: 0x73 for v73."""
         digits = f"{self.flags & 0xFF:x}"
         return int(digits) if self.abi == HEXAGON and digits.isdigit() and int(digits) >= 60 else None
 
 
 @functools.lru_cache(maxsize=256)
 def read(path: Path) -> Elf | None:
-    """None for any other kind of file. The files of caches and toolkits never change, so the answer is kept."""
+    """Describes an ELF file, or returns None for any other kind. Caches and toolkits never change, so it is cached."""
     with path.open("rb") as file:
         if file.read(4) != b"\x7fELF":
             return None
@@ -64,7 +64,7 @@ def read(path: Path) -> Elf | None:
 
 
 def abi_of(path: Path) -> str | None:
-    """For a file of the operator's, which may be anything."""
+    """Returns the ABI of a file, or None if it is unreadable or not ELF, as an administrator's file may be."""
     try:
         with path.open("rb") as file:
             return _ABIS.get(ELFFile(file)["e_machine"])
@@ -79,7 +79,7 @@ def undefined_symbols(path: Path) -> list[str]:
 
 
 def place_of(path: Path, symbol: str) -> int | None:
-    """Where in the file an exported array begins."""
+    """Returns the file offset of an exported array."""
     with path.open("rb") as file:
         elf = ELFFile(file)
         table = elf.get_section_by_name(".dynsym")

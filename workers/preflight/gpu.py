@@ -4,14 +4,14 @@ import re
 
 from edgeweb.common.findings import Changes
 from workers.preflight.needs import Gpu
+from workers.preflight.results import CheckInput, CheckResult, failed, fault, listed, not_checked, passed
 from workers.preflight.survey import DRIVERS
-from workers.preflight.verdicts import Subject, Verdict, failed, fault, listed, not_checked, passed
 
 FP16, IMAGES = "cl_khr_fp16", "CL_DEVICE_IMAGE_SUPPORT"
 
 
-def driver(subject: Subject, gpu: Gpu) -> Verdict:
-    presence = subject.survey.presence(*DRIVERS[gpu.api])
+def driver(check_input: CheckInput, gpu: Gpu) -> CheckResult:
+    presence = check_input.survey.presence(*DRIVERS[gpu.api])
     if presence == "found":
         return passed(f"The device has a library for {gpu.api}.")
     if presence == "unknown":
@@ -21,10 +21,10 @@ def driver(subject: Subject, gpu: Gpu) -> Verdict:
     return failed(fault(f"{gpu.api.lower()}-driver-missing", "device", cause, fix, Changes(run_on="simulator")))
 
 
-def features(subject: Subject, gpu: Gpu) -> Verdict:
+def features(check_input: CheckInput, gpu: Gpu) -> CheckResult:
     if not gpu.features:
         return passed("The kernels use no optional feature.", "gpu-feature-missing")
-    answers = {name: _has(name, subject.survey.facts.get("gpu", "")) for name in gpu.features}
+    answers = {name: _has(name, check_input.survey.facts.get("gpu", "")) for name in gpu.features}
     if lacking := [name for name, has in answers.items() if has is False]:
         cause = f"The kernels need {listed(lacking)}, which the device's {gpu.api} driver does not have."
         if lacking == [IMAGES]:
@@ -38,7 +38,7 @@ def features(subject: Subject, gpu: Gpu) -> Verdict:
 
 
 def _has(feature: str, report: str) -> bool | None:
-    """On any of its GPUs. The report is clinfo's, vulkaninfo's or that of Android's vkjson."""
+    """Whether any GPU has the feature, by the output of clinfo, vulkaninfo or vkjson. None if that does not say."""
     if feature == FP16:
         return FP16 in report.split() if "CL_DEVICE_EXTENSIONS" in report else None
     values = re.findall(rf'\b{re.escape(feature)}"?[ \t:=]+(?:CL_)?(true|false|1|0)', report, re.IGNORECASE)

@@ -9,7 +9,7 @@ from edgeweb.common.units import version_key
 from edgeweb.protocol.devices import Platform
 from workers.preflight import elf
 from workers.preflight.contents import Bundle, matches
-from workers.preflight.verdicts import Subject, Verdict, doubtful, failed, fault, listed, not_checked, passed
+from workers.preflight.results import CheckInput, CheckResult, doubtful, failed, fault, listed, not_checked, passed
 
 _VERSIONED = {"GLIBC": ("libc-too-old", "glibc"), "GLIBCXX": ("libstdcxx-too-old", "a C++ library with GLIBCXX")}
 _OTHER_BUILD = (
@@ -19,8 +19,8 @@ _OTHER_BUILD = (
 _LARGE_PAGE = 16_384
 
 
-def architecture(subject: Subject) -> Verdict:
-    bundle, abi = subject.bundle, subject.platform.abi
+def architecture(check_input: CheckInput) -> CheckResult:
+    bundle, abi = check_input.bundle, check_input.platform.abi
     bits, findings = 64 if abi.endswith("64") else 32, []
     for name, facts in bundle.for_the_cpu.items():
         if (facts.abi, facts.bits) != (abi, bits):
@@ -39,9 +39,9 @@ def architecture(subject: Subject) -> Verdict:
     )
 
 
-def c_library(subject: Subject) -> Verdict:
-    bundle, platform = subject.bundle, subject.platform
-    if findings := _of_another_system(subject) or [
+def c_library(check_input: CheckInput) -> CheckResult:
+    bundle, platform = check_input.bundle, check_input.platform
+    if findings := _of_another_system(check_input) or [
         fault(id, "setup", f"{shortfall}.", _OTHER_BUILD)
         for id, shortfall in _shortfalls(bundle.for_the_cpu, platform).items()
         if platform.libc != "unknown"
@@ -49,15 +49,19 @@ def c_library(subject: Subject) -> Verdict:
         return failed(*findings)
     if _shortfalls(bundle.for_the_cpu, platform):
         return not_checked("The device's C library is not one that edgeweb knows.")
-    if bundle.program and bundle.program.interpreter and subject.survey.presence(bundle.program.interpreter) != "found":
+    if (
+        bundle.program
+        and bundle.program.interpreter
+        and check_input.survey.presence(bundle.program.interpreter) != "found"
+    ):
         return not_checked(f"The device did not say whether it has {bundle.program.interpreter}.")
     carried = any("GLIBC" in facts.defines for facts in bundle.natives.values())
     whose = "the glibc that the bundle carries" if carried else f"the device's ({platform})"
     return passed(f"The files suit {whose}.", "wrong-libc", "libc-too-old", "libstdcxx-too-old")
 
 
-def page_size(subject: Subject) -> Verdict:
-    page, files = subject.survey.page_bytes, _loadable(subject)
+def page_size(check_input: CheckInput) -> CheckResult:
+    page, files = check_input.survey.page_bytes, _loadable(check_input)
     if page is None:
         return not_checked("The device does not tell its page size.")
     small = [name for name, facts in files.items() if facts.alignment < page]
@@ -69,18 +73,20 @@ def page_size(subject: Subject) -> Verdict:
     # A segment that happens to lie well can still be mapped by recent glibc, and Android can be told to copy it.
     cause = f"{pages}, and the alignment of {listed(small)} is smaller."
     is_hopeless = any(offset % page for name in small for offset in files[name].offsets)
-    if subject.survey.words("small_pages_allowed") == ["true"] or not (is_hopeless or subject.platform.os == "android"):
+    if check_input.survey.words("small_pages_allowed") == ["true"] or not (
+        is_hopeless or check_input.platform.os == "android"
+    ):
         return doubtful(cause)
     fix = f"Link again with `-Wl,-z,max-page-size={page}`, or get a newer release of the SDK that they come from."
     return failed(fault("page-size-16k", "setup", cause, fix))
 
 
-def libraries(subject: Subject) -> Verdict:
+def libraries(check_input: CheckInput) -> CheckResult:
     # The needs of a file for another system would only repeat that fault.
-    if _of_another_system(subject):
+    if _of_another_system(check_input):
         return not_checked("Some files are for another C library.")
-    loadable, survey = _loadable(subject), subject.survey
-    wanted = {name: users for name, users in subject.bundle.from_the_device.items() if loadable.keys() & set(users)}
+    loadable, survey = _loadable(check_input), check_input.survey
+    wanted = {name: users for name, users in check_input.bundle.from_the_device.items() if loadable.keys() & set(users)}
     if missing := [name for name in wanted if survey.presence(name) == "missing"]:
         return failed(*(_missing(name, wanted[name]) for name in missing))
     if unseen := [name for name in wanted if survey.presence(name) == "unknown"]:
@@ -90,7 +96,7 @@ def libraries(subject: Subject) -> Verdict:
 
 
 def libc_shortfall(files: Mapping[str, Path], platform: Platform) -> str | None:
-    """What the files need and neither the system nor they themselves have, if anything."""
+    """Describes a glibc or libstdc++ version that the files need and that neither they nor the system have, if any."""
     return next(iter(_shortfalls(Bundle(files).natives, platform).values()), None)
 
 
@@ -113,27 +119,29 @@ def _shortfalls(natives: Mapping[str, elf.Elf], platform: Platform) -> dict[str,
     return found
 
 
-def _of_another_system(subject: Subject) -> list[Finding]:
-    program = subject.bundle.program
-    if program is None or program.abi != subject.platform.abi:
+def _of_another_system(check_input: CheckInput) -> list[Finding]:
+    program = check_input.bundle.program
+    if program is None or program.abi != check_input.platform.abi:
         return []
-    if program.interpreter and subject.survey.presence(program.interpreter) == "missing":
+    if program.interpreter and check_input.survey.presence(program.interpreter) == "missing":
         cause = (
-            f"{subject.bundle.command[0]} is built for {program.libc or 'another system'} and is started by "
-            f"{program.interpreter}, which the device ({subject.platform}) does not have."
+            f"{check_input.bundle.command[0]} is built for {program.libc or 'another system'} and is started by "
+            f"{program.interpreter}, which the device ({check_input.platform}) does not have."
         )
         return [fault("wrong-libc", "setup", cause, _OTHER_BUILD)]
     # Only a carried loader has no C library among its own needs.
     own = program.libc or (elf.GLIBC if "GLIBC" in program.defines else "")
     return [
         fault("wrong-libc", "setup", f"{name} is built for {facts.libc}, and the runner for {own}.", _OTHER_BUILD)
-        for name, facts in _loadable(subject).items()
+        for name, facts in _loadable(check_input).items()
         if own and facts.libc not in ("", own)
     ]
 
 
-def _loadable(subject: Subject) -> dict[str, elf.Elf]:
-    return {name: facts for name, facts in subject.bundle.for_the_cpu.items() if facts.abi == subject.platform.abi}
+def _loadable(check_input: CheckInput) -> dict[str, elf.Elf]:
+    return {
+        name: facts for name, facts in check_input.bundle.for_the_cpu.items() if facts.abi == check_input.platform.abi
+    }
 
 
 def _missing(library: str, users: list[str]) -> Finding:

@@ -26,7 +26,7 @@ class Dsp(BaseModel):
         return built_for <= device if self.takes_older_code else built_for == device
 
 
-class Context(BaseModel):
+class ContextBinary(BaseModel):
     """A QNN context binary."""
 
     file: str
@@ -43,13 +43,16 @@ class Needs(BaseModel):
     spare: list[str] = []  # Patterns for libraries that a run may do without.
     registries: list[Registry] = []
     dsp: Dsp | None = None
-    context: Context | None = None
+    context: ContextBinary | None = None
     gpu: Gpu | None = None
     memory_bytes: int = 0  # What loading the model is sure to allocate.
 
 
 def combined(each: Sequence[Needs]) -> Needs:
-    """For graphs that are open together. One backend compiled them all for one chip, so they need the same drivers."""
+    """Merges the needs of graphs that are open together.
+
+    One backend compiled them all for one chip, so they need the same drivers.
+    """
     return each[0].model_copy(
         update={
             "spare": [pattern for pattern in each[0].spare if all(pattern in other.spare for other in each)],

@@ -8,8 +8,8 @@ from edgeweb.common.findings import Changes, Finding
 from edgeweb.common.units import version_key
 from workers.preflight import elf
 from workers.preflight.contents import mapped, matches
-from workers.preflight.needs import Context, Dsp
-from workers.preflight.verdicts import Subject, Verdict, doubtful, failed, fault, listed, not_checked, passed
+from workers.preflight.needs import ContextBinary, Dsp
+from workers.preflight.results import CheckInput, CheckResult, doubtful, failed, fault, listed, not_checked, passed
 
 _BACKEND = "libQnnHtp.so"
 # Every library of an SDK, and every context binary that it writes, holds the SDK's build id.
@@ -20,10 +20,10 @@ _WHOLE_SDK = "Point the worker at a whole, unchanged SDK that covers this chip, 
 _AGAIN = "Deploy the model from before it was compiled, so that it is compiled for this device."
 
 
-def stub_and_skel(subject: Subject, dsp: Dsp) -> Verdict:
-    bundle, survey = subject.bundle, subject.survey
+def stub_and_skel(check_input: CheckInput, dsp: Dsp) -> CheckResult:
+    bundle, survey = check_input.bundle, check_input.survey
     skel = bundle.find(dsp.skel, bundle.dsp_folders)
-    findings = _wrong_code(subject, dsp)
+    findings = _wrong_code(check_input, dsp)
     absent = [name for name in (dsp.stub, dsp.skel) if name and not bundle.named(name)]
     if dsp.stub in absent and survey.presence(dsp.stub) == "missing":
         cause = f"The bundle has no {dsp.stub}, the half of the NPU's driver that runs on the CPU."
@@ -45,26 +45,26 @@ def stub_and_skel(subject: Subject, dsp: Dsp) -> Verdict:
         return doubtful(
             f"{dsp.skel} needs {listed(lacking)}, which is not on the DSP's path. Its firmware may have it."
         )
-    if not (subject.soc and subject.soc.hexagon):
+    if not (check_input.soc and check_input.soc.hexagon):
         return not_checked(f"{dsp.skel} is on the DSP's path, but the device's Hexagon version is not known.")
-    detail = f"{dsp.skel} suits a Hexagon v{subject.soc.hexagon}, and is on the DSP's path."
+    detail = f"{dsp.skel} suits a Hexagon v{check_input.soc.hexagon}, and is on the DSP's path."
     return passed(detail, "skel-not-found", "stub-not-found", "skel-wrong-version")
 
 
-def fastrpc(subject: Subject) -> Verdict:
+def fastrpc(check_input: CheckInput) -> CheckResult:
     nodes, readable = (
-        [node for node in subject.survey.words(name) if not _OTHER_DSPS.search(node)]
+        [node for node in check_input.survey.words(name) if not _OTHER_DSPS.search(node)]
         for name in ("fastrpc", "fastrpc_readable")
     )
     if readable:
         return passed(f"The device has {listed(nodes)}.", "fastrpc-device-missing")
-    if nodes and subject.platform.os == "android":
+    if nodes and check_input.platform.os == "android":
         return not_checked(f"The shell may not open {listed(nodes)}, but Android can open it on a program's behalf.")
     if nodes:
         cause = f"The user that adb runs as may not open {listed(nodes)}, through which programs reach the DSP."
         fix = "Add that user to the node's group, usually fastrpc, or add a udev rule for it. Then restart adbd."
         return failed(fault("fastrpc-permission-denied", "device", cause, fix))
-    if not (subject.survey.words("devices") and subject.survey.is_whole):
+    if not (check_input.survey.words("devices") and check_input.survey.is_whole):
         return not_checked("The device does not list its /dev.")
     cause = "The device has no FastRPC node for its compute DSP, such as /dev/fastrpc-cdsp, so nothing can reach that."
     fix = (
@@ -74,10 +74,10 @@ def fastrpc(subject: Subject) -> Verdict:
     return failed(fault("fastrpc-device-missing", "device", cause, fix, Changes(run_on="simulator")))
 
 
-def sdk_versions(subject: Subject, context: Context) -> Verdict:
-    files, dsp = subject.bundle.files, subject.bundle.needs.dsp
+def sdk_versions(check_input: CheckInput, context: ContextBinary) -> CheckResult:
+    files, dsp = check_input.bundle.files, check_input.bundle.needs.dsp
     names = [_BACKEND, *((dsp.stub, dsp.skel) if dsp else ())]
-    builds = {name: _build_of(files[path]) for name in names if (path := subject.bundle.named(name))}
+    builds = {name: _build_of(files[path]) for name in names if (path := check_input.bundle.named(name))}
     builds = {name: build for name, build in builds.items() if build}
     compiled, running, findings = _build_of(files[context.file]), builds.get(_BACKEND), []
     if len(set(builds.values())) > 1:
@@ -99,9 +99,9 @@ def sdk_versions(subject: Subject, context: Context) -> Verdict:
     return passed(detail, "context-newer-sdk", *(["qnn-mixed-sdks"] if len(builds) == len(names) else []))
 
 
-def chip(subject: Subject, context: Context) -> Verdict:
-    """A Hexagon runs what was compiled for an older one with no more VTCM."""
-    device, made_for, findings = subject.soc, socs.find(context.chip), []
+def chip(check_input: CheckInput, context: ContextBinary) -> CheckResult:
+    """Checks that the model suits the device's NPU, which also runs code for an older Hexagon with no more VTCM."""
+    device, made_for, findings = check_input.soc, socs.find(context.chip), []
     if device is None:
         return not_checked("The device's chip is not in the catalogue.")
     if context.fp16 and device.npu_fp16 is False:
@@ -126,9 +126,9 @@ def chip(subject: Subject, context: Context) -> Verdict:
     return passed(f"The model is compiled for {device.id}.", *cleared, *([] if context.fp16 else ["npu-no-fp16"]))
 
 
-def _wrong_code(subject: Subject, dsp: Dsp) -> list[Finding]:
-    wanted, findings = subject.soc and subject.soc.hexagon, []
-    for name, facts in subject.bundle.natives.items():
+def _wrong_code(check_input: CheckInput, dsp: Dsp) -> list[Finding]:
+    wanted, findings = check_input.soc and check_input.soc.hexagon, []
+    for name, facts in check_input.bundle.natives.items():
         if matches(name, dsp.files) and facts.abi != elf.HEXAGON:
             cause = f"{name} is built for {facts.abi}, and it is the DSP that loads it."
             findings.append(fault("wrong-architecture", "setup", cause, _WHOLE_SDK))

@@ -1,18 +1,18 @@
-"""Whether the runtime, as it was built, has what the model asks of it. A build switch proves nothing."""
+"""Checks that the runtime's libraries contain what the model needs, whatever options they were built with."""
 
 import contextlib
 
 from edgeweb.common.units import plural
 from workers.preflight.contents import mapped
 from workers.preflight.needs import Registry
-from workers.preflight.verdicts import Subject, Verdict, failed, fault, listed, not_checked, passed
+from workers.preflight.results import CheckInput, CheckResult, failed, fault, listed, not_checked, passed
 
 
-def check(subject: Subject, registry: Registry) -> Verdict:
-    """What is registered by name has that name in its library."""
+def check(check_input: CheckInput, registry: Registry) -> CheckResult:
+    """Looks for each name in the libraries' bytes, since whatever registers by name contains that name."""
     if registry.names is None:
         return not_checked("The model's file does not say which it needs.")
-    bundle = subject.bundle
+    bundle = check_input.bundle
     runtime = [bundle.files[name] for name in bundle.natives if not name.startswith("model/")]
     with contextlib.ExitStack() as opened:
         contents = [opened.enter_context(mapped(path)) for path in runtime]

@@ -31,11 +31,11 @@ class Survey:
 
     @property
     def is_whole(self) -> bool:
-        """What a device did not get to mention is not thereby missing."""
+        """Whether the device finished its answer. If not, what it did not mention may still be there."""
         return "finished" in self.facts
 
     def presence(self, *names: str) -> Presence:
-        """Of any one of them."""
+        """Says whether the device has any one of these files."""
         if set(names) & set(self.words("found")):
             return "found"
         is_askable = not any(re.search(r"\s", name) for name in names)

@@ -1,4 +1,4 @@
-"""The worker's side of what every runner speaks: a manifest in, and a report or an exit status out."""
+"""Writes a runner's manifest, and reads its report and its exit status."""
 
 import re
 import signal
@@ -72,7 +72,10 @@ class Report(BaseModel):
 
 
 def manifest(shared: Settings, graphs: Mapping[str, Settings]) -> str:
-    """A graph's lines follow a line with its name, and go before shared ones that have the same key."""
+    """Returns the text of the runner's manifest: the shared lines, and then a section for each graph.
+
+    A graph's own line takes precedence over a shared one with the same key.
+    """
     entries = [*shared, *(line for name, own in graphs.items() for line in [("graph", name), *own])]
     lines = [f"{key} {value}" for key, value in entries]
     if bad := [line for line in lines if "\n" in line or "\0" in line]:
@@ -87,7 +90,7 @@ def manifest(shared: Settings, graphs: Mapping[str, Settings]) -> str:
 
 
 def explain(finished: Finished, seconds: float) -> Problem:
-    """Why a runner did not end with status 0."""
+    """Returns the problem that explains why a runner did not end with status 0."""
     lines = [line[:1000] for line in finished.tail if line.strip()]
     # The first error is the cause, and those that follow from it could crowd it out.
     first = [line for line in lines[:-6] if re.search(r"^E |\berror\b|\bfailed\b", line, re.IGNORECASE)][:3]

@@ -9,7 +9,7 @@ import numpy as np
 from edgeweb.common.config import WORKER
 from edgeweb.protocol.results import Result, Temperature
 from workers.devices import sensors
-from workers.devices.background import Task
+from workers.devices.background import BackgroundThread
 from workers.devices.base import Link, LinkLost
 from workers.host.context import Context
 
@@ -19,7 +19,7 @@ SAMPLE_SECONDS = 3.0
 _MEASURING = "Measuring up to "
 
 
-class Heat:
+class TemperatureMonitor:
     def __init__(self, link: Link, context: Context) -> None:
         self._link = link
         self._context = context
@@ -30,12 +30,15 @@ class Heat:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Enters once the device is cool, or has had its time. Pass the runner's lines to `see` meanwhile."""
+        """Waits for the device to cool, up to a limit, and then samples its temperature during the block.
+
+        Pass the runner's output lines to `see`, which notices when measuring begins.
+        """
         temperature = self._temperature = self._cool()
         if temperature is None:
             yield
             return
-        sampler = Task("temperature", self._sample, self._context)
+        sampler = BackgroundThread("temperature", self._sample, self._context)
         try:
             yield
         finally:
@@ -64,14 +67,14 @@ class Heat:
         if (degrees := reading.celsius) is None:
             return None
         limit = WORKER.hot_battery_celsius if reading.of_battery else WORKER.hot_celsius
-        patience = WORKER.cool_seconds
+        longest_wait = WORKER.cool_seconds
         started, waited = time.monotonic(), 0.0
         if degrees > limit:
             self._context.log(
-                f"The device is at {degrees:g} °C. Waiting up to {patience:g} s for it to cool to {limit:g} °C"
+                f"The device is at {degrees:g} °C. Waiting up to {longest_wait:g} s for it to cool to {limit:g} °C"
             )
-        while degrees > limit and waited < patience:
-            self._context.sleep(min(SAMPLE_SECONDS, patience - waited))
+        while degrees > limit and waited < longest_wait:
+            self._context.sleep(min(SAMPLE_SECONDS, longest_wait - waited))
             degrees = self._read(self._context).celsius or degrees
             waited = time.monotonic() - started
         if degrees > limit:
@@ -94,7 +97,7 @@ class Heat:
                 self._samples.append((at, degrees))
 
     def _read(self, context: Context) -> sensors.Reading:
-        """If the device has gone, the run's next step says so."""
+        """Reads the sensors. A lost device gives an empty reading, and the run's next step reports the loss."""
         try:
             return sensors.read(self._link, context)
         except LinkLost:

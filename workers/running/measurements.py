@@ -14,7 +14,7 @@ _LONGEST_NAME = 200
 
 
 def record(result: Result, report: Report, times: Sequence[float], request: DeployRequest) -> None:
-    """`times` begins with the report's own, and goes on with those of any later rounds."""
+    """Puts latency and memory in `result`. `times` has the report's own samples, and then those of later rounds."""
     samples, made = np.array(times), len(report.samples_ms)
     p50, p90, p99 = np.percentile(samples, [50, 90, 99]).round(6)
     result.latency_ms = Latency(

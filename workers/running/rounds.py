@@ -1,4 +1,4 @@
-"""A gated job measures again while its times cannot tell which side of a limit it is on."""
+"""Repeats the measurement of a gated job while noise leaves it unclear whether the job is within its limits."""
 
 import time
 
@@ -13,12 +13,12 @@ MOST_ROUNDS = 15
 # One start of the runner can be slow from its first run to its last, on a slow core or beside another program.
 _ROUNDS_TO_FAIL = 3
 # No round begins after this many times the job's measuring limit.
-_PATIENCE = 10
+_TIME_LIMIT_FACTOR = 10
 
 
 def measure(session: DeviceSession, first: RunResult, context: Context) -> list[RunResult]:
     """Returns every round, of which `first` is the first. Its build must still be installed."""
-    rounds, deadline = [first], time.monotonic() + _PATIENCE * session.request.measuring_seconds
+    rounds, deadline = [first], time.monotonic() + _TIME_LIMIT_FACTOR * session.request.measuring_seconds
     while first.report and session.request.is_gated:
         times = times_of(rounds)
         timing = noise.timing(times, len(rounds))
@@ -40,7 +40,7 @@ def measure(session: DeviceSession, first: RunResult, context: Context) -> list[
 
 
 def _sides(session: DeviceSession, timing: noise.Timing) -> set[gates.Side]:
-    """The side of each limit that the job is on."""
+    """Returns, for each limit, whether the job is over it, under it or too near to tell."""
     request, target, sides = session.request, session.attempt.assignment.target, set()
     if request.max_latency_ms is not None:
         # One round does not show how much two starts differ.

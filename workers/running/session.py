@@ -1,4 +1,4 @@
-"""One run of one build on the leased device, and what it brought back."""
+"""Runs a job's build on the leased device, and collects the results."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ from workers.host.context import Context
 from workers.host.locks import quiet_machine, using_processors
 from workers.runner import protocol
 from workers.running import measurements
-from workers.running.heat import Heat
+from workers.running.heat import TemperatureMonitor
 from workers.running.plan import RunPlan
 from workers.toolkits.python import SandboxMounts
 
@@ -35,11 +35,11 @@ class RunResult:
     outputs: Path
     report: protocol.Report | None  # None on a simulator that checks only the outputs.
     operators: list[OperatorTime]
-    heat: Heat | None = None
+    monitor: TemperatureMonitor | None = None
 
 
 def times_of(rounds: Sequence[RunResult]) -> list[float]:
-    return [time_ms for ran in rounds if ran.report for time_ms in ran.report.samples_ms]
+    return [time_ms for run_result in rounds if run_result.report for time_ms in run_result.report.samples_ms]
 
 
 @dataclass
@@ -64,16 +64,19 @@ class DeviceSession:
         self.plan.result.pushed_bytes += self.workspace.install([*same, *changed])
 
     def run(self, context: Context, *, trials: bool = False) -> RunResult:
-        """Runs whatever the workspace has installed. Trials count only against each other, so need no cool device."""
+        """Runs whatever is installed.
+
+        `trials` skips waiting for a cool device, as they are compared only to each other.
+        """
         self._runs += 1
         folder = self.attempt.scratch / f"run-{self._runs}"
         simulated = self.attempt.assignment.device is None
         simulator = self.backend.simulator(self.plan.result.precision) if simulated else SandboxMounts()
         shown = simulator.ensure(context)
-        heat = Heat(self.device.link, context)
+        monitor = TemperatureMonitor(self.device.link, context)
         on_hardware = not simulated and self.device.report.transport != "virtual"
-        with self._processors(context), heat.watching() if on_hardware and not trials else contextlib.nullcontext():
-            self._start(dict(simulator.variables), shown, folder, heat, context)
+        with self._processors(context), monitor.watching() if on_hardware and not trials else contextlib.nullcontext():
+            self._start(dict(simulator.variables), shown, folder, monitor, context)
         for name in (OUTPUTS, protocol.REPORT):
             if not self.workspace.pull(name, folder / name):
                 raise _no_results(f"{name} is missing")
@@ -82,15 +85,15 @@ class DeviceSession:
             report = protocol.Report.model_validate_json(content) if self.plan.timed else None
         except ValueError as error:
             raise _no_results(f"{protocol.REPORT} is malformed") from error
-        return RunResult(folder / OUTPUTS, report, self._operator_times(folder), heat)
+        return RunResult(folder / OUTPUTS, report, self._operator_times(folder), monitor)
 
     def record(self, rounds: Sequence[RunResult], result: Result, context: Context) -> None:
-        """The times are those of all rounds, and the rest is the first's."""
-        ran, times = rounds[0], times_of(rounds)
-        if ran.report is None:
+        """Puts the measurements in `result`: the times of all rounds, and the other figures of the first."""
+        run_result, times = rounds[0], times_of(rounds)
+        if run_result.report is None:
             result.notes.append("This simulator checks the outputs, and measures no speed.")
             return
-        measurements.record(result, ran.report, times, self.request)
+        measurements.record(result, run_result.report, times, self.request)
         assert result.latency_ms
         context.log(f"The median of {result.latency_ms.count:,} runs is {format_milliseconds(result.latency_ms.p50)}")
         latency = self.attempt.scratch / "latency.json"
@@ -102,7 +105,7 @@ class DeviceSession:
             series["temperatures_c"] = curve
         latency.write_text(json.dumps(series))
         self.attempt.publish(latency)
-        result.operators = measurements.slowest(ran.operators, self.plan.operator_types)
+        result.operators = measurements.slowest(run_result.operators, self.plan.operator_types)
         if not result.operators:
             result.notes.append("The runtime gave no times for the model's operators.")
 
@@ -111,13 +114,15 @@ class DeviceSession:
             return using_processors(context)
         return quiet_machine(context) if self.device.report.transport == "host" else contextlib.nullcontext()
 
-    def _start(self, variables: dict[str, str], shown: list[Path], folder: Path, heat: Heat, context: Context) -> None:
+    def _start(
+        self, variables: dict[str, str], shown: list[Path], folder: Path, monitor: TemperatureMonitor, context: Context
+    ) -> None:
         # Measuring, warming up and profiling are bounded by the runner. The setting covers loading and the samples.
         seconds = WORKER.run_seconds + 2 * self.request.measuring_seconds
         for name, value in self.plan.variables.items():
             variables[name] = value.replace(protocol.RUN_FOLDER, self.workspace.folder)
         started = time.monotonic()
-        finished = self.workspace.run(self.plan.command, variables, seconds, shown, heat.see)
+        finished = self.workspace.run(self.plan.command, variables, seconds, shown, monitor.see)
         if finished.status == 0 and not finished.timed_out:
             return
         if self.workspace.pull(protocol.MEASURED, folder / protocol.MEASURED):
@@ -132,7 +137,7 @@ class DeviceSession:
         raise failure
 
     def _operator_times(self, folder: Path) -> list[OperatorTime]:
-        """A run is still good without them."""
+        """Fetches and reads the profile. A missing or malformed one gives no times, and does not fail the run."""
         files = self.backend.profile_files
         with contextlib.suppress(ValueError):
             if files and all(self.workspace.pull(name, folder / name) for name in files):
@@ -141,15 +146,20 @@ class DeviceSession:
 
 
 def _record_heat(rounds: Sequence[RunResult], result: Result) -> list[tuple[int, float]]:
-    """Returns each temperature with the number of the run during which it was read."""
+    """Puts the rounds' temperatures in `result`.
+
+    Returns each reading with the number of the run that it was taken in.
+    """
     curve, runs_before = [], 0
-    for ran in rounds:
-        assert ran.report
+    for run_result in rounds:
+        assert run_result.report
         own = Result()
-        if ran.heat:
-            ran.heat.record(own)
-            curve += [(runs_before + run, degrees) for run, degrees in ran.heat.by_run(ran.report.samples_ms)]
-        runs_before += len(ran.report.samples_ms)
+        if run_result.monitor:
+            run_result.monitor.record(own)
+            curve += [
+                (runs_before + run, degrees) for run, degrees in run_result.monitor.by_run(run_result.report.samples_ms)
+            ]
+        runs_before += len(run_result.report.samples_ms)
         if result.temperature is None:
             result.temperature = own.temperature
             result.notes += own.notes

@@ -1,4 +1,4 @@
-"""Seeded inputs for a user who brought none."""
+"""Generates seeded inputs for a job that was given none."""
 
 import re
 from collections.abc import Sequence
@@ -45,7 +45,7 @@ def generate(inputs: Sequence[TensorSpec], shapes: Shapes, recipe: Recipe, seed:
 
 
 def is_setting(spec: TensorSpec) -> bool:
-    """Whether the input is one that other values would not suit, such as a mask or a sample rate."""
+    """Whether the input is a setting that must keep its value, such as a mask or a sample rate."""
     if spec.dtype.startswith("float"):
         return bool(_MASK.search(spec.name))
     return spec.encoded_image or any(pattern.search(spec.name) for pattern in (_MASK, _SEGMENTS, _SAMPLE_RATE))
@@ -78,7 +78,7 @@ def _values(spec: TensorSpec, shape: list[int], recipe: Recipe, generator: np.ra
 
 
 def _noise(shape: list[int], generator: np.random.Generator) -> Array:
-    """From 0 to 1. Images get patches at several scales, because a network averages white noise away."""
+    """Returns noise from 0 to 1. Images get patches at several scales, because a network averages white noise away."""
     fine = generator.random(shape, dtype=np.float32)
     if len(shape) < 3 or not np.size(fine):
         return np.asarray(fine)

@@ -42,7 +42,7 @@ _SAVE_AGAIN = "Save it as a PNG or a JPEG, or leave it out."
 
 
 def is_image(path: Path, name: str) -> bool:
-    """Also one that cannot be read, which must be refused and not passed over."""
+    """Whether the file is an image. One that cannot be read counts too, so that it is refused and not skipped."""
     if _kind(_READ | _NOT_READ, path, name):
         return True
     with contextlib.suppress(*_DECODING_ERRORS), Image.open(path, formats=FORMATS):
@@ -52,7 +52,7 @@ def is_image(path: Path, name: str) -> bool:
 
 @contextlib.contextmanager
 def opened(path: Path, name: str) -> Iterator[Image.Image]:
-    """Pillow decodes lazily, so what fails within the block is the file's fault too."""
+    """Opens an image, and turns decoding errors into refusals, also within the block, since Pillow decodes lazily."""
     if _kind(_NOT_READ, path, name) == _CAMERA_RAW:  # Many are TIFFs, of which Pillow would give the thumbnail.
         raise refusal(name, f"is {_CAMERA_RAW}, which edgeweb does not read")
     try:
@@ -74,7 +74,7 @@ def refusal(name: str, predicate: str, fix: str = _SAVE_AGAIN) -> Problem:
 
 
 def _count_pictures(image: Image.Image) -> int:
-    """A phone's JPEG may carry a depth or gain map, and a TIFF smaller copies of itself, which no viewer shows."""
+    """Counts the frames or pages that a viewer shows, without a JPEG's depth or gain map or a TIFF's thumbnails."""
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         kinds = [image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) for _ in ImageSequence.Iterator(image)]
         image.seek(0)

@@ -28,7 +28,7 @@ def encode(pixels: Array) -> Array:
 
 
 def decode(content: Array) -> Array:
-    """Bytes that are no image come back as they are."""
+    """Decodes an image file's bytes to pixels. Bytes that are not an image are returned as they are."""
     try:
         return np.asarray(Image.open(io.BytesIO(content.tobytes()), formats=image_files.FORMATS))
     except (OSError, ValueError, SyntaxError):
@@ -47,7 +47,7 @@ def describe(spec: TensorSpec, stated: str) -> str:
 
 
 def to_arrays(files: Sequence[tuple[str, Path]], spec: TensorSpec, stated: str) -> tuple[list[Array], list[str]]:
-    """One sample for each name and path, and notes on what was done."""
+    """Preprocesses each (name, path) into one sample. Also returns notes on what was done."""
     notes = [f"{plural(len(files), 'image')} for the input {spec.name!r}: {describe(spec, stated)}."]
     if spec.encoded_image:
         return [np.fromfile(path, np.uint8) for _, path in files], notes
@@ -129,7 +129,10 @@ def _layout(spec: TensorSpec) -> str | None:
 
 
 def _steps(spec: TensorSpec, stated: str) -> Preprocessing:
-    """Unless a range is stated, pixels fill the range of a small integer type, and run from 0 to 1 in a float."""
+    """Returns the preprocessing to apply.
+
+    By default, pixels fill a small integer type's range, or 0 to 1 in a float.
+    """
     if spec.dtype in ("uint8", "int8", "uint16"):
         limits, (scale, zero) = np.iinfo(spec.dtype), spec.quantization or (1, 0)
         whole_range = Preprocessing(low=(limits.min - zero) * scale, high=(limits.max - zero) * scale)

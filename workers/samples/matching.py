@@ -17,7 +17,7 @@ _SAMPLE_NUMBER = re.compile(r"/\d+$")  # As in the downloads, for samples that d
 def to_samples(
     arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec], role: str = "input", *, regroup: bool = False
 ) -> list[Sample]:
-    """Each array holds one sample or several. A tensor that has only one gets it in every sample."""
+    """Splits the arrays into samples. An array may hold several, and a tensor with only one repeats it in each."""
     named = by_tensor(arrays, specs)
     if missing := [spec.name for spec in specs if spec.name not in named]:
         wanted = ", ".join(f"{spec.name} ({spec.dtype} {spec.shape_text})" for spec in specs)
@@ -40,7 +40,7 @@ def to_samples(
 
 
 def by_tensor(arrays: Mapping[str, Sequence[Array]], specs: Sequence[TensorSpec]) -> dict[str, list[Array]]:
-    """An array that belongs to no tensor keeps its own name."""
+    """Groups the arrays by the tensor that they are for. One that matches no tensor keeps its own name."""
     names = {f"arr_{index}": spec.name for index, spec in enumerate(specs)}
     names |= {spec.alias: spec.name for spec in specs if spec.alias} | {spec.name: spec.name for spec in specs}
     named: dict[str, list[Array]] = {}
@@ -59,7 +59,7 @@ def _column(arrays: Sequence[Array], spec: TensorSpec, role: str) -> list[Array]
 
 
 def _batches(arrays: Sequence[Array], spec: TensorSpec, role: str) -> list[Array]:
-    """The last batch is filled up with the first rows again."""
+    """Regroups rows into batches of the model's size. The last batch is filled up with the first rows again."""
     if spec.has_free_axes or not spec.shape or not isinstance(size := spec.shape[0], int) or size < 2:
         return _column(arrays, spec, role)
     rows = np.concatenate(_column(arrays, spec.model_copy(update={"shape": ["any", *spec.shape[1:]]}), role))
@@ -67,7 +67,7 @@ def _batches(arrays: Sequence[Array], spec: TensorSpec, role: str) -> list[Array
 
 
 def _cast(array: Array, spec: TensorSpec, role: str) -> Array:
-    """Floats may be rounded to a narrower float. Any other change of a value is refused."""
+    """Casts an array to the tensor's type. Floats may be rounded, and any other change of a value is refused."""
     if spec.dtype == ANY_DTYPE:
         # NumPy's default float is hardly ever what a model takes.
         usual = "float32" if array.dtype.kind == "f" or array.dtype.name not in DTYPES else array.dtype.name

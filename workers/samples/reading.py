@@ -51,40 +51,40 @@ class _Contents:
     left_out: list[str] = field(default_factory=list)
 
 
-def read(order: ReadRequest) -> Read:
+def read(request: ReadRequest) -> Read:
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            return _read(order, Path(scratch))
+            return _read(request, Path(scratch))
     except Problem as refusal:
         # The refusals that a model's upload shares with this one blame the model.
         raise Problem(*(each.model_copy(update={"owner": "request"}) for each in refusal.findings)) from refusal
 
 
-def _read(order: ReadRequest, scratch: Path) -> Read:
-    uploaded = [Member(name, path) for name, path in order.files if not sniffing.is_litter(name)]
-    unpacker, contents = Unpacker(scratch, order.bounds, uploaded), _Contents()
+def _read(request: ReadRequest, scratch: Path) -> Read:
+    uploaded = [Member(name, path) for name, path in request.files if not sniffing.is_litter(name)]
+    unpacker, contents = Unpacker(scratch, request.bounds, uploaded), _Contents()
     for member in uploaded:
         _gather(member, unpacker, contents, depth=0)
-    if contents.pictures and len(order.specs) == 1:
+    if contents.pictures and len(request.specs) == 1:
         _leave_out_labels(contents)
 
-    wanted = [spec for spec in order.specs if spec.name not in order.zero_if_absent]
-    named = matching.by_tensor(contents.arrays, order.specs)
-    strays = [key for key in named if key not in {spec.name for spec in order.specs}]
+    wanted = [spec for spec in request.specs if spec.name not in request.zero_if_absent]
+    named = matching.by_tensor(contents.arrays, request.specs)
+    strays = [key for key in named if key not in {spec.name for spec in request.specs}]
     absent = [spec for spec in wanted if spec.name not in named]
     notes: list[str] = []
     if contents.pictures:
-        spec = _input_for_images(absent, order.role)
-        named[spec.name], notes = images.to_arrays(contents.pictures, spec, order.preprocess)
+        spec = _input_for_images(absent, request.role)
+        named[spec.name], notes = images.to_arrays(contents.pictures, spec, request.preprocess)
     elif len(wanted) == len(absent) == 1 and strays and (_are_a_series(strays) or contents.loose >= set(strays)):
         named[wanted[0].name] = [array for key in strays for array in named.pop(key)]
 
-    for spec in order.specs:
-        if spec.name in order.zero_if_absent and spec.name not in named:
-            named[spec.name] = [np.zeros(shapes.complete([spec], order.specs)[spec.name], spec.concrete_dtype)]
-    given = [spec for spec in order.specs if spec.name in named]
-    specs = given if order.role == "output" and given and not strays else order.specs
-    samples = matching.to_samples(named, specs, order.role, regroup=order.regroup)
+    for spec in request.specs:
+        if spec.name in request.zero_if_absent and spec.name not in named:
+            named[spec.name] = [np.zeros(shapes.complete([spec], request.specs)[spec.name], spec.concrete_dtype)]
+    given = [spec for spec in request.specs if spec.name in named]
+    specs = given if request.role == "output" and given and not strays else request.specs
+    samples = matching.to_samples(named, specs, request.role, regroup=request.regroup)
     tensors.write(Path(INPUTS), samples)
     if left := contents.left_out:
         names = ", ".join(left[:_MOST_NAMED]) + (", ..." if len(left) > _MOST_NAMED else "")
@@ -122,7 +122,7 @@ def _add(contents: _Contents, arrays: Mapping[str, Array]) -> None:
 
 
 def _leave_out_labels(contents: _Contents) -> None:
-    """Beside images for a model's only input, an array with too few axes to be one is something else."""
+    """Drops arrays with too few axes to be images, such as labels, that came with images for a model's only input."""
     for key in [key for key, held in contents.arrays.items() if all(array.ndim <= 2 for array in held)]:
         del contents.arrays[key]
         contents.left_out.append(key)
@@ -133,7 +133,7 @@ def _is_npz(names: list[str]) -> bool:
 
 
 def _are_a_series(names: list[str]) -> bool:
-    """As are `frame1` and `frame2`. But `images` and `labels` are two things."""
+    """Whether the names differ only in their numbers, like `frame1` and `frame2`."""
     return len({re.sub(r"\d+", "", name) for name in names}) == 1
 
 

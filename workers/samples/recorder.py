@@ -18,36 +18,43 @@ from workers.samples.sessions import Session, StateReader
 
 class Recorder:
     def __init__(
-        self, session: Session, order: ReferenceRequest, inputs_file: BinaryIO, outputs_file: BinaryIO
+        self, session: Session, request: ReferenceRequest, inputs_file: BinaryIO, outputs_file: BinaryIO
     ) -> None:
-        self._session, self._order, self._inputs_file, self._outputs_file = session, order, inputs_file, outputs_file
-        self.inputs, self.outputs = _Observed(order.signature.inputs), _Observed(order.signature.outputs)
+        self._session, self._request, self._inputs_file, self._outputs_file = (
+            session,
+            request,
+            inputs_file,
+            outputs_file,
+        )
+        self.inputs, self.outputs = _Observed(request.signature.inputs), _Observed(request.signature.outputs)
         self.fed: dict[str, Array] = {}  # What --state gives the next sample.
         self.first: list[Sample] = []
         self.last: Sample = []
         self.count = 0
 
     def run(self, given: Sample, *, afresh: bool) -> None:
-        order, names = self._order, (spec.name for spec in self._order.signature.inputs)
+        request, names = self._request, (spec.name for spec in self._request.signature.inputs)
         sample = {name: self.fed.get(name, array) for name, array in zip(names, given, strict=True)}
         if afresh:
             self._session.reset()
-        shown = cast(StateReader, self._session).read_state(order.shown_state) if order.shown_state else []
+        shown = cast(StateReader, self._session).read_state(request.shown_state) if request.shown_state else []
         self.count += 1
         answer = self._answer(sample, afresh=afresh)
         self.last = self.inputs.note(sample)
         self.first += [self.last] if self._session.has_hidden_state and self.count <= steps.MOST else []
         tensors.append(self._inputs_file, [*self.last, *shown])
         tensors.append(self._outputs_file, self.outputs.note(answer))
-        request_checks.require_named(order.state, self.outputs.specs, "output")
-        self.fed = {name: answer[output] for output, name in order.state.items()}
+        request_checks.require_named(request.state, self.outputs.specs, "output")
+        self.fed = {name: answer[output] for output, name in request.state.items()}
 
     def _answer(self, sample: dict[str, Array], *, afresh: bool) -> dict[str, Array]:
         try:
             return self._session.run([np.array(array) for array in sample.values()])
         except Exception as error:
-            if self._order.recorded:
-                cause = f"The upload runs sample {self.count}, but its lowered form fails in {self._session.runtime}."
+            if self._request.recorded:
+                cause = (
+                    f"The upload runs sample {self.count}, but fails at the new precision in {self._session.runtime}."
+                )
                 fix = "Leave --precision out, or try another precision or backend."
                 raise problem("precision-unsupported", "request", cause, fix, lines_of(error)) from error
             fixes = ["Check that each --state output fits the input that it feeds."] if self.fed else []

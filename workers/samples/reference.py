@@ -15,89 +15,101 @@ from workers.exchange.messages import INPUTS, OUTPUTS, GeneratedInputs, Referenc
 from workers.exchange.tensors import Array, Sample
 from workers.samples import generation, steps
 from workers.samples.recorder import Recorder, lines_of
-from workers.samples.sessions import Carrying, Session
+from workers.samples.sessions import Session, StateFeedbackSession
 
 # Outputs that move by less than this, relative to their size, would pass the float32 rule with any input.
 _NOTICEABLE = 1e-3
 _LEAST_MASK = 1e3
 
 
-def run(session: Session, order: ReferenceRequest) -> Reference:
-    session = Carrying(session, order.model.state) if order.model.state else session
-    if isinstance(order.inputs, Path):
-        given = tensors.read(order.inputs, len(order.signature.inputs))
-        if order.recorded and not order.signature.inputs:
-            given *= order.recorded[0]
-        return _record(session, order, given, given[: steps.MOST])
-    wanted = order.inputs
-    recipe, unmoved = _choose_recipe(session, order, wanted)
-    count = wanted.count if order.signature.inputs else 1
-    samples: Iterable[Sample] = _generate(order, wanted, recipe, count)
-    bases = list(_generate(order, wanted, recipe, steps.FEWEST)) if session.has_hidden_state else []
-    if bases and order.sequence and count > 1:
-        samples = steps.Prober(session, order.signature, order.state, {}).choose(list(samples), count).samples[:count]
-    reference = _record(session, order, samples, bases)
+def run(session: Session, request: ReferenceRequest) -> Reference:
+    session = StateFeedbackSession(session, request.model.state) if request.model.state else session
+    if isinstance(request.inputs, Path):
+        given = tensors.read(request.inputs, len(request.signature.inputs))
+        if request.recorded and not request.signature.inputs:
+            given *= request.recorded[0]
+        return _record(session, request, given, given[: steps.MOST])
+    wanted = request.inputs
+    recipe, unmoved = _choose_recipe(session, request, wanted)
+    count = wanted.count if request.signature.inputs else 1
+    samples: Iterable[Sample] = _generate(request, wanted, recipe, count)
+    bases = list(_generate(request, wanted, recipe, steps.FEWEST)) if session.has_hidden_state else []
+    if bases and request.sequence and count > 1:
+        samples = (
+            steps.StateProber(session, request.signature, request.state, {})
+            .choose(list(samples), count)
+            .samples[:count]
+        )
+    reference = _record(session, request, samples, bases)
     generated = recipe.describe(reference.signature.inputs)
     return reference.model_copy(update={"generated": generated, "unmoved_outputs": unmoved})
 
 
-def record_inputs(order: ReferenceRequest) -> Reference:
-    """For a model that cannot be run here. It has no outputs."""
-    recipe, given = generation.RECIPES[0], order.inputs
+def record_inputs(request: ReferenceRequest) -> Reference:
+    """Writes the inputs, and no outputs, for a compiled model that the worker cannot run."""
+    recipe, given = generation.RECIPES[0], request.inputs
     if isinstance(given, Path):
-        samples = tensors.read(given, len(order.signature.inputs))
+        samples = tensors.read(given, len(request.signature.inputs))
     else:
-        samples = list(_generate(order, given, recipe, given.count if order.signature.inputs else 1))
+        samples = list(_generate(request, given, recipe, given.count if request.signature.inputs else 1))
     tensors.write(Path(INPUTS), samples)
     Path(OUTPUTS).touch()
-    request_checks.require_named(order.state, order.signature.outputs, "output")
-    generated = "" if isinstance(given, Path) else recipe.describe(order.signature.inputs)
-    signature, sequence = order.signature, order.sequence
+    request_checks.require_named(request.state, request.signature.outputs, "output")
+    generated = "" if isinstance(given, Path) else recipe.describe(request.signature.inputs)
+    signature, sequence = request.signature, request.sequence
     return Reference(runtime="", samples=len(samples), sequence=sequence, signature=signature, generated=generated)
 
 
 def _generate(
-    order: ReferenceRequest, wanted: GeneratedInputs, recipe: generation.Recipe, count: int
+    request: ReferenceRequest, wanted: GeneratedInputs, recipe: generation.Recipe, count: int
 ) -> Iterator[Sample]:
-    specs = [spec.model_copy(update={"dtype": spec.concrete_dtype}) for spec in order.signature.inputs]
+    specs = [spec.model_copy(update={"dtype": spec.concrete_dtype}) for spec in request.signature.inputs]
     for seed in range(wanted.first_seed, wanted.first_seed + count):
         pairs = zip(specs, generation.generate(specs, wanted.shapes, recipe, seed), strict=True)
-        yield [np.zeros_like(array) if spec.name in order.state.values() else array for spec, array in pairs]
+        yield [np.zeros_like(array) if spec.name in request.state.values() else array for spec, array in pairs]
 
 
-def _record(session: Session, order: ReferenceRequest, samples: Iterable[Sample], bases: list[Sample]) -> Reference:
-    """Steps are made from `bases`, for a model that turns out to have hidden state."""
-    total, added = order.recorded or (sys.maxsize, 0)
-    layout, matters, repeats = Steps(sequence=order.sequence, added=added), False, 0
+def _record(session: Session, request: ReferenceRequest, samples: Iterable[Sample], bases: list[Sample]) -> Reference:
+    """Runs the samples, and writes their inputs and outputs.
+
+    If the model turns out to have hidden state, consecutive steps made from `bases` are added.
+    """
+    total, added = request.recorded or (sys.maxsize, 0)
+    layout, matters, repeats = Steps(sequence=request.sequence, added=added), False, 0
     with Path(INPUTS).open("wb") as inputs_file, Path(OUTPUTS).open("wb") as outputs_file:
-        recorder = Recorder(session, order, inputs_file, outputs_file)
+        recorder = Recorder(session, request, inputs_file, outputs_file)
         for index, sample in enumerate(samples):
             recorder.run(sample, afresh=layout.starts_afresh(index, total))
-        if session.has_hidden_state and not order.recorded:
-            added, matters = _add_steps(session, order, recorder, bases or recorder.first)
-            repeats = steps.Prober(session, order.signature, {}, {}).repeats(recorder.last)
+        if session.has_hidden_state and not request.recorded:
+            added, matters = _add_steps(session, request, recorder, bases or recorder.first)
+            repeats = steps.StateProber(session, request.signature, {}, {}).repeats(recorder.last)
     then = f", and {plural(added, 'consecutive step')} to check its hidden state," if added else ""
     print(f"Ran {plural(recorder.count - added, 'sample')}{then} in {session.runtime}")
     return Reference(
         runtime=session.runtime,
         samples=recorder.count,
         added_steps=added,
-        sequence=order.sequence,
+        sequence=request.sequence,
         hidden_state=session.has_hidden_state,
         state_matters=matters,
         most_repeats=repeats,
         signature=Signature(
-            method=order.signature.method, inputs=recorder.inputs.specs, outputs=recorder.outputs.specs
+            method=request.signature.method, inputs=recorder.inputs.specs, outputs=recorder.outputs.specs
         ),
         largest_inputs=recorder.inputs.largest,
     )
 
 
-def _add_steps(session: Session, order: ReferenceRequest, recorder: Recorder, bases: list[Sample]) -> tuple[int, bool]:
-    """Returns how many it added, and whether state matters. The user's own steps do, if it matters in them."""
-    if order.sequence and steps.Prober(session, order.signature, {}, {}).measure(recorder.first).changed:
+def _add_steps(
+    session: Session, request: ReferenceRequest, recorder: Recorder, bases: list[Sample]
+) -> tuple[int, bool]:
+    """Adds consecutive steps that exercise hidden state, unless the user's own sequence already does.
+
+    Returns how many it added, and whether the state affects an output.
+    """
+    if request.sequence and steps.StateProber(session, request.signature, {}, {}).measure(recorder.first).changed:
         return 0, True
-    prober = steps.Prober(session, order.signature, order.state, recorder.fed)
+    prober = steps.StateProber(session, request.signature, request.state, recorder.fed)
     trial = prober.choose(bases, max(len(bases), steps.FEWEST))
     if len(trial.samples) < 2:
         return 0, False
@@ -107,9 +119,12 @@ def _add_steps(session: Session, order: ReferenceRequest, recorder: Recorder, ba
 
 
 def _choose_recipe(
-    session: Session, order: ReferenceRequest, wanted: GeneratedInputs
+    session: Session, request: ReferenceRequest, wanted: GeneratedInputs
 ) -> tuple[generation.Recipe, list[str]]:
-    """The first whose outputs are finite and depend on the input, else the nearest to that."""
+    """Returns the first recipe whose outputs are finite and depend on the input, or else the nearest to that.
+
+    Also returns the outputs that did not change with the input.
+    """
     tried, errors = [], []
 
     def answer(sample: Sample) -> dict[str, Array]:
@@ -119,7 +134,7 @@ def _choose_recipe(
     for recipe in generation.RECIPES:
         try:
             # Always the same seeds, so that calibration gets the recipe that the samples got.
-            first, second = map(answer, _generate(order, wanted.model_copy(update={"first_seed": 0}), recipe, 2))
+            first, second = map(answer, _generate(request, wanted.model_copy(update={"first_seed": 0}), recipe, 2))
         except Exception as error:
             errors.append(error)
             continue

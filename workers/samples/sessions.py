@@ -26,7 +26,7 @@ class StateReader(Protocol):
         """The present values of those variables."""
 
 
-class Carrying:
+class StateFeedbackSession:
     """Runs a converted model as an app must: the state that it returns goes into the next run."""
 
     has_hidden_state = True

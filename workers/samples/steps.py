@@ -1,4 +1,4 @@
-"""Consecutive steps in which a model's hidden state shows in its outputs, so that a build which drops it fails."""
+"""Chooses consecutive steps in which hidden state affects the outputs, so that a build which drops it fails."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,21 +18,21 @@ _NOTICEABLE = 1e-3
 
 
 @dataclass(frozen=True)
-class Trial:
+class StepSequence:
     samples: list[Sample]  # As many as the model ran.
     changed: int  # In how many of them an output differs from that of a fresh model.
 
 
 @dataclass(frozen=True)
-class Prober:
+class StateProber:
     session: Session
     signature: Signature
     feeds: Mapping[str, str]  # The user's --state, from output to input.
     fed: Mapping[str, Array]  # What those inputs are given in the first step.
 
-    def choose(self, bases: Sequence[Sample], count: int) -> Trial:
-        """Of several ways to make steps from `bases`, the one in which state matters most often."""
-        best = Trial([], 0)
+    def choose(self, bases: Sequence[Sample], count: int) -> StepSequence:
+        """Tries several ways to make steps from `bases`, and returns the one in which state matters most often."""
+        best = StepSequence([], 0)
         for candidate in _candidates(self.signature.inputs, bases, count):
             trial = self.measure(candidate)
             if (trial.changed, len(trial.samples)) > (best.changed, len(best.samples)):
@@ -44,20 +44,23 @@ class Prober:
             return longer if longer.changed else best
         return best
 
-    def measure(self, samples: Sequence[Sample]) -> Trial:
+    def measure(self, samples: Sequence[Sample]) -> StepSequence:
         kept = list(self._play(samples))
         changed = 0
         for sample, answer in kept[1:]:
-            fresh = next(Prober(self.session, self.signature, {}, {})._play([sample]), None)
+            fresh = next(StateProber(self.session, self.signature, {}, {})._play([sample]), None)
             changed += fresh is None or _differ(answer, fresh[1])
-        return Trial([sample for sample, _ in kept], changed)
+        return StepSequence([sample for sample, _ in kept], changed)
 
     def repeats(self, sample: Sample) -> int:
-        """How often a fresh model is known to take this sample in a row. A cache may fill up, for one."""
+        """Returns how many times in a row a fresh model is seen to run this sample.
+
+        Its cache may fill up, for example.
+        """
         return max(sum(1 for _ in self._play([sample] * MOST)), 1)
 
     def _play(self, samples: Sequence[Sample]) -> Iterator[tuple[Sample, dict[str, Array]]]:
-        """From fresh state, until the model fails or its state has turned to NaN."""
+        """Runs the samples from fresh state and yields each with its outputs, until the model fails or gives NaN."""
         self.session.reset()
         fed, began_with_nan = self.fed, None
         for given in samples:
@@ -101,7 +104,7 @@ def _candidates(specs: Sequence[TensorSpec], bases: Sequence[Sample], count: int
 
 
 def _rising(column: list[Array]) -> list[Array]:
-    """Positions from 0, which go on along the last axis from one step to the next."""
+    """Returns positions that count from 0 along the last axis, continuing from one step to the next."""
     start, risen = 0, []
     for array in column:
         length = array.shape[-1] if array.ndim else 1
@@ -112,7 +115,7 @@ def _rising(column: list[Array]) -> list[Array]:
 
 
 def _varied(spec: TensorSpec, column: list[Array], generator: np.random.Generator) -> list[Array]:
-    """An input that is the same in every step is made to differ, within the range that it has."""
+    """Varies an input that is the same in every step, within the range that it has."""
     first = column[0]
     is_constant = all(np.array_equal(first, array) for array in column)
     if not (is_constant and first.size) or first.dtype == bool or generation.is_setting(spec):

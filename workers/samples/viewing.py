@@ -28,7 +28,10 @@ class View:
 
 
 def view(path: Path, name: str, mode: str, background: str) -> View:
-    """`mode` is L, RGB or RGBA. `background` is white or black, or empty for the one on which the image shows."""
+    """Opens an image in `mode`: L, RGB or RGBA.
+
+    `background` is white or black, or empty to choose the one on which the image is visible.
+    """
     with image_files.opened(path, name) as file:
         _scale_transparent_colour(file)
         upright = ImageOps.exif_transpose(file)
@@ -96,13 +99,13 @@ def _white(file: Image.Image, values: Array, name: str) -> int:
 
 
 def _tag(file: Image.Image, tag: int) -> int | None:
-    """A TIFF's, for its first channel."""
+    """Returns a TIFF tag's value for the first channel, or None."""
     value = file.tag_v2.get(tag) if isinstance(file, TiffImagePlugin.TiffImageFile) else None
     return int(np.ravel(value)[0]) if value is not None else None
 
 
 def _in_srgb(image: Image.Image, file: Image.Image) -> Image.Image:
-    """The very same image if its colours are sRGB already."""
+    """Converts the image to sRGB. Returns the same object if it is sRGB already."""
     if image.mode == "F":
         steps = np.arange(256, dtype=np.uint8)
         if (shown := _in_srgb(ramp := Image.fromarray(steps[np.newaxis]), file)) is ramp:
@@ -127,6 +130,6 @@ def _in_srgb(image: Image.Image, file: Image.Image) -> Image.Image:
 
 
 def _is_light(image: Image.Image, alpha: Image.Image) -> bool:
-    """Whether all of the drawing is. Its soft edges do not count, since they often fade to black."""
+    """Whether the whole drawing is light. Its soft edges do not count, since they often fade to black."""
     opacity = np.asarray(alpha)
     return bool(opacity.any() and np.asarray(image)[opacity == opacity.max()].min() >= _LIGHT)

@@ -44,7 +44,7 @@ class Member:
 
 
 class Unpacker:
-    """All that one of these unpacks counts against the same bounds, however the archives are nested."""
+    """Unpacks archives. All that one instance unpacks counts against the same bounds, however they are nested."""
 
     def __init__(self, folder: Path, bounds: Bounds, uploaded: list[Member]) -> None:
         self._folder = folder
@@ -55,7 +55,7 @@ class Unpacker:
         folder.mkdir(exist_ok=True)
 
     def unpack(self, archive: Member) -> list[Member]:
-        """A file that is no archive comes back as it is."""
+        """Returns the archive's members. A file that is not an archive is returned as it is."""
         kind = container_of(archive.path)
         with _explaining(archive.name):
             if kind in _DECOMPRESSORS:
@@ -71,7 +71,7 @@ class Unpacker:
             return list(self._unzip(archive) if kind == "zip" else self._untar(archive) if kind else [archive])
 
     def names_in_zip(self, archive: Member) -> list[str]:
-        """Also refuses a zip that declares too much, before anything opens a member of it."""
+        """Lists a zip's members, and refuses one that declares too much before any member is opened."""
         with _explaining(archive.name), zipfile.ZipFile(archive.path) as opened:
             entries = opened.infolist()
             self._require_room(archive.name, sum(entry.file_size for entry in entries), len(entries))
@@ -123,7 +123,7 @@ class Unpacker:
 
 
 def _too_much(archive: str, excess: str, setting: str) -> Problem:
-    fix = f"Pack only what the model needs, or ask the operator to raise {setting} on the worker."
+    fix = f"Pack only what the model needs, or ask the administrator to raise {setting} on the worker."
     return problem("archive-too-large", "model", f"{archive} {excess}.", fix)
 
 

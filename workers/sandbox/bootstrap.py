@@ -16,7 +16,7 @@ from pathlib import Path
 ROOT, PACKAGES = Path(__file__).parents[2], ("edgeweb", "workers")
 REQUEST, REPLY, REFUSAL = "request.json", "reply.json", "refusal.json"
 OUR_BUG = 70
-_SLIPS = (AssertionError, AttributeError, KeyError, NameError, StopIteration, TypeError)
+_PROGRAMMING_ERRORS = (AssertionError, AttributeError, KeyError, NameError, StopIteration, TypeError)
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 _MOST_LINES = 12  # Some exceptions quote a whole graph.
 
@@ -46,13 +46,13 @@ def _call(entry: str) -> None:
 
 
 def _is_ours(error: Exception) -> bool:
-    """A framework's native code raises from our frames too, but not these."""
+    """Whether the error is a bug in edgeweb: raised in our code, and of a type that native frameworks do not raise."""
     place = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
-    return isinstance(error, _SLIPS) and any(place.is_relative_to(ROOT / package) for package in PACKAGES)
+    return isinstance(error, _PROGRAMMING_ERRORS) and any(place.is_relative_to(ROOT / package) for package in PACKAGES)
 
 
 def _describe(error: BaseException) -> None:
-    """Its causes first. A framework's own frames would only bury what it said, so each keeps its last."""
+    """Prints an exception, causes first, with only the last frame of each, so that the message is easy to find."""
     if error.__cause__:
         _describe(error.__cause__)
     for frame in traceback.extract_tb(error.__traceback__)[-1:]:

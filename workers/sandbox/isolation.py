@@ -37,7 +37,7 @@ def run(
     limits: Limits,
     env: Mapping[str, str] | None = None,
 ) -> Finished:
-    """Starts in `writes`, the one folder that it may change. Paths are the same inside as outside.
+    """Runs a program in the sandbox. It starts in `writes`, the one folder that it may change.
 
     Where no sandbox can start, the program runs unconfined; callers that must not allow that ask `obstacle` first.
     """
@@ -67,7 +67,7 @@ def obstacle(context: Context) -> str | None:
 
 
 def require_plain_files(folder: Path) -> None:
-    """What a sandbox wrote is untrusted: a link in it could make the worker read any of its own files."""
+    """Refuses links and special files in a sandbox's output, which could make the worker read any of its own files."""
     # Each folder is looked at before its content, since one that cannot be listed would hide a link.
     for path in itertools.chain([folder], folder.rglob("*")):
         mode = path.lstat().st_mode
@@ -81,7 +81,7 @@ def require_plain_files(folder: Path) -> None:
 
 
 def _readable(paths: Sequence[Path]) -> list[str | Path]:
-    """The home is hidden again if it lies in a folder that is shown, such as Python's own."""
+    """Returns bubblewrap's arguments that show `paths` read-only, and hide edgeweb's home if it lies inside one."""
     home = environment.home()
     above = [path for path in paths if path in home.parents]
     shown = (above or any(Path(path) in home.parents for path in _SYSTEM_PATHS)) and home.is_dir()

@@ -33,7 +33,7 @@ class Limits:
 
 
 def archive_bounds() -> Bounds:
-    """Made out here, because the program that unpacks is not shown the worker's settings."""
+    """Returns the limits on unpacking. They are read here, since the sandbox cannot see the worker's settings."""
     return Bounds(size=WORKER.max_upload_bytes, expansion=WORKER.max_expansion, members=WORKER.max_members)
 
 

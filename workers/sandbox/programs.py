@@ -55,12 +55,12 @@ class Program(sources.RunsElsewhere, Generic[Reply]):
 
     @property
     def source_key(self) -> str:
-        """Covers the code that runs in the sandbox. What only starts it and bounds it cannot change its result."""
+        """A hash of the code that runs in the sandbox. The code that starts and limits it cannot change its result."""
         return sources.of_modules(self.entry.partition(":")[0], bootstrap.__name__)
 
     @property
     def _variables(self) -> dict[str, str]:
-        of_toolkit = self.toolkit.outside.variables if self.toolkit else {}
+        of_toolkit = self.toolkit.mounts.variables if self.toolkit else {}
         return {**isolation.VARIABLES, **OFFLINE, **of_toolkit, **self.helpers.variables}
 
     @property
@@ -130,7 +130,7 @@ def _read(path: Path, message: type[Reply]) -> Reply | None:
 
 
 def _evidence(finished: Finished) -> list[str]:
-    """The exception's own words, from the first cause on, and without any frames that they quote."""
+    """Returns the exception's messages, from the first cause on, without traceback frames."""
     lines = [line for line in finished.tail if line.strip()]
     start = next((index + 1 for index, line in enumerate(lines) if _PLACE.fullmatch(line)), max(len(lines) - 6, 0))
     evidence = [line[:1000] for line in lines[start:] if not (_PLACE.fullmatch(line) or _FRAME.match(line))][:8]

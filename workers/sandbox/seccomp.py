@@ -22,7 +22,7 @@ _ALLOW, _FAIL_WITH = 0x7FFF0000, 0x00050000
 
 @contextlib.contextmanager
 def socket_filter(allowed_families: Sequence[int]) -> Iterator[int]:
-    """A descriptor to hand to `bwrap --seccomp`."""
+    """Yields a file descriptor with the filter, for `bwrap --seccomp`."""
     descriptor = os.memfd_create("seccomp")
     try:
         os.pwrite(descriptor, _program(allowed_families), 0)

@@ -21,7 +21,7 @@ class Toolchain(abc.ABC):
     cxx: Path
     flags: Sequence[str] = ()
     link_flags: Sequence[str] = ()
-    toolkit: Toolkit | None = None  # Holds the compilers, unless they are the operator's.
+    toolkit: Toolkit | None = None  # Holds the compilers, unless they are the administrator's.
 
     @property
     def key(self) -> list[object]:
@@ -29,12 +29,12 @@ class Toolchain(abc.ABC):
 
     @property
     def cxx_libraries(self) -> Sequence[str]:
-        """For `link`, so that a program in C++ starts on the target, whatever C++ library that has."""
+        """The arguments with which `link` adds a C++ library that works on the target."""
         return ("-lstdc++",)
 
     @abc.abstractmethod
     def cmake_options(self, folder: Path) -> list[str]:
-        """It may write a toolchain file to `folder`."""
+        """Returns CMake's options for this toolchain. It may write a toolchain file to `folder`."""
 
     def compile_cxx(self, arguments: commands.Argv, context: Context) -> None:
         self._run([self.cxx, *self.flags, "-c", *arguments], context)

@@ -7,7 +7,7 @@ from workers.toolchains.base import Toolchain
 
 
 def for_system(platform: Platform, *, oldest_gcc: str = "") -> Toolchain:
-    """For programs that link the system's own libraries. Raises NotReady."""
+    """Returns the toolchain for programs that link the system's own libraries. Raises NotReady."""
     if platform.os == "android":
         return ndk.require(platform.abi)
     for sdk in openembedded.supplied():
@@ -19,7 +19,7 @@ def for_system(platform: Platform, *, oldest_gcc: str = "") -> Toolchain:
 
 
 def for_wheels(platform: Platform, *, on_this_machine: bool, needs_cxx: bool = False) -> Toolchain:
-    """For runtimes out of Linux wheels, which get a glibc carried to them where the system has none."""
+    """Returns the toolchain for runtimes from Linux wheels, which get a bundled glibc where the system has none."""
     if on_this_machine and platform.libc == "glibc":
         return gcc.native(needs_cxx=needs_cxx)
     return gcc.cross(platform.abi) if platform.os == "android" else for_system(platform)

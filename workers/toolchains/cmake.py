@@ -25,14 +25,14 @@ _STEERING = ("CC", "CXX", "CPP", "AR", "LD", "CFLAGS", "CXXFLAGS", "CPPFLAGS", "
 
 @dataclass(frozen=True)
 class Project:
-    what: str  # For a failure's words.
+    what: str  # Its name in error messages.
     source: Path
     options: Sequence[str]
-    target: str  # Several stand apart by spaces.
+    target: str  # Separate several by spaces.
     fix: str
 
     def steps(self, toolchain: Toolchain, work: Path) -> list[list[str]]:
-        """It is built in `work`/build, and installed in `work`/install."""
+        """Returns the commands that build the project in `work`/build, and install it in `work`/install."""
         configure = [
             *("cmake", "-S", str(self.source), "-B", str(work / "build"), "-G", "Ninja"),
             "--compile-no-warning-as-error",

@@ -79,7 +79,7 @@ def cross(abi: str) -> Gcc:
 
 
 def native(*, needs_cxx: bool = False) -> Gcc:
-    """For programs that run on this machine: its own compiler saves a download."""
+    """Returns a compiler for programs that run on this machine: its own if possible, which saves a download."""
     found = shutil.which("cc")
     # A compiler is often installed without the C library's headers, or without its C++ half.
     cc = WORKER.cc or (found and Path("/usr/include/stdio.h").exists() and Path(found))

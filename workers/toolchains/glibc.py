@@ -9,7 +9,7 @@ from workers.host.context import Context
 from workers.toolchains import gcc
 from workers.toolkits.conda import CondaToolkit
 
-# New enough for every runtime that a backend ships; the check stage holds each bundle to that.
+# New enough for every runtime that a backend ships. The check stage verifies that for each bundle.
 CARRIED_VERSION = "2.34"
 LOADERS = {"aarch64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 C_LIBRARIES = ("libc.so.6", "libm.so.6", "libdl.so.2", "librt.so.1", "libpthread.so.0")

@@ -1,4 +1,4 @@
-"""The operator's Android NDK."""
+"""The administrator's Android NDK."""
 
 import re
 from collections.abc import Sequence
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from edgeweb.common import environment
 from edgeweb.common.units import version_key
-from workers.host.supplies import MissingRequirement, NotReady, Supply
+from workers.host.supplies import MissingRequirement, NotReady, PathSetting
 from workers.toolchains.base import Toolchain
 
-NDK = Supply(
+NDK = PathSetting(
     "EDGEWEB_ANDROID_NDK",
     "Android NDK",
     "toolchains/llvm/prebuilt/linux-*/bin/clang",

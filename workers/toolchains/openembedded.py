@@ -1,4 +1,4 @@
-"""The operator's OpenEmbedded and Yocto SDKs.
+"""The administrator's OpenEmbedded and Yocto SDKs.
 
 Their setup scripts are not run: those would hand the cross compiler to the tools that a build makes for this machine.
 """
@@ -7,10 +7,10 @@ import re
 from pathlib import Path
 
 from workers.host import commands
-from workers.host.supplies import Supply
+from workers.host.supplies import PathSetting
 from workers.toolchains.gcc import Gcc
 
-SDKS = Supply("EDGEWEB_OE_SDK", "OpenEmbedded SDK", "sysroots/*/usr/bin/*-linux/*-linux-g++")
+SDKS = PathSetting("EDGEWEB_OE_SDK", "OpenEmbedded SDK", "sysroots/*/usr/bin/*-linux/*-linux-g++")
 
 
 def supplied() -> list[Gcc]:

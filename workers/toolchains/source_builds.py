@@ -1,4 +1,4 @@
-"""Runtimes that are built from the operator's source tree, once for each revision, toolchain and set of options."""
+"""Builds runtimes from the administrator's source tree, once for each revision, toolchain and set of options."""
 
 import dataclasses
 import functools
@@ -23,7 +23,7 @@ _GIT_SECONDS = 120
 
 @dataclass(frozen=True, kw_only=True)
 class SourceBuild(Toolkit):
-    """It builds a copy: ExecuTorch writes into its own tree, and insists on the name of its folder."""
+    """A runtime built from a copy of a source tree. ExecuTorch writes into its tree, and requires its folder's name."""
 
     name: str
     tree: Path
@@ -34,7 +34,7 @@ class SourceBuild(Toolkit):
     products: Mapping[str, str]
     proofs: Mapping[str, str] = field(default_factory=dict)  # Text that a product has if the options took effect.
     additions: Mapping[str, Path] = field(default_factory=dict)  # Files to put in the copy.
-    reads: Sequence[Path] = ()  # Other files of the operator's that decide the result.
+    reads: Sequence[Path] = ()  # Other files of the administrator's that decide the result.
     tools: Sequence[Toolkit] = ()
 
     @property
@@ -73,18 +73,20 @@ class SourceBuild(Toolkit):
                 shutil.copyfile(path, place / path.name if "*" in product else place)
 
     def _copy(self, copy: Path, context: Context) -> None:
-        """Modes are not kept whole, since the tree may be read-only."""
+        """Copies the source tree, and makes each file writable, since the tree may be read-only."""
         copy.mkdir(parents=True)
         for path in _sources_in(self.tree):
             context.check()
-            twin = copy / path.relative_to(self.tree)
-            twin.parent.mkdir(parents=True, exist_ok=True)
+            destination = copy / path.relative_to(self.tree)
+            destination.parent.mkdir(parents=True, exist_ok=True)
             if path.is_symlink():
                 target = path.resolve()
-                twin.symlink_to(copy / target.relative_to(self.tree) if target.is_relative_to(self.tree) else target)
+                destination.symlink_to(
+                    copy / target.relative_to(self.tree) if target.is_relative_to(self.tree) else target
+                )
             elif path.is_file():
-                shutil.copyfile(path, twin)
-                twin.chmod(path.stat().st_mode | 0o600)
+                shutil.copyfile(path, destination)
+                destination.chmod(path.stat().st_mode | 0o600)
         for name, source in self.additions.items():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             (copy / name).unlink(missing_ok=True)
@@ -92,7 +94,7 @@ class SourceBuild(Toolkit):
 
 
 def revision_of(tree: Path) -> str:
-    """The commit, and a mark of any change to it. Without git's word, a mark of every file's size and time."""
+    """Identifies a source tree: its commit and a hash of any changes or, without git, of file sizes and times."""
 
     def git(*arguments: str) -> str | None:
         return commands.output_of(["git", "--no-optional-locks", "-C", tree, *arguments], timeout=_GIT_SECONDS)

@@ -28,7 +28,7 @@ class Toolkit(abc.ABC):
 
     @property
     def needs(self) -> Sequence["Toolkit"]:
-        """Those that must be installed first."""
+        """The toolkits that must be installed first."""
         return ()
 
     @property

@@ -31,7 +31,7 @@ class CondaToolkit(Toolkit):
 
     @property
     def files_from(self) -> str:
-        """Set to unpack just the named packages of that conda platform, for files that never run on this machine."""
+        """The conda platform whose packages are only unpacked, for files that never run here. Usually empty."""
         return str(_declared()[self.name].get("files_from", ""))
 
     @property

@@ -19,7 +19,7 @@ CHANNEL = "conda-forge"
 
 
 def record_of(package: dict[str, Any]) -> rattler.RepoDataRecord:
-    """Takes an entry of a lock, so that the channel's index need not be fetched."""
+    """Makes a package record from an entry of a lock, so that the channel's index need not be fetched."""
     file, subdir = package["file"], package["subdir"]
     name, version, build = file.removesuffix(".conda").removesuffix(".tar.bz2").rsplit("-", 2)
     record = rattler.PackageRecord(

@@ -25,7 +25,7 @@ class NativeProgram:
         return self.toolkit.folder / "bin" / self.command if self.toolkit.installed else None
 
     def suits(self, program: Path) -> bool:
-        """Whether the host's own copy will do."""
+        """Whether the host's own copy is good enough."""
         return True
 
     def ensure(self, context: Context) -> Path:

@@ -50,9 +50,9 @@ class PythonToolkit(Toolkit):
     base: "PythonToolkit | None" = None  # Supplies whatever this one lacks, so that a large framework is stored once.
     fallback_index: str = ""  # Asked only when pip's own indexes lack a package.
     packages: tuple[str, ...] = ()  # More pins, which settings decide.
-    wheels: tuple[Path, ...] = ()  # The operator's. Only they know what they need, so pip resolves that.
+    wheels: tuple[Path, ...] = ()  # The administrator's. pip resolves their dependencies, which no lock has.
     interpreter: Toolkit | None = None  # In place of the worker's own Python.
-    outside: SandboxMounts = field(default_factory=SandboxMounts)
+    mounts: SandboxMounts = field(default_factory=SandboxMounts)
     self_test_fix: str = "Check that the worker's system is one that `edgeweb doctor` accepts, and please report this."
 
     @property
@@ -61,7 +61,7 @@ class PythonToolkit(Toolkit):
 
     @property
     def needs(self) -> list[Toolkit]:
-        return [*filter(None, [self.base, self.interpreter]), *self.outside.toolkits]
+        return [*filter(None, [self.base, self.interpreter]), *self.mounts.toolkits]
 
     @property
     def python(self) -> Path:
@@ -69,14 +69,14 @@ class PythonToolkit(Toolkit):
 
     @property
     def site_packages(self) -> Path:
-        """For one on the worker's own Python."""
+        """The environment's site-packages, for a toolkit on the worker's own Python."""
         return self.folder / f"lib/python3.{sys.version_info.minor}/site-packages"
 
     @property
     def reads(self) -> list[Path]:
-        """All that its programs must see."""
+        """The folders that a sandbox must show for this toolkit's programs to run."""
         interpreters = [self.interpreter.folder] if self.interpreter else []
-        return [*(layer.folder for layer in self.layers), *interpreters, *self.outside.folders]
+        return [*(layer.folder for layer in self.layers), *interpreters, *self.mounts.folders]
 
     def version_of(self, package: str) -> str:
         lines = [line for file in self.requirements for line in file.read_text().splitlines()]
@@ -85,7 +85,7 @@ class PythonToolkit(Toolkit):
     def pins(self) -> object:
         files = [file for layer in self.layers for file in layer.requirements]
         pins: list[object] = [[file.read_text() for file in files], sys.base_prefix, sys.version_info[:2]]
-        more = [self.packages, fingerprint(self.wheels), self.outside.identity]
+        more = [self.packages, fingerprint(self.wheels), self.mounts.identity]
         return [*pins, *more, [toolkit.key for toolkit in self.needs]] if any(more) or self.interpreter else pins
 
     def install(self, folder: Path, context: Context) -> None:
@@ -103,7 +103,7 @@ class PythonToolkit(Toolkit):
         self._test(context)
 
     def _install_pins(self, install: commands.Argv, context: Context) -> None:
-        """In two runs, because pip wants hashes for all of a run's packages or for none."""
+        """Installs the pins in two runs, because pip wants hashes for all of a run's packages or for none."""
         listed = [pin for file in self.requirements for pin in pip_locks.read(file)]
         if stale := [pin for pin in listed if pip_locks.is_on_pypi(pin) and not pip_locks.hashes_of(pin)]:
             raise self.install_failed([f"No lock has {pin}. Run bin/lock." for pin in stale])
@@ -124,7 +124,7 @@ class PythonToolkit(Toolkit):
 
     def _test(self, context: Context) -> None:
         context.log(f"Testing {self.name}")
-        variables = {**commands.inherited_environment(), **OFFLINE, **self.outside.variables}
+        variables = {**commands.inherited_environment(), **OFFLINE, **self.mounts.variables}
         # Frameworks are slow to shut down, and some crash while they do.
         argv = [str(self.python), "-I", "-u", "-c", f"{self.self_test}\nimport os; os._exit(0)"]
         with tempfile.TemporaryDirectory() as scratch:
@@ -139,7 +139,7 @@ class PythonToolkit(Toolkit):
 
 @contextlib.contextmanager
 def _with_hashes(pins: Sequence[str]) -> Iterator[list[str]]:
-    """Gives pip's arguments. It takes hashes only from a file."""
+    """Yields pip's arguments for installing `pins` with their hashes, which it takes only from a file."""
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
         file.writelines(" ".join([pin, *pip_locks.hashes_of(pin)]) + "\n" for pin in pins)
         file.flush()

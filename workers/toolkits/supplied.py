@@ -1,4 +1,4 @@
-"""Toolkits that are copies of the operator's files."""
+"""Toolkits that are copies of the administrator's files."""
 
 import mmap
 import shutil
@@ -12,7 +12,7 @@ from workers.toolkits.base import Toolkit
 
 @dataclass(frozen=True)
 class SuppliedFiles(Toolkit):
-    """Caches take a path to stand for its content, which a file of the operator's may change under."""
+    """A copy of the administrator's files. Caches assume that a path's content never changes, and theirs might."""
 
     name: str
     files: Mapping[str, Path]  # By their name in the toolkit.
@@ -26,12 +26,15 @@ class SuppliedFiles(Toolkit):
 
 
 def fingerprint(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
-    """Changes when a file does, without reading any."""
+    """Returns each file's path, size and time, to detect changes without reading it."""
     return [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in paths if path.is_file()]
 
 
 def mentions(library: Path, text: str) -> bool:
-    """A build switch proves nothing, so features are looked for in what was built."""
+    """Whether the library contains `text`.
+
+    A build option may have had no effect, so features are looked for this way.
+    """
     if not library.stat().st_size:
         return False
     with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:

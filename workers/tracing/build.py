@@ -40,7 +40,10 @@ class TracePlan(BaseModel):
 
 
 def build(attempt: JobAttempt, step: Step, exported: Exported) -> TracedBuild | None:
-    """None for a job that does not trace. One that only builds gets the worker's half of the trace in its result."""
+    """Exports the model again with its inner tensors as outputs. Returns None unless the job traces and runs.
+
+    A build-only job that traces still gets the worker's half of the trace in its result.
+    """
     if not (attempt.assignment.request.trace_layers and isinstance(exported, InferenceExport)):
         return None
     graph, inputs = exported.graphs[MAIN_GRAPH], _inputs_with_state(exported)
@@ -104,7 +107,7 @@ def _expose_layers(attempt: JobAttempt, step: Step, exported: InferenceExport, i
     graph, result = exported.graphs[MAIN_GRAPH], exported.result
     request = ExposeRequest(
         export=graph.folder,
-        lowered=exported.quantized.path if exported.quantized else None,
+        quantized=exported.quantized.path if exported.quantized else None,
         target_precision=graph.request.target_precision,
         keep_float=graph.request.keep_float,
         signature=graph.request.signature,

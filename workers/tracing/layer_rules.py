@@ -11,13 +11,16 @@ from workers.verification.difference import Difference, Incomparable, measure
 
 # Relative to the tensor's largest value, and then absolute, for a tensor that is all but zero.
 _FP32_LIMITS, _FP16_LIMITS = (1e-4, 1e-6), (1e-2, 1e-4)
-# A sound integer kernel rounds some values the other way, and an NPU reads its curves from tables.
+# A correct integer kernel rounds some values the other way, and an NPU computes curves from lookup tables.
 _USUAL_STEPS, _MOST_STEPS = 1, 8
 _LARGEST_ERROR = 1e6
 
 
 def relative_error(found: Sequence[Array], wanted: Sequence[Array]) -> float | None:
-    """For labels and masks, the share that differs. None if no number describes the difference."""
+    """Returns the relative RMS error or, for labels and masks, the share that differs.
+
+    None if they are incomparable.
+    """
     try:
         difference = measure(found, wanted)
     except Incomparable:
@@ -32,7 +35,10 @@ def relative_error(found: Sequence[Array], wanted: Sequence[Array]) -> float | N
 def judge(
     probe: Probe, found: Sequence[Array], whole: Sequence[Array], alone: Sequence[Array], precision: str
 ) -> TargetError:
-    """`whole` comes from the reference's own inputs to the layer, and `alone` from those that the target had."""
+    """Compares a layer's output on the target, `found`, with the reference's.
+
+    `whole` was computed from the reference's own inputs to the layer, and `alone` from those that it had on the target.
+    """
     added = relative_error(found, alone)
     try:
         detail = _excess(probe, found, alone, measure(found, alone), precision)
@@ -44,7 +50,7 @@ def judge(
 
 
 def worst(errors: Sequence[TargetError]) -> TargetError:
-    """Of a layer's several outputs."""
+    """Returns the worst error among a layer's outputs."""
     return max(errors, key=lambda error: (error.departs, math.inf if error.added is None else error.added))
 
 

@@ -10,7 +10,7 @@ from workers.exchange import tensors
 from workers.exchange.messages import INPUTS, Reference
 from workers.exchange.tensors import Sample
 from workers.tracing.layer_rules import relative_error
-from workers.verification.comparison import Standard, columns, compare
+from workers.verification.comparison import Criteria, columns, compare
 from workers.verification.rules import Arithmetic
 from workers.verification.verify import read_outputs
 
@@ -24,7 +24,7 @@ class ChooseRequest(BaseModel):
 
 
 class Chosen(BaseModel):
-    """The program writes their inputs to INPUTS."""
+    """The indices of the chosen samples. The program writes their inputs to INPUTS."""
 
     indices: list[int]
 
@@ -50,33 +50,33 @@ class TraceAgreement(BaseModel):
     worker: bool
 
 
-def choose(order: ChooseRequest) -> Chosen:
-    """Those on which the ordinary build did worst, since a fault may show on only a few."""
-    signature = order.reference.signature
-    found = read_outputs(order.outputs, len(signature.outputs), order.reference.samples)
-    errors = list(map(_largest_error, found, tensors.read(order.reference_outputs, len(signature.outputs))))
-    indices = sorted(sorted(range(len(errors)), key=lambda index: -errors[index])[: order.count])
-    inputs = tensors.read(order.inputs, len(signature.inputs))
+def choose(request: ChooseRequest) -> Chosen:
+    """Chooses the samples on which the ordinary build did worst, since a fault may show on only a few."""
+    signature = request.reference.signature
+    found = read_outputs(request.outputs, len(signature.outputs), request.reference.samples)
+    errors = list(map(_largest_error, found, tensors.read(request.reference_outputs, len(signature.outputs))))
+    indices = sorted(sorted(range(len(errors)), key=lambda index: -errors[index])[: request.count])
+    inputs = tensors.read(request.inputs, len(signature.inputs))
     tensors.write(Path(INPUTS), (inputs[index] for index in indices))
     return Chosen(indices=indices)
 
 
-def agreement(order: TraceAgreementRequest) -> TraceAgreement:
-    specs = order.reference.signature.outputs
+def agreement(request: TraceAgreementRequest) -> TraceAgreement:
+    specs = request.reference.signature.outputs
 
     def chosen(path: Path) -> list[Sample]:
         samples = tensors.read(path, len(specs))
-        return [samples[index] for index in order.indices]
+        return [samples[index] for index in request.indices]
 
     def agrees(samples: list[Sample]) -> bool:
         found = columns(specs, [sample[: len(specs)] for sample in samples])
-        return compare(found, wanted, Standard(specs, order.arithmetic, order.limits)).verdict != "fail"
+        return compare(found, wanted, Criteria(specs, request.arithmetic, request.limits)).verdict != "fail"
 
-    wanted = columns(specs, chosen(order.reference_outputs))
+    wanted = columns(specs, chosen(request.reference_outputs))
     return TraceAgreement(
-        ordinary_build=agrees(chosen(order.outputs)),
-        traced_build=agrees(tensors.read(order.on_target, order.per_sample)),
-        worker=agrees(tensors.read(order.on_worker, order.per_sample)),
+        ordinary_build=agrees(chosen(request.outputs)),
+        traced_build=agrees(tensors.read(request.on_target, request.per_sample)),
+        worker=agrees(tensors.read(request.on_worker, request.per_sample)),
     )
 
 

@@ -21,7 +21,7 @@ class Probe(BaseModel):
 
 class ExposeRequest(BaseModel):
     export: Path  # The exporter's folder, with the graphs that it left for tracing.
-    lowered: Path | None  # The model that the target is held against, if that is not the float graph.
+    quantized: Path | None  # The model that the target is compared with, if that is not the float graph.
     target_precision: Precision | None
     keep_float: list[str]
     signature: Signature
@@ -49,7 +49,7 @@ class CompareRequest(BaseModel):
 
 
 class Compared(BaseModel):
-    """The program also writes OUTPUTS: all that the exposed model returned on the worker."""
+    """Each layer's error. The program also writes OUTPUTS: all that the exposed model returned on the worker."""
 
     layers: dict[str, TargetError]
     notes: list[str] = []

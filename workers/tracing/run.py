@@ -44,14 +44,14 @@ def run(
     attempt, fetch = session.attempt, session.attempt.files.fetch
     files = {file.name: fetch(file) for file in tracing.files}
     signature = plan.reference.signature.model_copy(update={"inputs": tracing.exposed.signature.inputs})
-    order = ChooseRequest(
+    program_request = ChooseRequest(
         reference=plan.reference.model_copy(update={"signature": signature}),
         inputs=files[INPUTS],
         reference_outputs=fetch(plan.reference_outputs),
         outputs=ordinary_outputs,
         count=tracing.exposed.samples,
     )
-    folder, chosen = _ask(attempt, _CHOOSER, order, context)
+    folder, chosen = _ask(attempt, _CHOOSER, program_request, context)
     context.log(f"Running the traced build on {plural(len(chosen.indices), 'sample')}")
     session.install(files | {INPUTS: folder / INPUTS})
     return TracedRun(chosen.indices, folder / INPUTS, session.run(context, trials=True).outputs, ordinary_outputs)
@@ -60,11 +60,11 @@ def run(
 def locate(
     attempt: JobAttempt, tracing: TracePlan, plan: InferencePlan, traced: TracedRun, result: Result, context: Context
 ) -> None:
-    """Completes the trace in `result`."""
+    """Compares the traced run with the reference layer by layer, and completes the trace in `result`."""
     trace, request, fetch = result.layers, attempt.assignment.request, attempt.files.fetch
     assert trace
     exposed = tracing.exposed
-    order = CompareRequest(
+    program_request = CompareRequest(
         files={file.name: fetch(file) for file in tracing.reference_files},
         exposed=exposed,
         precision=result.precision,
@@ -72,7 +72,7 @@ def locate(
         outputs=traced.outputs,
     )
     with using_processors(context):
-        folder, compared = _ask(attempt, tracers.TRACERS[tracing.format].comparer, order, context)
+        folder, compared = _ask(attempt, tracers.TRACERS[tracing.format].comparer, program_request, context)
     outputs = TraceAgreementRequest(
         reference=plan.reference,
         reference_outputs=fetch(plan.reference_outputs),
@@ -103,7 +103,9 @@ def _conclude(trace: LayerTrace, agreeing: TraceAgreement, *, passed: bool) -> N
         trace.notes.append(_HARMLESS if passed else _ALSO_VANISHES)
 
 
-def _ask(attempt: JobAttempt, program: Program[Reply], order: BaseModel, context: Context) -> tuple[Path, Reply]:
+def _ask(
+    attempt: JobAttempt, program: Program[Reply], program_request: BaseModel, context: Context
+) -> tuple[Path, Reply]:
     folder = Path(tempfile.mkdtemp(prefix="tracing-", dir=attempt.scratch))
-    program.run(order, folder, context)
+    program.run(program_request, folder, context)
     return folder, program.reply_in(folder)

@@ -95,7 +95,7 @@ def compile_kernels(attempt: JobAttempt, step: Step, exporter: Exporter, request
 
 
 def model_files(folder: Path) -> dict[str, Path]:
-    """By their path on the device."""
+    """Returns the compiled model's files, by their path on the device."""
     return {f"{EXPORTED}/{path.name}": path for path in sorted((folder / EXPORTED).iterdir())}
 
 

@@ -1,4 +1,4 @@
-"""Tuning: batches of trials on the leased device, and then a race of the tuned build against the default."""
+"""Tunes a model: times batches of trials on the leased device, and then compares the tuned build with the default."""
 
 import math
 import statistics
@@ -49,7 +49,7 @@ class Tuner:
         loaded = list(self._records.records)
         try:
             self._search({operator.name: operator.ms for operator in default.operators})
-            kept = self._race(default) if self._records.best() else default
+            kept = self._choose_faster(default) if self._records.best() else default
         except Problem as failure:
             if failure.transient:
                 raise
@@ -99,20 +99,23 @@ class Tuner:
                 self._plot((summary.default_ms or 0) * (1 - saved))
 
     def _time(self, batch: Path) -> dict[str, float]:
-        """Empty if the batch failed, which a trial that is too much for the device can cause."""
-        (manifest := self._attempt.scratch / "batch-manifest").write_text(self._plan.batch_manifest)
-        ran = self._try({protocol.MANIFEST: manifest, **model_files(batch)})
-        return {operator.name: operator.ms for operator in ran.operators} if ran else {}
+        """Runs a batch and returns each trial's time.
 
-    def _race(self, default: RunResult) -> RunResult:
+        Empty if it failed, as when a trial exceeds the device's limits.
+        """
+        (manifest := self._attempt.scratch / "batch-manifest").write_text(self._plan.batch_manifest)
+        run_result = self._try({protocol.MANIFEST: manifest, **model_files(batch)})
+        return {operator.name: operator.ms for operator in run_result.operators} if run_result else {}
+
+    def _choose_faster(self, default: RunResult) -> RunResult:
         folder, tuned = compile_kernels(self._attempt, self._step, self._exporter, self._request)
         self._summary.tuned_kernels = len(tuned.trials)
-        ran = self._try(model_files(folder)) if tuned.trials else None
-        self._summary.tuned_ms = _median(ran) if ran else None
-        if ran is None or _median(ran) >= _median(default):
+        run_result = self._try(model_files(folder)) if tuned.trials else None
+        self._summary.tuned_ms = _median(run_result) if run_result else None
+        if run_result is None or _median(run_result) >= _median(default):
             return default
         plan = self._session.plan
-        if compare(self._attempt, self._inference, ran.outputs, plan.result, self._step.context)[0].is_wrong:
+        if compare(self._attempt, self._inference, run_result.outputs, plan.result, self._step.context)[0].is_wrong:
             # Any of them may be the cause, so no later job takes one.
             self._records.add(Record(**dict(trial), ratio=None) for trial in tuned.trials.values())
             plan.result.notes.append("The tuned build was faster, but its outputs were wrong, so the default was kept.")
@@ -121,7 +124,7 @@ class Tuner:
         plan.result.model_bytes = sum(path.stat().st_size for path in model_files(folder).values())
         self._attempt.publish(*model_files(folder).values(), *folder.glob(f"{READABLE}/*"))
         self._repack({each.path: each.source for each in self._session.payloads} | model_files(folder))
-        return ran
+        return run_result
 
     def _repack(self, files: dict[str, Path]) -> None:
         bundle, folder = self._plan.bundle, self._attempt.scratch
@@ -140,7 +143,9 @@ class Tuner:
             return None
 
     def _plot(self, best_ms: float) -> None:
-        """The figure is the default's median, less what the best trials save of each kernel's share of it."""
+        """Reports the best latency so far, estimated as the default's median less what the best trials save on each
+        kernel.
+        """
         stage, trials = self._step.stage, self._summary.trials
         assert stage
         stage.tuning = [*stage.tuning[:: 1 + len(stage.tuning) // _MOST_POINTS], (trials, best_ms)]
@@ -156,6 +161,6 @@ def _records_of(batch: Tuned, times: dict[str, float]) -> Iterable[Record]:
             yield Record(**dict(trial), ratio=own / default if own and default else None)
 
 
-def _median(ran: RunResult) -> float:
-    assert ran.report
-    return statistics.median(ran.report.samples_ms)
+def _median(run_result: RunResult) -> float:
+    assert run_result.report
+    return statistics.median(run_result.report.samples_ms)

@@ -18,7 +18,7 @@ Value = TypeVar("Value")
 
 class TaskFiles:
     def __init__(self, client: Client, task: int, store: Path, hold: Callable[[Path], None], context: Context) -> None:
-        """`hold` keeps a copy from being evicted."""
+        """`hold` is called with each local copy that is used, to protect it from eviction."""
         self._client = client
         self._route = f"/worker/tasks/{task}"
         self._store = store
@@ -33,7 +33,7 @@ class TaskFiles:
             if found:
                 self._context.log(f"The worker's copy of {file.name} is damaged, so it is fetched again")
             route = f"{self._route}/files/{file.sha256}?{urlencode({'name': file.name})}"
-            self._patiently(lambda: self._client.download(route, path, file.sha256, self._check))
+            self._retrying(lambda: self._client.download(route, path, file.sha256, self._check))
             hashes.remember(path, file.sha256)
         return path
 
@@ -41,17 +41,20 @@ class TaskFiles:
         return self.send_all({name: path})[name]
 
     def send_all(self, paths: Mapping[str, Path]) -> dict[str, NamedFile]:
-        """The server usually has most of them, and says which in one reply."""
+        """Uploads the files that the server lacks, which one request finds out.
+
+        Returns all of them with their hashes.
+        """
         files = {name: NamedFile(name=name, sha256=hashes.of(path)) for name, path in paths.items()}
         by_hash = {files[name].sha256: path for name, path in paths.items()}
         lacking = list(by_hash)
         if len(lacking) > 1:
             ask = functools.partial(self._client.post, f"{self._route}/lacking", Hashes(hashes=lacking))
-            lacking = Hashes.model_validate(self._patiently(ask)).hashes
+            lacking = Hashes.model_validate(self._retrying(ask)).hashes
         for sha256, path in by_hash.items():
             if sha256 in lacking:
                 options = {"route": f"{self._route}/uploads", "sha256": sha256}
-                self._patiently(functools.partial(self._client.upload, path, on_progress=self._check, **options))
+                self._retrying(functools.partial(self._client.upload, path, on_progress=self._check, **options))
             self._hold(self._store / sha256)
             # Saves the next task on this host a download. It fails harmlessly across file systems, or the second time.
             with contextlib.suppress(OSError):
@@ -61,14 +64,17 @@ class TaskFiles:
     def _check(self, done: int, total: int) -> None:
         self._context.check()
 
-    def _patiently(self, transfer: Callable[[], Value]) -> Value:
-        """Waits for a server that is away. The task's reporter ends the wait if the task is lost meanwhile."""
+    def _retrying(self, transfer: Callable[[], Value]) -> Value:
+        """Retries a transfer while the server is unreachable.
+
+        The reporter ends the wait if the task is lost meanwhile.
+        """
         said = False
         while True:
             try:
                 return transfer()
-            except Unreachable as absence:
+            except Unreachable as error:
                 if not said:
-                    self._context.log(f"Waiting to move a file. {absence}")
+                    self._context.log(f"Waiting to move a file. {error}")
                     said = True
                 self._context.sleep(1)

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 
 class Reporter:
-    """`stop` is set when the work should end: it was cancelled, or the task is no longer this worker's."""
+    """Reports one task from a thread. `stop` is set when the task is cancelled, or is no longer this worker's."""
 
     def __init__(self, client: Client, assignment: Assignment, spool_folder: Path) -> None:
         self.stop = threading.Event()
@@ -94,7 +94,7 @@ class Reporter:
                 return
 
     def _report(self) -> bool:
-        """True once the outcome is delivered."""
+        """Sends one progress report. Returns True once the outcome has been delivered too."""
         self._news.clear()
         outcome, attempt = self._outcome, self._assignment.attempt
         with self._lock:

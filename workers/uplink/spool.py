@@ -10,7 +10,7 @@ _IN_MEMORY_BYTES = 1_000_000
 
 
 class Spool:
-    """Offsets count from the log's start. What a full disk does not take stays in memory, so no line is lost."""
+    """A log that moves from memory to a file as it grows. What a full disk refuses stays in memory."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

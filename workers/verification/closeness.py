@@ -9,7 +9,7 @@ from workers.exchange.tensors import Array
 from workers.verification.difference import snr_db
 from workers.verification.moments import Moments
 from workers.verification.pairs import Pairs
-from workers.verification.rulings import Ruling, ruling
+from workers.verification.rule_results import RuleResult, rule_result
 from workers.verification.scales import Group, are_quantities, name_parts
 
 # For each arithmetic: the share of the spread, and the share of the value itself, that rounding may move a value by.
@@ -27,19 +27,22 @@ _CONSTANT_DB = 30
 _MOST_GAIN_ERROR = 0.07
 # A part fails if it is below this SNR, its squared error is so many times the others', and it matters at all.
 _LEAST_PART_DB, _STANDS_OUT, _NEGLIGIBLE = 12, 10, 0.01
-# A sound model clips the odd sample that lies beyond its calibration, so a sample fails only when it is lost.
+# A correct model clips the odd sample that lies beyond its calibration, so a sample fails only when it is ruined.
 _LEAST_SAMPLE_DB = 3
 _ENOUGH_SAMPLES, _NEARLY_ALL = 4, 0.9
 _FEW_VALUES, _MANY_PARTS = 8, 256
-# A column must show through its noise. One that varies by less than this share of its size shows only rounding.
+# A column must be stronger than its noise. One that varies by less than this share of its size shows only rounding.
 _LEAST_COLUMN_DB, _MOST_COLUMNS, _ONLY_ROUNDING = 3, 16, 1e-5
 # A column whose error is this far below its size may be meant to stay as it is, so the samples cannot tell.
 _NEARLY_CONSTANT_DB = 20
 _EXTREME_SHARE, _EXTREME_COUNTS, _LEAST_EXTREMES_KEPT = 0.005, (7, 1000), 0.8
 
 
-def within_rounding(pairs: Pairs, group: Group, arithmetic: str) -> tuple[Ruling, float]:
-    """Also returns the limit of a typical value. One far from the mean may be off by more."""
+def within_rounding(pairs: Pairs, group: Group, arithmetic: str) -> tuple[RuleResult, float]:
+    """Checks that float rounding explains every error. Also returns the limit for a typical value.
+
+    A value far from the mean may be off by more.
+    """
     of_spread, of_value = ROUNDING[arithmetic]
     mean, deviation = float(group.sums.mean), float(group.sums.deviation)
     tiniest = float(np.finfo(np.float16 if arithmetic == "fp16" else np.float32).smallest_subnormal)
@@ -53,17 +56,17 @@ def within_rounding(pairs: Pairs, group: Group, arithmetic: str) -> tuple[Ruling
             at = np.unravel_index(np.where(beyond, error / limit, 0).argmax(), beyond.shape)
             place = f"At {[int(index) for index in at[1:]]} in sample {samples_before + at[0] + 1}, "
             clause = f"it is off by {error[at]:.3g}, and {arithmetic} rounding explains {limit[at]:.2g}"
-            return ruling("fail", place, clause), usual
+            return rule_result("fail", place, clause), usual
         samples_before += len(reference)
     typical = math.sqrt(group.sums.error / max(float(group.sums.count), 1))
     if deviation and typical > (most := _USUAL_SHARE * of_spread * deviation + of_value * abs(mean) + tiniest):
         clause = f"it is off by {typical:.3g} on average, and {arithmetic} rounding explains {most:.2g}"
-        return ruling("fail", group.place, clause), usual
-    return Ruling(), usual
+        return rule_result("fail", group.place, clause), usual
+    return RuleResult(), usual
 
 
-def within_noise(pairs: Pairs, moments: Moments, group: Group, least_db: float | None) -> Iterator[Ruling]:
-    """Quantization adds noise, evenly. These checks find too much of it, and errors that are not noise."""
+def within_noise(pairs: Pairs, moments: Moments, group: Group, least_db: float | None) -> Iterator[RuleResult]:
+    """Checks a quantized output. Quantization adds even noise, so this looks for too much, and for other errors."""
     if not group.sums.error:
         return
     # Those that can name the fault come before the one that only measures it. The decisions of probabilities
@@ -89,64 +92,68 @@ def least_snr_db(moments: Moments, group: Group) -> float:
 
 
 def centred_snr_db(group: Group) -> float:
-    """Against the variation or, where there is none, against the values themselves."""
+    """Returns the SNR with the reference's variation as the signal or, if it has none, its values."""
     sums = group.sums
     return snr_db(float(sums.signal or sums.spread or sums.size**2 * sums.count), float(sums.error))
 
 
-def _by_snr(moments: Moments, group: Group, least_db: float | None) -> Ruling:
+def _by_snr(moments: Moments, group: Group, least_db: float | None) -> RuleResult:
     sums, centred = group.sums, centred_snr_db(group)
     least = max(least_snr_db(moments, group) if sums.spread else _CONSTANT_DB, least_db or 0)
     if centred >= least:
-        return Ruling()
+        return RuleResult()
     whole = snr_db(float(sums.spread), float(sums.error))
     if _is_grid(moments, group) and whole >= _LEAST_DB_OF_GRID and centred >= max(_LEAST_DB_WITHIN_GRID, least_db or 0):
-        return Ruling()
+        return RuleResult()
     are_alike = whole >= (max(least, centred + _ALIKE_DB) if centred > 0 else _LEAST_DB_OF_GRID)
     if are_alike and centred < least_snr_db(moments, group):
         return _too_alike(group.place, centred)
-    return ruling("fail", group.place, f"its SNR is {centred:z.1f} dB, and at least {least:.0f} dB is needed")
+    return rule_result("fail", group.place, f"its SNR is {centred:z.1f} dB, and at least {least:.0f} dB is needed")
 
 
 def _is_grid(moments: Moments, group: Group) -> bool:
     return bool(group.sums.count >= _GRID_VALUES * moments.samples and sum(size > 1 for size in moments.shape) > 1)
 
 
-def _too_alike(place: str, snr: float) -> Ruling:
+def _too_alike(place: str, snr: float) -> RuleResult:
     clause = f"it varies too little between these samples to show through its noise, at {snr:z.1f} dB"
-    return ruling("unverified", place, f"{clause}; supply samples that differ more")
+    return rule_result("unverified", place, f"{clause}; supply samples that differ more")
 
 
-def _by_columns(moments: Moments, group: Group) -> Ruling:
-    """Each of a few columns means something. Noise that is even, and small beside the others, can still drown one."""
+def _by_columns(moments: Moments, group: Group) -> RuleResult:
+    """Checks the SNR of each column of an output that has only a few.
+
+    Each such column has its own meaning, and noise that is small beside the other columns can still drown it.
+    """
     size, axis = min(((size, axis) for axis, size in enumerate(moments.shape) if size > 1), default=(0, 0))
     if not 1 < size <= _MOST_COLUMNS or moments.samples < _FEW_VALUES or _is_grid(moments, group):
-        return Ruling()
+        return RuleResult()
     parts = moments.sums(group.chosen, axis)
     energy = parts.size**2 * parts.count
     judged = are_quantities(moments, group, parts) & (parts.signal > _ONLY_ROUNDING**2 * energy)
     wrong = np.flatnonzero(judged & (parts.error > parts.signal / 10 ** (_LEAST_COLUMN_DB / 10)))
     if not wrong.size:
-        return Ruling()
+        return RuleResult()
     place, error = f"At {name_parts(wrong, axis)}, ", float(parts.error[wrong].sum())
     snr = snr_db(float(parts.signal[wrong].sum()), error)
     if snr_db(float(energy[wrong].sum()), error) >= _NEARLY_CONSTANT_DB:
         return _too_alike(place, snr)
-    return ruling("fail", place, f"its own SNR is {snr:z.1f} dB, and at least {_LEAST_COLUMN_DB} dB is needed")
+    return rule_result("fail", place, f"its own SNR is {snr:z.1f} dB, and at least {_LEAST_COLUMN_DB} dB is needed")
 
 
-def _by_gain(group: Group) -> Ruling:
-    """Noise is unrelated to the signal, so an error that follows the signal is a wrong scale or a lost input."""
+def _by_gain(group: Group) -> RuleResult:
+    """Checks for an error that follows the signal. Noise does not, so that means a wrong scale or a lost input."""
     sums = group.sums
     excess = float(sums.along_signal / sums.signal)
     explained = excess * float(sums.along_signal)
     is_chance = sums.count < _FEW_VALUES or explained < sums.error / 2
     if abs(excess) <= _MOST_GAIN_ERROR or is_chance:
-        return Ruling()
-    return ruling("fail", group.place, f"it moves {1 + excess:z.2f} times as far as the reference does")
+        return RuleResult()
+    return rule_result("fail", group.place, f"it moves {1 + excess:z.2f} times as far as the reference does")
 
 
-def _by_parts(pairs: Pairs, moments: Moments, group: Group) -> Iterator[Ruling]:
+def _by_parts(pairs: Pairs, moments: Moments, group: Group) -> Iterator[RuleResult]:
+    """Checks each axis for indices whose error is far larger than that of the others."""
     for axis, size in enumerate(moments.shape):
         if size < 2:
             continue
@@ -161,9 +168,9 @@ def _by_parts(pairs: Pairs, moments: Moments, group: Group) -> Iterator[Ruling]:
             measure = f", with an SNR of {snr:z.1f} dB" if parts.signal[wrong].all() else ""
             place, clause = f"At {name_parts(wrong, axis)}, ", f"it is far further off than elsewhere{measure}"
             if sample := _only_sample_off(pairs, group, axis, wrong):
-                yield ruling("unverified", place, f"{clause}, but only in sample {sample}; supply more samples")
+                yield rule_result("unverified", place, f"{clause}, but only in sample {sample}; supply more samples")
             else:
-                yield ruling("fail", place, clause)
+                yield rule_result("fail", place, clause)
 
 
 def _only_sample_off(pairs: Pairs, group: Group, axis: int, indices: Array) -> int | None:
@@ -174,17 +181,18 @@ def _only_sample_off(pairs: Pairs, group: Group, axis: int, indices: Array) -> i
     return int(errors.argmax()) + 1 if is_alone else None
 
 
-def _by_samples(pairs: Pairs, moments: Moments, group: Group) -> Ruling:
+def _by_samples(pairs: Pairs, moments: Moments, group: Group) -> RuleResult:
+    """Checks for a sample whose error is far larger than that of the others."""
     sums = []
     for output, reference in pairs:
         values = ((output - reference) ** 2, (reference - moments.mean) ** 2, ~np.isnan(reference))
         sums.append([np.nansum(each, tuple(range(1, each.ndim)), where=group.chosen) for each in values])
     error, signal, count = np.concatenate(sums, axis=1)
-    # A sample that happens to lie near the mean is not held to less than the others are.
+    # A sample that happens to lie near the mean does not get a stricter limit than the others.
     wrong = _outliers(error, np.maximum(signal, count * group.sums.signal / group.sums.count), count, _LEAST_SAMPLE_DB)
     if not wrong.size:
-        return Ruling()
-    return ruling("fail", group.place, f"it is far further off in sample {wrong[0] + 1} than in the others")
+        return RuleResult()
+    return rule_result("fail", group.place, f"it is far further off in sample {wrong[0] + 1} than in the others")
 
 
 def _outliers(error: Array, signal: Array, count: Array, least_db: float) -> Array:
@@ -202,19 +210,24 @@ def _outliers(error: Array, signal: Array, count: Array, least_db: float) -> Arr
     return np.flatnonzero(stands_out & is_poor & (noise > _NEGLIGIBLE * signal.sum() / count.sum()))
 
 
-def _by_extremes(pairs: Pairs, group: Group) -> Iterator[Ruling]:
-    """Rare peaks weigh little in a sum, and are often the answer. Clipping takes them first."""
+def _by_extremes(pairs: Pairs, group: Group) -> Iterator[RuleResult]:
+    """Checks that the highest and lowest values are kept.
+
+    Rare peaks weigh little in an SNR, but they are often the answer, and clipping removes them first.
+    """
     count = int(np.clip(math.ceil(group.sums.count * _EXTREME_SHARE), *_EXTREME_COUNTS))
     for sign, word in ((1, "highest"), (-1, "lowest")) if group.sums.count >= _FEW_VALUES * count else ():
         found, right = np.median(_peaks(pairs, group, sign, count), 1)
         if abs(reach := right - group.sums.mean) <= group.sums.deviation:
             continue
         if not _LEAST_EXTREMES_KEPT <= (found - group.sums.mean) / reach <= 1 / _LEAST_EXTREMES_KEPT:
-            yield ruling("fail", group.place, f"its {word} values are about {found:.3g}, and should be {right:.3g}")
+            yield rule_result(
+                "fail", group.place, f"its {word} values are about {found:.3g}, and should be {right:.3g}"
+            )
 
 
 def _peaks(pairs: Pairs, group: Group, sign: int, count: int) -> Array:
-    """A row of outputs above a row of the references that reach furthest in one direction."""
+    """Returns the `count` most extreme references in one direction as row 1, and the matching outputs as row 0."""
     peaks, lowest = np.empty((2, 0)), -np.inf
     for output, reference in pairs:
         chosen = group.chosen & (sign * reference > lowest)

@@ -12,8 +12,8 @@ from edgeweb.protocol.tolerances import Limit, limit_for
 from workers.exchange.tensors import Array, Sample
 from workers.samples import images
 from workers.verification import rules
-from workers.verification.rules import Arithmetic, Judgement, Rule
-from workers.verification.rulings import worst_verdict
+from workers.verification.rule_results import worst_verdict
+from workers.verification.rules import Arithmetic, OutputComparison, Rule
 
 Columns = dict[str, Sample]  # For each output, its array in every sample.
 
@@ -24,8 +24,8 @@ _BLANK = "All its values are the same, in the reference too; supply inputs for w
 
 
 @dataclass(frozen=True)
-class Standard:
-    """What two runs of one model are held to."""
+class Criteria:
+    """The rules and limits by which two runs of one model are compared."""
 
     specs: Sequence[TensorSpec]
     arithmetic: Arithmetic
@@ -40,7 +40,7 @@ class Standard:
 
 
 def columns(specs: Sequence[TensorSpec], samples: Sequence[Sample]) -> Columns:
-    """What the outputs mean, which is not always what their bytes are."""
+    """Groups the samples' arrays by output, with encoded images decoded and a detector's unused rows set to zero."""
     found = {spec.name: list(column) for spec, column in zip(specs, zip(*samples, strict=True), strict=True)}
     for spec in specs:
         if spec.encoded_image:
@@ -59,16 +59,16 @@ def _counted_rows(rows: Array, count: Array) -> Array:
     return kept
 
 
-def compare(outputs: Columns, references: Columns, standard: Standard) -> Accuracy:
-    count = len(next(iter(references.values()))) - standard.added_steps
-    judged = [_judge(name, outputs[name], wanted, count, standard) for name, wanted in references.items()]
+def compare(outputs: Columns, references: Columns, criteria: Criteria) -> Accuracy:
+    count = len(next(iter(references.values()))) - criteria.added_steps
+    judged = [_judge(name, outputs[name], wanted, count, criteria) for name, wanted in references.items()]
     accuracy = Accuracy(samples=count, outputs=[each.agreement for each in judged])
     nothing_varies = all(each.is_constant for each in judged)
     for each in judged:
         if each.agreement.verdict != "pass" or not each.is_constant:
             continue
         # One constant output among others is common, such as a detector's anchors. A blank one may be its empty mask.
-        if nothing_varies or (each.is_blank and standard.arithmetic == "lossy" and np.prod(each.agreement.shape) > 1):
+        if nothing_varies or (each.is_blank and criteria.arithmetic == "lossy" and np.prod(each.agreement.shape) > 1):
             each.agreement.verdict, each.agreement.detail = "unverified", _BLANK if each.is_blank else _CONSTANT
         else:
             accuracy.warnings.append(f"The output {each.agreement.name} never changes, so its agreement proves little.")
@@ -82,19 +82,19 @@ def summed_up(accuracy: Accuracy) -> Accuracy:
 
 
 def _judge(
-    name: str, outputs: Sequence[Array], references: Sequence[Array], count: int, standard: Standard
-) -> Judgement:
-    rule = standard.rule_for(name)
-    judgement = rules.judge(name, outputs[:count], references[:count], rule)
-    if count == 1 and name in standard.unmoved:
-        judgement = dataclasses.replace(judgement, is_constant=True)
-    if not standard.added_steps or judgement.agreement.verdict == "fail":
-        return judgement
+    name: str, outputs: Sequence[Array], references: Sequence[Array], count: int, criteria: Criteria
+) -> OutputComparison:
+    rule = criteria.rule_for(name)
+    comparison = rules.judge(name, outputs[:count], references[:count], rule)
+    if count == 1 and name in criteria.unmoved:
+        comparison = dataclasses.replace(comparison, is_constant=True)
+    if not criteria.added_steps or comparison.agreement.verdict == "fail":
+        return comparison
     steps = rules.judge(name, outputs[count:], references[count:], rule)
     if steps.agreement.verdict == "fail":
-        return Judgement(_over_steps(steps.agreement, standard.added_steps))
+        return OutputComparison(_over_steps(steps.agreement, criteria.added_steps))
     # A model with state may answer nothing until it has seen a few steps.
-    return steps if judgement.is_constant and not steps.is_constant else judgement
+    return steps if comparison.is_constant and not steps.is_constant else comparison
 
 
 def _over_steps(agreement: OutputAgreement, steps: int) -> OutputAgreement:

@@ -25,7 +25,7 @@ _SHORTEST_SIDE, _MANY_CELLS = 8, 64
 
 
 def of_labels(pairs: Pairs) -> Tally:
-    """There are no scores, so a border that moved by one cell is what counts as a near tie."""
+    """Counts the labels that changed. With no scores to show a near tie, a border that moved by one cell is one."""
     axes = [axis for axis, size in enumerate(pairs.shape, 1) if size != 1 and (axis > 1 or _is_map(pairs.shape))][-2:]
     tally = _new_tally("labels", pairs.shape)
     for found, right in pairs.raw():
@@ -80,7 +80,7 @@ def _confident_cells(pairs: Pairs, group: Group, axis: int | None) -> Tally:
 
 
 def _rare_positives(pairs: Pairs, group: Group, axis: int | None) -> Tally | None:
-    """Logits that are nearly all negative say "nothing here", and the few above zero are the answer."""
+    """Counts the positive logits that changed, if nearly all are negative: the few above zero are then the answer."""
     tally, positives = Tally("positive scores", LEAST_DETECTIONS, gains_are_errors=True, is_guess=True), 0
     clear = max(_CONFIDENT_LOGIT, float(group.sums.deviation) * _CONFIDENT_SHARE)
     for output, reference in pairs:
@@ -123,7 +123,7 @@ def _is_map(shape: tuple[int | None, ...]) -> bool:
 
 
 def _class_axis(pairs: Pairs, group: Group) -> int | None:
-    """None for an output with one score for each cell."""
+    """Guesses the axis of the classes. None for an output with one score for each cell."""
     shape = pairs.shape
     if group.axis is not None:
         return group.axis

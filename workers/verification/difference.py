@@ -17,7 +17,7 @@ class Incomparable(Exception):
 
 @dataclass
 class Difference:
-    """The sums are of squares, over the reference's finite values."""
+    """Totals over the reference's finite values. `error` and `energy` are sums of squares."""
 
     values: int = 0
     unequal: int = 0
@@ -28,7 +28,7 @@ class Difference:
 
 
 def snr_db(signal: float, error: float) -> float:
-    """Of two sums of squares."""
+    """Returns the ratio of two sums of squares in dB, within ±PERFECT_DB."""
     if error == 0:
         return PERFECT_DB
     ratio = signal / error

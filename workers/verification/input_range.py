@@ -18,7 +18,10 @@ _MOSTLY, _SELDOM = 0.9, 0.5
 
 
 def suspect(inputs: Sequence[Array], outputs: Sequence[Sample]) -> Symptom | None:
-    """`inputs` has one input's array in each sample. Only a run on another scale can confirm it."""
+    """Returns the symptom if the outputs suggest inputs of the wrong scale. Only a rescaled run can confirm it.
+
+    `inputs` has one input's array in each sample.
+    """
     peak, columns = max(float(np.abs(each).max(initial=0)) for each in inputs), _columns(outputs)
     if not columns or all(np.array_equal(each, inputs[0]) for each in inputs):
         return None
@@ -28,7 +31,7 @@ def suspect(inputs: Sequence[Array], outputs: Sequence[Sample]) -> Symptom | Non
 
 
 def confirms(symptom: Symptom, outputs: Sequence[Sample], rescaled: Sequence[Sample], blank: Sample) -> bool:
-    """With the model's answers to the rescaled samples, and to one that is all zeros."""
+    """Whether rescaling removed the symptom, given the outputs for the rescaled samples and for one of all zeros."""
     before, after, empty = (_columns(each) for each in (outputs, rescaled, [blank]))
     if not len(before) == len(after) == len(empty):
         return False
@@ -42,7 +45,7 @@ def confirms(symptom: Symptom, outputs: Sequence[Sample], rescaled: Sequence[Sam
 
 
 def _columns(samples: Sequence[Sample]) -> list[Array]:
-    """Of the outputs that are finite floats of one shape, with a row for each sample."""
+    """Returns each output that is finite floats of one shape, as a matrix with a row for each sample."""
     alike = [column for column in zip(*samples, strict=True) if len({each.shape for each in column}) == 1]
     stacked = [np.stack(column).reshape(len(column), -1) for column in alike if column[0].size]
     return [each.astype(float) for each in stacked if each.dtype.kind == "f" and np.isfinite(each).all()]
@@ -55,7 +58,7 @@ def _liveliness(column: Array) -> float:
 
 
 def _certainty(column: Array) -> float:
-    """The share of samples whose answer is as far as it can go."""
+    """Returns the share of samples whose output is saturated: at 0 or 1, or with one logit far ahead."""
     if np.abs(column).max() <= 1:
         size = np.abs(column)
         return float(((size < _AT_RAIL) | (size > 1 - _AT_RAIL)).all(1).mean()) if size.max() > _SELDOM else 0

@@ -10,7 +10,10 @@ from workers.verification.pairs import Pairs
 
 @dataclass(frozen=True)
 class Sums:
-    """Of a set of elements, or with one entry for each part of it. All but `error` describe the reference."""
+    """Statistics of a set of elements, or with one entry for each part of it.
+
+    All but `error` describe the reference.
+    """
 
     count: Array
     mean: Array
@@ -33,7 +36,7 @@ class Sums:
 
 
 class Moments:
-    """An axis whose size differs between samples counts as more samples, and has size 1 here."""
+    """Sums over the samples for each element. An axis whose size varies counts as more samples, and has size 1 here."""
 
     def __init__(self, pairs: Pairs) -> None:
         self.shape = tuple(1 if size is None else size for size in pairs.shape)
@@ -63,7 +66,9 @@ class Moments:
             self.cross += summed(distance * error)
 
     def sums(self, chosen: Array, by_axis: int | None = None) -> Sums:
-        """`chosen` marks elements, and broadcasts to `shape`."""
+        """Returns the statistics of the elements that the mask `chosen` marks: in total, or for each index of
+        `by_axis`.
+        """
         over = tuple(axis for axis in range(len(self.shape)) if axis != by_axis)
 
         def summed(values: Array) -> Array:

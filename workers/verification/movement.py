@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from edgeweb.protocol.results import Movement, OutputAgreement
 from workers.exchange.tensors import Sample
 from workers.samples import archive
-from workers.verification.comparison import Columns, Standard, columns, compare
+from workers.verification.comparison import Columns, Criteria, columns, compare
 
 
 class BaselineFiles(BaseModel):
@@ -20,9 +20,12 @@ class BaselineFiles(BaseModel):
 
 
 def measure(
-    baseline: BaselineFiles, inputs: Sequence[Sample], is_state: Sequence[bool], found: Columns, standard: Standard
+    baseline: BaselineFiles, inputs: Sequence[Sample], is_state: Sequence[bool], found: Columns, criteria: Criteria
 ) -> Movement | None:
-    """None unless both had the same inputs. A state is left out of that, since each model feeds itself its own."""
+    """Compares the outputs with the baseline's. Returns None unless both jobs had the same inputs.
+
+    State inputs may differ, since each model feeds back its own.
+    """
     before = list(archive.read_npz(baseline.inputs, len(inputs)).values())
     if len(before) != len(is_state) or not all(
         is_state[index] or _are_equal(column, [sample[index] for sample in inputs])
@@ -36,8 +39,8 @@ def measure(
         return Movement(
             job=baseline.job, moved=True, summary=f"The model has other outputs than in job {baseline.job}."
         )
-    earlier = columns(standard.specs, [list(sample) for sample in zip(*(outputs[name] for name in found), strict=True)])
-    compared = compare(found, earlier, dataclasses.replace(standard, limits={}, least_db={})).outputs
+    earlier = columns(criteria.specs, [list(sample) for sample in zip(*(outputs[name] for name in found), strict=True)])
+    compared = compare(found, earlier, dataclasses.replace(criteria, limits={}, least_db={})).outputs
     moved = [output for output in compared if output.verdict == "fail"]
     return Movement(
         job=baseline.job, moved=bool(moved), summary=_summary(baseline.job, compared, moved), outputs=compared

@@ -4,7 +4,7 @@ import numpy as np
 
 from workers.exchange.tensors import Array
 
-# Anything smaller is a speck that a tie makes or unmakes.
+# Anything smaller is a speck that a near tie can create or remove.
 _FEWEST_CELLS = 4
 _ERASED_SHARE = 0.75
 

@@ -64,7 +64,7 @@ class Pairs:
             yield (output.reshape(1, -1), reference.reshape(1, -1)) if self.shape == (None,) else (output, reference)
 
     def apart_from_masks(self, largest: float, *, may_clamp: bool) -> list["Pairs"]:
-        """The ordinary values and then, if there are any, those so large that they would hide them."""
+        """Splits the values into ordinary ones and any masks such as -1e9 that would hide their errors."""
         if largest < 10**_LEAST_MASK_DECADE:
             return [self]
         decades = np.zeros(_MOST_DECADES, bool)

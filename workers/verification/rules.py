@@ -13,11 +13,11 @@ from workers.verification import closeness, decisions, scales
 from workers.verification.difference import Difference, Incomparable, measure, snr_db
 from workers.verification.moments import Moments, Sums
 from workers.verification.pairs import Pairs
-from workers.verification.rulings import Ruling, ruling, worst
+from workers.verification.rule_results import RuleResult, rule_result, worst
 from workers.verification.scales import Group
 from workers.verification.tallies import Tally
 
-# How two sound runs may differ: by the rounding of a float type, or by the noise of quantization.
+# How two correct runs may differ: by the rounding of a float type, or by the noise of quantization.
 Arithmetic = Literal["fp32", "fp16", "lossy"]
 
 _MOST_LABELS = 32
@@ -38,7 +38,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Judgement:
+class OutputComparison:
     agreement: OutputAgreement
     is_constant: bool = False  # Whether the reference gives all samples one answer.
     is_blank: bool = False  # Whether all its values are also the same.
@@ -51,13 +51,13 @@ class _Part:
     group: Group
 
 
-def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule: Rule) -> Judgement:
+def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule: Rule) -> OutputComparison:
     agreement = OutputAgreement(name=name, dtype=outputs[0].dtype.name, shape=list(outputs[0].shape), verdict="fail")
     try:
         difference = measure(outputs, references)
     except Incomparable as reason:
         agreement.detail = str(reason)
-        return Judgement(agreement)
+        return OutputComparison(agreement)
     agreement.max_abs = difference.max_abs
     if not difference.values:
         return _without_values(agreement, references)
@@ -81,52 +81,57 @@ def judge(name: str, outputs: Sequence[Array], references: Sequence[Array], rule
     sums = [part.group.sums for part in parts]
     is_blank = not any(each.spread for each in sums) and (difference.values > 1 or not difference.magnitude)
     is_constant = is_blank or (len(references) > 1 and not any(_varies(each, references[0]) for each in sums))
-    return Judgement(agreement, is_constant, is_blank)
+    return OutputComparison(agreement, is_constant, is_blank)
 
 
 def centred_snr_db(outputs: Sequence[Array], references: Sequence[Array]) -> float:
-    """That of the output's worst scale. Raises Incomparable."""
+    """Returns the centred SNR of the output's worst group of values. Raises Incomparable."""
     if not (difference := measure(outputs, references)).error:
         return snr_db(1, 0)
     with np.errstate(all="ignore"):
         return _least_snr_db(_parts(Pairs(outputs, references), difference, Rule("lossy"), whole=False))
 
 
-def within_limit(agreement: OutputAgreement, limit: Limit) -> Ruling:
+def within_limit(agreement: OutputAgreement, limit: Limit) -> RuleResult:
     largest, snr = agreement.max_abs or 0, agreement.snr_db or 0
     if (limit.max_abs is None or largest <= limit.max_abs) and (
         limit.min_snr_db is None or not largest or snr >= limit.min_snr_db
     ):
-        return Ruling()
-    return ruling("fail", "", f"it is off by up to {largest:.3g}, an SNR of {snr:.1f} dB, and the limit is {limit}")
+        return RuleResult()
+    return rule_result(
+        "fail", "", f"it is off by up to {largest:.3g}, an SNR of {snr:.1f} dB, and the limit is {limit}"
+    )
 
 
-def _without_values(agreement: OutputAgreement, references: Sequence[Array]) -> Judgement:
+def _without_values(agreement: OutputAgreement, references: Sequence[Array]) -> OutputComparison:
     if not any(each.size for each in references):
         agreement.verdict, agreement.rule = "pass", "the same shape"
-        return Judgement(agreement, is_constant=True, is_blank=True)
+        return OutputComparison(agreement, is_constant=True, is_blank=True)
     agreement.verdict = "unverified"
     agreement.detail = "Every value is NaN or infinite, in the reference too; supply inputs that the model can answer."
-    return Judgement(agreement)
+    return OutputComparison(agreement)
 
 
-def _by_answers(references: Sequence[Array]) -> Ruling:
-    """A sample without a finite value compares nothing, and so is no evidence."""
+def _by_answers(references: Sequence[Array]) -> RuleResult:
+    """Makes the output unverified if most samples have no finite value, since those compare nothing."""
     unanswered = sum(1 for each in references if each.size and not np.isfinite(each).any())
     if unanswered <= len(references) / 2:
-        return Ruling()
+        return RuleResult()
     clause = f"every value is NaN or infinite in {unanswered:,} of {len(references):,} samples, in the reference too"
-    return ruling("unverified", "", f"{clause}; supply inputs that the model can answer")
+    return rule_result("unverified", "", f"{clause}; supply inputs that the model can answer")
 
 
 def _varies(sums: Sums, reference: Array) -> bool:
-    """By more than rounding, which is all that moves an output that is saturated or cancels its input."""
+    """Whether the reference varies by more than rounding, which alone moves a saturated output."""
     least = _LAST_PLACE * sums.size if reference.dtype == np.float32 else 0
     return bool(sums.signal > least**2 * sums.count)
 
 
 def _are_labels(outputs: Sequence[Array], references: Sequence[Array], difference: Difference, rule: Rule) -> bool:
-    """Small integers that fill their range are rounded quantities, such as pixels. Others name or count things."""
+    """Whether the output holds labels or counts, and not quantities.
+
+    Small integers that fill their range are pixels.
+    """
     dtype, shape = references[0].dtype, references[0].shape
     if rule.scaling:
         return False
@@ -172,51 +177,56 @@ def _tallies(part: _Part, *, are_labels: bool) -> Iterator[Tally]:
         yield from decisions.of_scores(part.pairs, part.group)
 
 
-def _of_labels(tally: Tally, difference: Difference, rule: Rule) -> tuple[Ruling, str]:
+def _of_labels(tally: Tally, difference: Difference, rule: Rule) -> tuple[RuleResult, str]:
     if rule.arithmetic != "fp32":
         return tally.judge(), "the same labels, but for near ties"
     allowed = int(difference.values * _MOST_UNEQUAL_LABELS_IN_FP32)
-    differing = ruling("fail", "", f"it differs in {difference.unequal:,} of {difference.values:,} values")
+    differing = rule_result("fail", "", f"it differs in {difference.unequal:,} of {difference.values:,} values")
     found = differing if difference.unequal > allowed else tally.judge()
     return found, f"at least {1 - _MOST_UNEQUAL_LABELS_IN_FP32:.2%} equal" if allowed else "equal"
 
 
 def _of_quantities(
     parts: Sequence[_Part], tallies: Sequence[tuple[_Part, Tally]], difference: Difference, rule: Rule
-) -> tuple[Ruling, str]:
+) -> tuple[RuleResult, str]:
     dtype = parts[0].pairs.references[0].dtype
-    rulings = [tally.judge(part.group.place) for part, tally in tallies if not tally.is_guess]
+    rule_results = [tally.judge(part.group.place) for part, tally in tallies if not tally.is_guess]
     if rule.arithmetic == "lossy":
         least = max(min(closeness.least_snr_db(it.moments, it.group) for it in parts), rule.least_db or 0)
         words = f"centred SNR ≥ {least:.0f} dB in each part"
-        rulings += [ruling("unverified", part.group.place, _NOTHING_FOUND) for part, it in tallies if it.found_nothing]
+        rule_results += [
+            rule_result("unverified", part.group.place, _NOTHING_FOUND) for part, it in tallies if it.found_nothing
+        ]
     elif dtype.kind == "f":
         arithmetic = "fp16" if dtype == np.float16 else rule.arithmetic
         checked = [closeness.within_rounding(part.pairs, part.group, arithmetic) for part in parts]
         words = f"{arithmetic} rounding, about {min(usual for _, usual in checked):.1g}"
-        rulings = [*(found for found, _ in checked), *rulings]
+        rule_results = [*(found for found, _ in checked), *rule_results]
     else:
         words = "max abs ≤ 1 step"
-        rulings = [_by_steps(difference, rule), *rulings]
+        rule_results = [_by_steps(difference, rule), *rule_results]
     # An integer that is at most a step off is as close as its type allows, however little it varies.
     noisy = [] if dtype.kind != "f" and difference.max_abs <= 1 else parts
-    rulings += [worst(closeness.within_noise(it.pairs, it.moments, it.group, rule.least_db)) for it in noisy]
+    rule_results += [worst(closeness.within_noise(it.pairs, it.moments, it.group, rule.least_db)) for it in noisy]
     # These come last, since their words would mislead about values that are no scores.
-    rulings += [tally.judge(part.group.place) for part, tally in tallies if tally.is_guess]
-    return worst(rulings), words + (", and the same decisions" if tallies else "")
+    rule_results += [tally.judge(part.group.place) for part, tally in tallies if tally.is_guess]
+    return worst(rule_results), words + (", and the same decisions" if tallies else "")
 
 
-def _by_steps(difference: Difference, rule: Rule) -> Ruling:
-    """Float32 rounds few values the other way. All of them a step off is an error in counting."""
+def _by_steps(difference: Difference, rule: Rule) -> RuleResult:
+    """Checks that an integer output is at most one step off, and at fp32 only in a few values."""
     if difference.max_abs > 1:
-        return ruling("fail", "", f"it is off by up to {difference.max_abs:.0f} steps, and rounding explains 1")
+        return rule_result("fail", "", f"it is off by up to {difference.max_abs:.0f} steps, and rounding explains 1")
     if rule.arithmetic == "fp32" and difference.unequal > difference.values * _MOST_UNEQUAL_STEPS_IN_FP32:
-        return ruling("fail", "", f"it is a step off in {difference.unequal:,} of {difference.values:,} values")
-    return Ruling()
+        return rule_result("fail", "", f"it is a step off in {difference.unequal:,} of {difference.values:,} values")
+    return RuleResult()
 
 
 def _same_top_class(outputs: Sequence[Array], references: Sequence[Array]) -> float | None:
-    """Near ties included, for what looks like a classifier's scores."""
+    """Returns the share of samples with the same top class, not excusing near ties.
+
+    None unless it looks like scores.
+    """
     if not all(each.ndim == 2 and 1 < each.shape[1] == each.size for each in references):
         return None
     return float(np.mean([one.argmax() == other.argmax() for one, other in zip(outputs, references, strict=True)]))

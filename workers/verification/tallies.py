@@ -1,4 +1,4 @@
-"""Counts of decisions that were kept and lost, and what so many of them can prove."""
+"""Counts the decisions that were kept and lost, and judges whether the counts are enough to pass or fail."""
 
 import math
 from collections import Counter
@@ -9,7 +9,7 @@ import numpy as np
 from edgeweb.protocol.results import Decisions
 from workers.exchange.tensors import Array
 from workers.verification import objects
-from workers.verification.rulings import Ruling, ruling, worst
+from workers.verification.rule_results import RuleResult, rule_result, worst
 
 _Z = 1.645  # One-sided, at 95%.
 # MLPerf Mobile's bars for top-1, mAP and mIoU.
@@ -29,7 +29,7 @@ def bounds(kept: int, total: int) -> tuple[float, float]:
 
 @dataclass
 class Tally:
-    """By the reference's class. A near tie that flips counts as kept."""
+    """Counts decisions by the reference's class. A near tie that flips counts as kept."""
 
     noun: str  # In the plural.
     least: float
@@ -45,7 +45,7 @@ class Tally:
     gains_are_errors: bool = False  # Whether a gain is not also another class's loss.
 
     def add(self, found: Array, right: Array, lost: Array) -> None:
-        """Of one label for each cell. A cell whose labels differ and that is not lost is a near tie."""
+        """Counts one label for each cell. A cell whose labels differ and that is not `lost` is a near tie."""
         self.count(right, right[lost], found[lost])
         self.near_ties += int(np.count_nonzero((found != right) & ~lost))
 
@@ -54,7 +54,10 @@ class Tally:
             counter.update(dict(zip(*(each.tolist() for each in np.unique(labels, return_counts=True)), strict=True)))
 
     def add_objects(self, right: Array, lost: Array) -> None:
-        """Of maps on the last two axes. A negative label is no object."""
+        """Counts the objects in the maps on the last two axes, and those that were erased.
+
+        A negative label is no object.
+        """
         for labels, gone in zip(*(each.reshape(-1, *right.shape[-2:]) for each in (right, lost)), strict=True):
             count, erased = objects.count_erased(labels, gone)
             self.objects, self.lost_objects = self.objects + count, self.lost_objects + erased
@@ -65,27 +68,29 @@ class Tally:
         total = self.total.total() + wrong - self.lost.total()
         return Decisions(noun=self.noun, total=total, changed=wrong, near_ties=self.near_ties)
 
-    def judge(self, place: str = "") -> Ruling:
+    def judge(self, place: str = "") -> RuleResult:
         counts = self.summary
         changed = f"{counts.changed:,} of {counts.total:,} {self.noun} changed"
         erased = f"{self.lost_objects:,} of {self.objects:,} objects are erased"
         overall = _by_share(counts.changed, counts.total, self.least, place, changed)
-        rulings = [self._by_classes(place), self._by_iou(place) if self.by_iou else Ruling(), overall]
-        return worst([*rulings, _by_share(self.lost_objects, self.objects, _LEAST_OBJECTS, place, erased)])
+        rule_results = [self._by_classes(place), self._by_iou(place) if self.by_iou else RuleResult(), overall]
+        return worst([*rule_results, _by_share(self.lost_objects, self.objects, _LEAST_OBJECTS, place, erased)])
 
-    def _by_classes(self, place: str) -> Ruling:
-        """A rare class weighs nothing in the total."""
-        found = Ruling()
+    def _by_classes(self, place: str) -> RuleResult:
+        """Checks each class by itself, since a rare class weighs nothing in the total."""
+        found = RuleResult()
         for label, lost in self.lost.most_common():
             total = self.total[label]
             clause = f"class {label} lost {lost:,} of its {total:,} {self.noun}"
             if lost >= _FEWEST_LOST and bounds(total - lost, total)[1] < _LEAST_OF_A_CLASS:
-                return ruling("fail", place, clause)
+                return rule_result("fail", place, clause)
             if lost > 1 and lost > total / 2:
-                found = ruling("unverified", place, f"{clause}, which are too few to tell; supply more samples of it")
+                found = rule_result(
+                    "unverified", place, f"{clause}, which are too few to tell; supply more samples of it"
+                )
         return found
 
-    def _by_iou(self, place: str) -> Ruling:
+    def _by_iou(self, place: str) -> RuleResult:
         unions = {label: self.total[label] + self.gained[label] for label in {*self.total, *self.gained}}
         shares = [
             (self.total[label] - self.lost[label]) / union
@@ -93,13 +98,15 @@ class Tally:
             if union >= _FEWEST_FOR_IOU
         ]
         if not shares or (mean := float(np.mean(shares))) >= LEAST_IOU:
-            return Ruling()
-        return ruling("fail", place, f"its classes have a mean IoU of {mean:.1%}, and {LEAST_IOU:.0%} is needed")
+            return RuleResult()
+        return rule_result("fail", place, f"its classes have a mean IoU of {mean:.1%}, and {LEAST_IOU:.0%} is needed")
 
 
-def _by_share(wrong: int, total: int, least: float, place: str, clause: str) -> Ruling:
+def _by_share(wrong: int, total: int, least: float, place: str, clause: str) -> RuleResult:
     if wrong <= round(total * (1 - least), 9):
-        return Ruling()
+        return RuleResult()
     if bounds(total - wrong, total)[1] < least:
-        return ruling("fail", place, f"{clause}, and {least:.0%} must be kept")
-    return ruling("unverified", place, f"{clause}, too few to tell whether {least:.0%} are kept; supply more samples")
+        return rule_result("fail", place, f"{clause}, and {least:.0%} must be kept")
+    return rule_result(
+        "unverified", place, f"{clause}, too few to tell whether {least:.0%} are kept; supply more samples"
+    )

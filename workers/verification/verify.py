@@ -14,7 +14,7 @@ from workers.exchange.messages import Reference
 from workers.exchange.tensors import Sample
 from workers.samples import archive
 from workers.verification import movement
-from workers.verification.comparison import Columns, Standard, columns, compare, summed_up
+from workers.verification.comparison import Columns, Criteria, columns, compare, summed_up
 from workers.verification.difference import Incomparable, measure
 from workers.verification.loss import discount_noise
 from workers.verification.movement import BaselineFiles
@@ -24,7 +24,7 @@ ARCHIVES = ("inputs.npz", "outputs.npz", "reference.npz")
 # The reference of a model that has no other.
 EXPECTED = "the expected outputs that were supplied"
 _NO_REFERENCE = "A compiled model has no reference to compare with; supply its right answers with --expected."
-# Two sound builds differ by about as much as either loses, so one may be this much worse than the loss, up to a cap.
+# Two correct builds differ by about as much as either loses, so one may be this much worse than the loss, up to a cap.
 _BEYOND_LOSS_DB, _MOST_DB_ASKED, _LIKE_LOSS_DB = 10, 25, 3
 # Below this, an output has next to nothing of its reference.
 _RUINED_DB = 6
@@ -38,7 +38,7 @@ class Expected(BaseModel):
 
 
 class Original(BaseModel):
-    """The upload's own outputs, in a job whose reference is the lowered model."""
+    """The upload's own outputs, in a job whose reference is the quantized model."""
 
     tensors: Path
     loss: list[OutputAgreement]
@@ -83,94 +83,110 @@ class Verified(BaseModel):
         return self.accuracy.verdict == "fail"
 
 
-def verify(order: VerifyRequest) -> Verified:
-    specs = order.reference.signature.outputs
+def verify(request: VerifyRequest) -> Verified:
+    specs = request.reference.signature.outputs
     names = [spec.name for spec in specs]
-    outputs = read_outputs(order.outputs, len(names), order.reference.samples)
-    inputs = _inputs_on_device(order, [dict(zip(names, sample, strict=True)) for sample in outputs])
-    input_names = [spec.name for spec in order.reference.signature.inputs]
-    archive.write_npz(order.archive("inputs.npz"), input_names, inputs)
-    archive.write_npz(order.archive("outputs.npz"), names, outputs[: order.given])
+    outputs = read_outputs(request.outputs, len(names), request.reference.samples)
+    inputs = _inputs_on_device(request, [dict(zip(names, sample, strict=True)) for sample in outputs])
+    input_names = [spec.name for spec in request.reference.signature.inputs]
+    archive.write_npz(request.archive("inputs.npz"), input_names, inputs)
+    archive.write_npz(request.archive("outputs.npz"), names, outputs[: request.given])
 
-    found, standard = columns(specs, outputs), _standard(order)
-    accuracy = _against_reference(order, found, standard) if order.reference.runtime else _against_nothing(order, found)
-    verified = Verified(accuracy=accuracy, end_to_end=_against_original(order, found, standard))
-    # Others' outputs may come from any precision, so a lowered model is not held to its rounding.
-    standard = dataclasses.replace(standard, arithmetic="lossy" if order.original else order.arithmetic, added_steps=0)
-    found = {name: column[: order.given] for name, column in found.items()}
-    if order.expected:
-        _add_expected(accuracy, order, order.expected, found, standard)
-    if order.baseline:
-        fed = [name in order.state.values() for name in input_names]
-        verified.against_baseline = movement.measure(order.baseline, inputs, fed, found, standard)
+    found, criteria = columns(specs, outputs), _criteria(request)
+    accuracy = (
+        _against_reference(request, found, criteria) if request.reference.runtime else _against_nothing(request, found)
+    )
+    verified = Verified(accuracy=accuracy, end_to_end=_against_original(request, found, criteria))
+    # Others' outputs may come from any precision, so a quantized model is compared with them by the lossy rule.
+    criteria = dataclasses.replace(
+        criteria, arithmetic="lossy" if request.original else request.arithmetic, added_steps=0
+    )
+    found = {name: column[: request.given] for name, column in found.items()}
+    if request.expected:
+        _add_expected(accuracy, request, request.expected, found, criteria)
+    if request.baseline:
+        fed = [name in request.state.values() for name in input_names]
+        verified.against_baseline = movement.measure(request.baseline, inputs, fed, found, criteria)
     summed_up(accuracy)
     return verified
 
 
-def _standard(order: VerifyRequest) -> Standard:
-    reference, loss = order.reference, order.original.loss if order.original else []
+def _criteria(request: VerifyRequest) -> Criteria:
+    reference, loss = request.reference, request.original.loss if request.original else []
     least_db = {each.name: min((each.snr_db or 0) - _BEYOND_LOSS_DB, _MOST_DB_ASKED) for each in loss}
     specs = reference.signature.outputs
-    return Standard(specs, order.arithmetic, order.limits, least_db, reference.added_steps, reference.unmoved_outputs)
+    return Criteria(
+        specs, request.arithmetic, request.limits, least_db, reference.added_steps, reference.unmoved_outputs
+    )
 
 
-def _against_reference(order: VerifyRequest, found: Columns, standard: Standard) -> Accuracy:
-    references = tensors.read(order.reference_outputs, len(found))
-    archive.write_npz(order.archive("reference.npz"), list(found), references[: order.given])
-    wanted = columns(standard.specs, references)
-    accuracy = compare(found, wanted, standard)
-    for output in accuracy.outputs if order.arithmetic == "lossy" else ():
-        if output.verdict != "pass" and output.snr_db is not None and not limit_for(output.name, order.limits):
-            _excuse_drift(output, order)
-    accuracy.reference = order.reference.runtime
-    accuracy.drift = [_drift(found, wanted, order.state, step) for step in range(order.given) if order.state]
+def _against_reference(request: VerifyRequest, found: Columns, criteria: Criteria) -> Accuracy:
+    references = tensors.read(request.reference_outputs, len(found))
+    archive.write_npz(request.archive("reference.npz"), list(found), references[: request.given])
+    wanted = columns(criteria.specs, references)
+    accuracy = compare(found, wanted, criteria)
+    for output in accuracy.outputs if request.arithmetic == "lossy" else ():
+        if output.verdict != "pass" and output.snr_db is not None and not limit_for(output.name, request.limits):
+            _excuse_drift(output, request)
+    accuracy.reference = request.reference.runtime
+    accuracy.drift = [_drift(found, wanted, request.state, step) for step in range(request.given) if request.state]
     return accuracy
 
 
-def _excuse_drift(output: OutputAgreement, order: VerifyRequest) -> None:
-    """Sound integer kernels drift apart by about as much as the model loses, which can be much."""
+def _excuse_drift(output: OutputAgreement, request: VerifyRequest) -> None:
+    """Softens a failure that is no larger than the quantization loss, or that was seen only on generated inputs.
+
+    Correct integer kernels drift apart by about as much as the model loses, which can be much.
+    """
     assert output.snr_db is not None
-    lost = next((each for each in order.original.loss if each.name == output.name), None) if order.original else None
-    is_lossy = order.original and lost and (lost.verdict != "pass" or limit_for(lost.name, order.original.loss_limits))
+    lost = (
+        next((each for each in request.original.loss if each.name == output.name), None) if request.original else None
+    )
+    is_lossy = (
+        request.original and lost and (lost.verdict != "pass" or limit_for(lost.name, request.original.loss_limits))
+    )
     if lost and is_lossy and output.max_abs and output.snr_db >= (lost.snr_db or 0) - _LIKE_LOSS_DB:
         # The comparison with the upload still judges what the two come to together.
         output.verdict, output.detail, output.rule = "pass", "", "no further off than the loss itself"
-    elif order.reference.generated and output.verdict == "fail" and output.snr_db >= _RUINED_DB:
+    elif request.reference.generated and output.verdict == "fail" and output.snr_db >= _RUINED_DB:
         output.verdict = "unverified"
         output.detail = f"{output.detail[:-1]}, but on generated inputs; supply real ones with --inputs."
 
 
-def _against_nothing(order: VerifyRequest, found: Columns) -> Accuracy:
+def _against_nothing(request: VerifyRequest, found: Columns) -> Accuracy:
     outputs = [
         OutputAgreement(
             name=name, dtype=it.dtype.name, shape=list(it.shape), verdict="unverified", detail=_NO_REFERENCE
         )
         for name, (it, *_) in found.items()
     ]
-    return Accuracy(samples=order.given, outputs=outputs)
+    return Accuracy(samples=request.given, outputs=outputs)
 
 
-def _against_original(order: VerifyRequest, found: Columns, standard: Standard) -> list[OutputAgreement]:
-    """The loss and the device's error add up, so each can be within its rule while the whole is not."""
-    if not order.original:
+def _against_original(request: VerifyRequest, found: Columns, criteria: Criteria) -> list[OutputAgreement]:
+    """Compares the device's outputs with the upload's own.
+
+    The loss and the device's error add up, so each can be within its rule while their sum is not.
+    """
+    if not request.original:
         return []
-    original = columns(standard.specs, tensors.read(order.original.tensors, len(found)))
-    limits = _either_limit(order, list(found))
+    original = columns(criteria.specs, tensors.read(request.original.tensors, len(found)))
+    limits = _either_limit(request, list(found))
     outputs = compare(
-        found, original, dataclasses.replace(standard, arithmetic="lossy", limits=limits, least_db={})
+        found, original, dataclasses.replace(criteria, arithmetic="lossy", limits=limits, least_db={})
     ).outputs
-    for output in outputs if order.reference.generated else ():
+    for output in outputs if request.reference.generated else ():
         discount_noise(output, limits.get(output.name))
     return outputs
 
 
 def _add_expected(
-    accuracy: Accuracy, order: VerifyRequest, given: Expected, found: Columns, standard: Standard
+    accuracy: Accuracy, request: VerifyRequest, given: Expected, found: Columns, criteria: Criteria
 ) -> None:
-    specs = [spec for spec in standard.specs if spec.name in given.names]
+    specs = [spec for spec in criteria.specs if spec.name in given.names]
     expected = columns(specs, tensors.read(given.tensors, len(specs)))
-    second = compare(found, expected, dataclasses.replace(standard, limits=_either_limit(order, given.names)))
-    if order.reference.runtime:
+    second = compare(found, expected, dataclasses.replace(criteria, limits=_either_limit(request, given.names)))
+    if request.reference.runtime:
         accuracy.expected = second.outputs
     else:
         judged = {output.name: output for output in second.outputs}
@@ -178,18 +194,18 @@ def _add_expected(
         accuracy.outputs = [judged.get(output.name, output) for output in accuracy.outputs]
 
 
-def _either_limit(order: VerifyRequest, names: Sequence[str]) -> dict[str, Limit]:
-    """A loss that the user accepts is in every comparison with the upload's answers."""
-    loss_limits = order.original.loss_limits if order.original else {}
-    return {name: limit for name in names if (limit := limit_for(name, order.limits) or limit_for(name, loss_limits))}
+def _either_limit(request: VerifyRequest, names: Sequence[str]) -> dict[str, Limit]:
+    """Returns each output's --limit or else its --loss-limit, since an accepted loss is part of these comparisons."""
+    loss_limits = request.original.loss_limits if request.original else {}
+    return {name: limit for name in names if (limit := limit_for(name, request.limits) or limit_for(name, loss_limits))}
 
 
-def _inputs_on_device(order: VerifyRequest, outputs: list[dict[str, tensors.Array]]) -> list[Sample]:
-    """The file has the reference's state, and the device fed itself its own."""
-    names = [spec.name for spec in order.reference.signature.inputs]
-    samples = tensors.read(order.inputs, len(names))[: order.given]
+def _inputs_on_device(request: VerifyRequest, outputs: list[dict[str, tensors.Array]]) -> list[Sample]:
+    """Returns the inputs as the device had them: with its own outputs as state, where the file has the reference's."""
+    names = [spec.name for spec in request.reference.signature.inputs]
+    samples = tensors.read(request.inputs, len(names))[: request.given]
     for sample, before in zip(samples[1:], outputs, strict=False):
-        for output, fed in order.state.items():
+        for output, fed in request.state.items():
             sample[names.index(fed)] = before[output]
     return samples
 

@@ -1,4 +1,4 @@
-"""What a workload supplies. The pipeline does the rest, the same way for every kind of job."""
+"""Defines the interface that a workload implements. The pipeline does the rest, the same way for every kind of job."""
 
 import abc
 from dataclasses import dataclass, field
@@ -50,7 +50,7 @@ class Workload(abc.ABC, Generic[ExportedT, PlanT]):
 
     @abc.abstractmethod
     def plan(self, attempt: JobAttempt, exported: ExportedT) -> PlanT:
-        """What `verify` needs, perhaps on another host. That task may fetch every NamedFile in it."""
+        """Returns what `verify` needs. That may run on another host, which can fetch every NamedFile in the plan."""
 
     @abc.abstractmethod
     def verify(self, attempt: JobAttempt, plan: PlanT, run: RunResult, result: Result, context: Context) -> None:

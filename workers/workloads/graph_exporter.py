@@ -52,7 +52,7 @@ class GraphExporter:
         return self.attempt.assignment.inspection.as_run_by(self.attempt.assignment.request.method)
 
     def request_for(self, model: Model, signature: Signature, precision: Precision | None = None) -> ExportRequest:
-        """With no `precision`, the graph keeps its own."""
+        """Builds the exporter's request for a graph. With no `precision`, the graph keeps its own."""
         job = self.attempt.assignment.request
         return ExportRequest(
             model=model,
@@ -110,7 +110,7 @@ class GraphExporter:
         )
 
     def publish(self, graphs: Mapping[str, ExportedGraph], result: Result) -> None:
-        """Makes the graphs artifacts and `result` the job's, so that a later failure loses neither."""
+        """Publishes the graphs as artifacts and sets the job's result, so that a later failure loses neither."""
         self.attempt.outcome.result = result
         result.delegation = next(iter(graphs.values())).export.delegation
         result.model_bytes = sum(path.stat().st_size for graph in graphs.values() for path in graph.files.values())

@@ -63,7 +63,10 @@ def fetch(attempt: Attempt[Assignment], context: Context) -> Upload:
 
 
 def _places(unpacked: Unpacked, folder: Path) -> Iterator[tuple[Path, Source]]:
-    """Assets are stored by number, since an archive may hold names that a folder cannot."""
+    """Yields the path and source of each file.
+
+    Assets are stored by number, since their names may not be valid paths.
+    """
     for name, graph in unpacked.graphs.items():
         yield from ((folder / _GRAPHS / name / file, source) for file, source in graph.files.items())
     yield from ((folder / _ASSETS / str(number), source) for number, source in enumerate(unpacked.assets.values()))

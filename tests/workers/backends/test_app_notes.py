@@ -8,7 +8,7 @@ import pytest
 
 from edgeweb.modelfiles.signatures import Signature, TensorSpec
 from tests.workers.backends.support import ANDROID, destination, linux
-from workers.backends.app_notes import AndroidNote, Shipped
+from workers.backends.app_notes import AndroidNote, BundledJob
 from workers.backends.onnxruntime import runtimes as onnxruntime
 from workers.backends.registry import BACKENDS
 from workers.backends.tvm import packages
@@ -33,7 +33,7 @@ def note_of(name, system, soc=None, place="device", **options):
     there = destination(name, soc, ANDROID if system == "android" else linux("2.35"), **options)
     # Only a TVM of the operator's compiles for OpenCL ML.
     runtime = BACKENDS["tvm-cpu" if name == "tvm-clml" else name].runtime(there)
-    job = Shipped(
+    job = BundledJob(
         system=system,
         model="model/main",
         model_files=["model/main"],

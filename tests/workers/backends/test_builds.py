@@ -113,7 +113,7 @@ def test_a_program_runs_in_the_sandbox_on_python_3_10(tmp_path):
     signature, options = Signature(inputs=[], outputs=[]), {"delegate": "NeuropilotBackend"}
     order = ExportRequest(model=model, signature=signature, target_precision=None, calibration=None, options=options)
     (folder := tmp_path / "out").mkdir()
-    export_program("workers.backends.executorch.ready_made:export", "ExecuTorch", toolkit).run(
+    export_program("workers.backends.executorch.precompiled:export", "ExecuTorch", toolkit).run(
         order, folder, Context(print)
     )
     assert (folder / "model/model.pte").read_text() == "bytes"

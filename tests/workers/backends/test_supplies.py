@@ -14,7 +14,7 @@ from workers.host.supplies import NotReady
 
 
 def advert(name):
-    return readiness.advert(registry.require(name))
+    return readiness.describe_with_readiness(registry.require(name))
 
 
 def lack_of(*job, **options):
@@ -31,7 +31,7 @@ def test_with_nothing_supplied_qnn_exports_and_simulates_and_names_all_that_a_ph
     assert "v1.5.1" in gap.fix
     assert "NDK" not in backend.readiness("device", {}, linux("2.31")).fix
 
-    checks = doctor.examine(Context())
+    checks = doctor.run_checks(Context())
     assert checks.ok
     assert any(gap.missing in check.detail and gap.fix == check.fix for check in checks.checks)
 
@@ -73,10 +73,10 @@ def test_each_named_sdk_has_its_own_framework_and_doctor_prints_the_settings(sup
     assert backend.describe().options[1].choices == ["default", "next", "wheel"]
 
     toolkit = backend.exporter(destination("executorch-qnn", "SM8650", ANDROID, sdk="next")).program.toolkit
-    assert (toolkit.base.version_of("executorch"), toolkit.outside.variables["QNN_SDK_ROOT"]) == ("1.6.0", str(newer))
+    assert (toolkit.base.version_of("executorch"), toolkit.mounts.variables["QNN_SDK_ROOT"]) == ("1.6.0", str(newer))
     assert "--branch v1.6.0" in lack_of("executorch-qnn", "SM8650", ANDROID, sdk="next").fix
     assert "sdk=default" in lack_of("executorch-qnn", "SM8650", ANDROID, sdk="wheel").fix
-    printed = str(doctor.examine(Context()))
+    printed = str(doctor.run_checks(Context()))
     assert f"export EDGEWEB_QNN_SDK_NEXT='{newer}'\n" in printed
     assert "export EDGEWEB_EXECUTORCH_VERSION_NEXT=1.6.0\n" in printed
     assert "export EDGEWEB_ONNXRUNTIME_QNN_VERSION_NEXT=2.7.0\n" in printed
@@ -92,7 +92,7 @@ def test_a_setting_that_names_the_wrong_folder_fails_doctor_and_breaks_no_advert
 ):
     (tmp_path / "something").touch()
     monkeypatch.setenv(f"EDGEWEB_{name}", str(tmp_path if exists else tmp_path / "absent"))
-    checks = doctor.examine(Context())
+    checks = doctor.run_checks(Context())
     assert not checks.ok
     assert all(f"EDGEWEB_{name}" in check.detail for check in checks.checks if check.status == "missing")
     assert all(advert(backend).id == backend for backend in registry.BACKENDS)
@@ -134,7 +134,7 @@ def test_a_tree_for_a_later_qnn_sdk_serves_the_other_backends_too(supplied, monk
     supplies.write(tmp_path / "tree/version.txt", "1.6.0a0")
     monkeypatch.setenv("EDGEWEB_QNN_SDK", str(tmp_path / "sdk"))
     monkeypatch.setenv("EDGEWEB_EXECUTORCH_SOURCE", str(tmp_path / "tree"))
-    assert doctor.examine(Context()).ok
+    assert doctor.run_checks(Context()).ok
     assert all(
         advert(name).readiness("device", {}, ANDROID).ready for name in registry.BACKENDS if "executorch" in name
     )
@@ -146,5 +146,5 @@ def test_doctor_warns_of_a_pair_that_fails_and_refuses_an_old_ndk(supplied, monk
     supplies.write(tmp_path / "ndk/source.properties", "Pkg.Revision = 21.4.7075529")
     monkeypatch.setenv("EDGEWEB_QNN_SDK", str(tmp_path / "sdk"))
     monkeypatch.setenv("EDGEWEB_ANDROID_NDK", str(tmp_path / "ndk"))
-    found = {(check.name, check.status) for check in doctor.examine(Context()).checks}
+    found = {(check.name, check.status) for check in doctor.run_checks(Context()).checks}
     assert {("executorch-qnn", "warning"), ("android ndk", "missing")} <= found

@@ -49,7 +49,10 @@ def build_of(runtime):
 def test_a_tvm_that_registers_nothing_more_changes_nothing(own_tvm):
     own_tvm("target.build.llvm")
     assert not is_native()
-    assert "EDGEWEB_TVM_WHEELS has no OpenCL ML" in readiness.advert(registry.require("tvm-clml")).export.missing
+    assert (
+        "EDGEWEB_TVM_WHEELS has no OpenCL ML"
+        in readiness.describe_with_readiness(registry.require("tvm-clml")).export.missing
+    )
 
 
 def test_tvms_own_vulkan_is_used_if_the_runtime_really_has_its_loader(own_tvm):
@@ -63,7 +66,7 @@ def test_tvms_own_vulkan_is_used_if_the_runtime_really_has_its_loader(own_tvm):
 
 def test_opencl_ml_needs_the_sdk_as_well(own_tvm, monkeypatch, tmp_path):
     own_tvm("relax.ext.openclml")
-    assert readiness.advert(registry.require("tvm-clml")).export.ready
+    assert readiness.describe_with_readiness(registry.require("tvm-clml")).export.ready
     with pytest.raises(NotReady, match="no OpenCL ML SDK"):
         runtime_of("tvm-clml", "SM8650", ANDROID)
     supplies.write(tmp_path / "clml/inc/CL/cl_qcom_ml_ops.h")

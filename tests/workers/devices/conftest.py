@@ -62,7 +62,7 @@ def isolate_adb(monkeypatch, folder):
 
 
 @pytest.fixture(scope="package")
-def machinery():
+def emulation_tools():
     """Installs the toolkits while the user's own registry settings still apply."""
     for toolkit in (*emulation.toolkits(), glibc.toolkit("aarch64", "2.17")):
         toolkit.ensure(Context())
@@ -75,7 +75,7 @@ def private_adb(monkeypatch, tmp_path):
 
 
 @pytest.fixture(scope="package")
-def rig(machinery, tmp_path_factory):
+def rig(emulation_tools, tmp_path_factory):
     # Too long a path for a socket's name, and awkward in a shell.
     home = tmp_path_factory.mktemp("rig") / f"the worker's h\u00f6me {'x' * 100}"
     with contextlib.ExitStack() as running:
@@ -122,7 +122,7 @@ def run_script(payload):
 
 
 @pytest.fixture(scope="package")
-def arm64_program(machinery, tmp_path_factory):
+def arm64_program(emulation_tools, tmp_path_factory):
     """Prints its machine and its C library's version."""
     folder = tmp_path_factory.mktemp("program")
     (folder / "main.c").write_text(

@@ -24,7 +24,7 @@ def port():
 
 
 def adb(request):
-    return ask(port(), f"host:{request}", link.impatient(Context()))
+    return ask(port(), f"host:{request}", link.short_deadline(Context()))
 
 
 def attached(inventory, state="online"):

@@ -70,7 +70,7 @@ def test_a_carried_glibc_runs_where_the_boards_own_would_not(rig, team, payload,
 
 
 def test_a_kernel_without_private_binfmt_rules_still_runs_arm64_code(
-    machinery, tmp_path, team, payload, arm64_program, monkeypatch
+    emulation_tools, tmp_path, team, payload, arm64_program, monkeypatch
 ):
     monkeypatch.setattr(emulation, "binfmt_works", lambda bubblewrap: False)
     with (
@@ -131,7 +131,7 @@ def test_the_boards_come_back_when_their_adb_server_dies(rig):
     assert rig["linux"].report.hardware_id == before.report.hardware_id
 
 
-def test_twin_boards_have_ids_of_their_own_which_last(machinery, tmp_path):
+def test_twin_boards_have_ids_of_their_own_which_last(emulation_tools, tmp_path):
     def ids():
         with Inventory(tmp_path, [LINUX, LINUX], Context()) as inventory:
             return {report.hardware_id for report in inventory.reports() if report.transport == "virtual"}
@@ -148,7 +148,7 @@ def test_a_second_worker_cannot_take_the_same_boards(rig):
     assert ask(rig["linux"], "true").status == 0
 
 
-def test_a_board_that_cannot_start_shows_its_log(machinery, tmp_path, monkeypatch):
+def test_a_board_that_cannot_start_shows_its_log(emulation_tools, tmp_path, monkeypatch):
     monkeypatch.setattr(board, "_INIT", "echo no such adbd; exit 1")
     with fails_with("virtual-board-failed") as raised, Inventory(tmp_path, [LINUX], Context()):
         pass
@@ -184,7 +184,7 @@ with Inventory(home, [BoardSpec.parse("arm64:linux"), BoardSpec.parse("SM8650:an
 """
 
 
-def test_nothing_outlives_a_killed_worker(machinery, tmp_path, pytestconfig):
+def test_nothing_outlives_a_killed_worker(emulation_tools, tmp_path, pytestconfig):
     sleepers = Sleepers()
     (tmp_path / "script").write_text(f"#!/bin/sh\nsetsid {sleepers} & {sleepers}\n")
     with subprocess.Popen([sys.executable, "-c", WORKER, tmp_path], cwd=pytestconfig.rootpath) as worker:

@@ -8,9 +8,9 @@ from workers.health import HealthChecker, problem_of
 
 @pytest.mark.parametrize("name", ["host", "linux", "android"])
 def test_a_sound_device_passes_and_is_left_as_it_was(rig, name):
-    link, examiner, id = rig[name].link, HealthChecker(rig.inventory), uuid.uuid4()
-    examiner.begin({rig.ids[name]: id, "absent": uuid.uuid4()})
-    [check] = wait_until(lambda: examiner.results)
+    link, health_checker, id = rig[name].link, HealthChecker(rig.inventory), uuid.uuid4()
+    health_checker.begin({rig.ids[name]: id, "absent": uuid.uuid4()})
+    [check] = wait_until(lambda: health_checker.results)
     assert (check.id, check.device, check.problem) == (id, rig.ids[name], "")
     assert not rig.on_this_machine(name, f"{link.folder}/health-check").exists()
 

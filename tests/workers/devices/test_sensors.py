@@ -72,7 +72,7 @@ def link(rig, monkeypatch):
 
 
 def measured(link, context):
-    watched, result = heat.Heat(link, context), Result()
+    watched, result = heat.TemperatureMonitor(link, context), Result()
     with watched.watching():
         pass
     watched.record(result)
@@ -101,7 +101,7 @@ def test_the_wait_can_be_cancelled(link):
 
 def test_a_long_run_is_sampled_and_each_reading_finds_its_run(rig, link, monkeypatch):
     monkeypatch.setenv("EDGEWEB_HOT_CELSIUS", "90")
-    watched, result = heat.Heat(link, Context()), Result()
+    watched, result = heat.TemperatureMonitor(link, Context()), Result()
 
     def curve(runs=10**6):
         return watched.by_run([1] * runs)

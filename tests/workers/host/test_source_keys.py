@@ -11,7 +11,7 @@ from workers.backends.executorch import wheels
 from workers.backends.runtime import CEngine
 from workers.backends.tvm import runtimes
 from workers.cache import source_tree, sources
-from workers.cache.source_tree import PACKAGES, SourceTree, is_bystander
+from workers.cache.source_tree import PACKAGES, SourceTree, is_exempt_from_keys
 from workers.sandbox.programs import Program
 
 RULE = "edgeweb/diagnosis/families/general.toml"
@@ -126,7 +126,7 @@ def module_of(path):
 def test_the_patterns_find_every_import_that_a_parser_finds():
     files = {module_of(path): path for package in PACKAGES for path in (ROOT / package).rglob("*.py")}
     for module, path in files.items():
-        if module in PACKAGES or is_bystander(module) or "migrations" in path.parts:
+        if module in PACKAGES or is_exempt_from_keys(module) or "migrations" in path.parts:
             continue
         imported = set()
         for node in ast.walk(ast.parse(path.read_text())):
@@ -134,7 +134,7 @@ def test_the_patterns_find_every_import_that_a_parser_finds():
                 imported |= {alias.name for alias in node.names}
             elif isinstance(node, ast.ImportFrom):
                 imported |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-        ours = [name for name in imported & files.keys() if name not in PACKAGES and not is_bystander(name)]
+        ours = [name for name in imported & files.keys() if name not in PACKAGES and not is_exempt_from_keys(name)]
         assert {str(files[name].relative_to(ROOT)) for name in ours} <= source_tree.TREE.reached_from([module]), module
 
 

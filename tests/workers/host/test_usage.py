@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from workers.cache import usage as module
 from workers.cache.eviction import Evictor
-from workers.cache.usage import Usage
+from workers.cache.usage import CacheUsage
 
 JOBS = st.integers(1, 4)
 
@@ -33,7 +33,7 @@ def cached(home):
 @given(st.dictionaries(JOBS, st.sets(st.sampled_from("abcde"))), st.sets(JOBS))
 def test_exactly_what_the_remaining_jobs_used_stays(tmp_path_factory, uses, deleted):
     home = tmp_path_factory.mktemp("home")
-    parts = home, Evictor(home, ["teams/*/*"], 1000), Usage(home)
+    parts = home, Evictor(home, ["teams/*/*"], 1000), CacheUsage(home)
     for job, names in uses.items():
         with task(*parts, job, names):
             pass
@@ -43,7 +43,7 @@ def test_exactly_what_the_remaining_jobs_used_stays(tmp_path_factory, uses, dele
 
 
 def test_the_task_of_a_deleted_job_keeps_its_files_until_it_ends(tmp_path):
-    parts = tmp_path, Evictor(tmp_path, ["teams/*/*"], 1000), Usage(tmp_path)
+    parts = tmp_path, Evictor(tmp_path, ["teams/*/*"], 1000), CacheUsage(tmp_path)
     with task(*parts, 1, "a"):
         assert (purge(*parts, [1]), cached(tmp_path)) == (False, {"a"})
     assert (purge(*parts, [1]), cached(tmp_path)) == (True, set())
@@ -51,7 +51,7 @@ def test_the_task_of_a_deleted_job_keeps_its_files_until_it_ends(tmp_path):
 
 def test_the_records_are_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(module, "_MOST_RECORDS", 2)
-    usage = Usage(tmp_path)
+    usage = CacheUsage(tmp_path)
     for job in range(5):
         with usage.recording("one", f"job-{job}"):
             pass

@@ -3,14 +3,14 @@
 import numpy as np
 
 from edgeweb.modelfiles.signatures import TensorSpec
-from workers.verification.comparison import Standard, compare
+from workers.verification.comparison import Criteria, compare
 
 ARITHMETICS = ["fp32", "fp16", "lossy"]
 
 
 def judged(outputs, references, arithmetic="lossy", **more):
     specs = [TensorSpec(name="y", dtype="any", shape=None, quantization=more.pop("quantization", None))]
-    [agreement] = compare({"y": list(outputs)}, {"y": list(references)}, Standard(specs, arithmetic, **more)).outputs
+    [agreement] = compare({"y": list(outputs)}, {"y": list(references)}, Criteria(specs, arithmetic, **more)).outputs
     assert bool(agreement.detail) == (agreement.verdict != "pass")
     return agreement
 

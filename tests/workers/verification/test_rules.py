@@ -10,7 +10,7 @@ from edgeweb.modelfiles.signatures import TensorSpec
 from edgeweb.protocol.tolerances import parse_limits
 from tests.workers.verification.support import ARITHMETICS, detections, judged, noisy, normal, sigmoid, softmax, verdict
 from workers.exchange.tensors import DTYPES
-from workers.verification.comparison import Standard, columns, compare
+from workers.verification.comparison import Criteria, columns, compare
 
 SCORES = normal(8, 100)
 any_array = arrays.arrays(st.sampled_from(DTYPES), arrays.array_shapes(min_dims=0, min_side=0, max_dims=5, max_side=3))
@@ -257,14 +257,14 @@ def test_an_output_that_only_rounding_moves_is_constant():
 
 def test_one_constant_output_among_others_is_only_a_warning():
     outputs = {"scores": list(SCORES), "anchors": [SCORES[0]] * 8}
-    accuracy = compare(outputs, outputs, Standard([], "lossy"))
+    accuracy = compare(outputs, outputs, Criteria([], "lossy"))
     assert (accuracy.verdict, "anchors" in accuracy.warnings[0]) == ("pass", True)
 
 
 def test_added_steps_are_judged_apart_and_not_counted():
     outputs = np.concatenate([SCORES[:4], SCORES[:4]])
     assert "4 consecutive steps" in judged(outputs, SCORES, "fp32", added_steps=4).detail
-    assert compare({"y": list(SCORES)}, {"y": list(SCORES)}, Standard([], "fp32", added_steps=3)).samples == 5
+    assert compare({"y": list(SCORES)}, {"y": list(SCORES)}, Criteria([], "fp32", added_steps=3)).samples == 5
 
 
 def test_a_few_pixels_may_be_one_step_off():
@@ -280,7 +280,7 @@ def test_only_a_detectors_counted_rows_are_compared():
     def found(*rows):
         return columns(specs, [[np.float32([rows]), np.float32([2])]])
 
-    verdicts = [compare(found(1, each, np.nan), found(1, 2, 1e30), Standard(specs, "fp32")).verdict for each in (2, 3)]
+    verdicts = [compare(found(1, each, np.nan), found(1, 2, 1e30), Criteria(specs, "fp32")).verdict for each in (2, 3)]
     assert verdicts == ["pass", "fail"]
 
 

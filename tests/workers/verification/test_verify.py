@@ -13,7 +13,7 @@ from workers.verification.verify import VerifyRequest, verify
 from workers.workloads.inference.verdict import settle
 
 INPUTS, UPLOAD = normal(20, 1, 3, seed=5), normal(20, 1, 3, 50)[..., :1, :]
-LOWERED = noisy(UPLOAD, 0.02)
+QUANTIZED = noisy(UPLOAD, 0.02)
 
 
 @pytest.fixture
@@ -25,14 +25,14 @@ def job(tmp_path, monkeypatch):
         tensors.write(tmp_path / name, [[each] for each in samples])
         return tmp_path / name
 
-    def run(upload=UPLOAD, lowered=LOWERED, device=None, *, limits=(), loss_limits=(), generated="", **more):
+    def run(upload=UPLOAD, quantized=QUANTIZED, device=None, *, limits=(), loss_limits=(), generated="", **more):
         specs = {
             side: [{"name": name, "dtype": "float32", "shape": None}]
             for side, name in [("inputs", "x"), ("outputs", "y")]
         }
         reference = {"runtime": "a runtime", "samples": len(upload), "signature": specs, "generated": generated}
         limits, loss_limits = parse_limits(limits), parse_limits(loss_limits)
-        paths = {"original": written("upload", upload), "lowered": written("lowered", lowered)}
+        paths = {"original": written("upload", upload), "quantized": written("quantized", quantized)}
         lost = loss.measure(loss.LossRequest(reference=reference, limits=limits, loss_limits=loss_limits, **paths))
         if "expected" in more:
             more["expected"] = {"names": ["y"], "tensors": written("expected", more["expected"])}
@@ -42,9 +42,9 @@ def job(tmp_path, monkeypatch):
             limits=limits,
             state={},
             inputs=written("inputs", INPUTS),
-            reference_outputs=paths["lowered"],
+            reference_outputs=paths["quantized"],
             original={"tensors": paths["original"], "loss": lost.outputs, "loss_limits": loss_limits},
-            outputs=written("device", lowered if device is None else device),
+            outputs=written("device", quantized if device is None else device),
             **more,
         )
         quantization = Loss(**dict(lost), precision="int8")
@@ -73,7 +73,7 @@ def job(tmp_path, monkeypatch):
     ],
 )
 def test_the_loss_is_part_of_the_verdict(job, noise, settings, expected):
-    result = job(lowered=noisy(UPLOAD, noise), **settings)
+    result = job(quantized=noisy(UPLOAD, noise), **settings)
     assert (result.accuracy.verdict, result.verdict) == ("pass", expected)
     assert ("--inputs" in result.why) == (expected == "unverified")
 
@@ -81,8 +81,8 @@ def test_the_loss_is_part_of_the_verdict(job, noise, settings, expected):
 @pytest.mark.parametrize(("noise", "limits"), [(0.14, []), (0.05, ["24dB"])])
 def test_two_errors_that_each_pass_can_fail_together(job, noise, limits):
     upload = UPLOAD[..., :1]
-    lowered = upload + noise * upload.std() * np.sign(normal(*upload.shape, seed=1))
-    result = job(upload, lowered, 2 * lowered - upload, limits=limits)
+    quantized = upload + noise * upload.std() * np.sign(normal(*upload.shape, seed=1))
+    result = job(upload, quantized, 2 * quantized - upload, limits=limits)
     assert (result.quantization.verdict, result.accuracy.verdict, result.verdict) == ("pass", "pass", "fail")
     assert result.why.startswith("Against the upload")
 
@@ -94,25 +94,25 @@ def test_what_is_far_beyond_the_measured_loss_is_not_put_down_to_quantization(jo
 
 
 def test_a_device_is_not_blamed_for_drifting_as_far_as_a_loss_that_was_accepted(job):
-    lowered = noisy(UPLOAD, 0.4)
-    verdicts = [job(UPLOAD, lowered, noisy(lowered, size, 7), loss_limits=["-9dB"]).verdict for size in (0.4, 1)]
+    quantized = noisy(UPLOAD, 0.4)
+    verdicts = [job(UPLOAD, quantized, noisy(quantized, size, 7), loss_limits=["-9dB"]).verdict for size in (0.4, 1)]
     assert verdicts == ["pass", "fail"]
 
 
 def test_the_verdict_says_how_sure_it_is(job):
     scores = class_logits(20)
     assert "at least 88% of such inputs" in job(softmax(scores), softmax(noisy(scores, 0.05))).certainty
-    assert "fewer than 14% of such inputs" in job(UPLOAD[..., :1], LOWERED[..., :1]).certainty
+    assert "fewer than 14% of such inputs" in job(UPLOAD[..., :1], QUANTIZED[..., :1]).certainty
 
 
 @pytest.mark.parametrize(
     ("inputs", "outputs", "moved"),
     [
-        (INPUTS, LOWERED, False),
-        (INPUTS, LOWERED[::-1], True),
-        (INPUTS, LOWERED[..., :9], True),
-        (INPUTS[:5], LOWERED[:5], None),
-        (-INPUTS, LOWERED, None),
+        (INPUTS, QUANTIZED, False),
+        (INPUTS, QUANTIZED[::-1], True),
+        (INPUTS, QUANTIZED[..., :9], True),
+        (INPUTS[:5], QUANTIZED[:5], None),
+        (-INPUTS, QUANTIZED, None),
     ],
 )
 def test_a_baseline_on_the_same_inputs_shows_whether_the_outputs_moved(job, tmp_path, inputs, outputs, moved):

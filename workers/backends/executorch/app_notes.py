@@ -1,6 +1,6 @@
 """How an app loads a program in ExecuTorch with the options that the runner used."""
 
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped, literal, other_build
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob, literal, other_build
 
 _CPP_ONLY = (
     "No package has this delegate for arm64 Linux. Build ExecuTorch {release} with `{switch}`, and link "
@@ -8,8 +8,8 @@ _CPP_ONLY = (
 )
 
 
-def kotlin(job: Shipped, release: str, package: str) -> AndroidNote:
-    """`package` is empty where none has the delegate."""
+def kotlin(job: BundledJob, release: str, package: str) -> AndroidNote:
+    """Returns the note for an Android app. `package` is empty if no published package has the delegate."""
     inputs = "".join(f", EValue.from(inputs[{index}])" for index in range(len(job.inputs)))
     code = [
         "// import org.pytorch.executorch.*",
@@ -24,7 +24,7 @@ def kotlin(job: Shipped, release: str, package: str) -> AndroidNote:
     return AndroidNote(packages=[f"org.pytorch:{package}:{release}"], language="kotlin", code=code, remarks=remarks)
 
 
-def python(job: Shipped, release: str) -> AppNote:
+def python(job: BundledJob, release: str) -> AppNote:
     code = [
         "import torch",
         "from executorch.extension.pybindings.portable_lib import _unsafe_reset_threadpool",
@@ -42,7 +42,7 @@ def python(job: Shipped, release: str) -> AppNote:
     return AppNote(packages=[f"executorch=={release}"], language="python", code=code, remarks=[remark])
 
 
-def cpp(job: Shipped, release: str, switch: str, library: str) -> AppNote:
+def cpp(job: BundledJob, release: str, switch: str, library: str) -> AppNote:
     code = [
         "// #include <executorch/extension/module/module.h>",
         f'executorch::extension::Module module("{job.model}");',
@@ -53,5 +53,5 @@ def cpp(job: Shipped, release: str, switch: str, library: str) -> AppNote:
     return AppNote(language="cpp", code=code, remarks=[remark])
 
 
-def _method(job: Shipped) -> str:
+def _method(job: BundledJob) -> str:
     return job.values("method")[0]

@@ -41,7 +41,10 @@ def operator_times(path: Path) -> list[OperatorTime]:
 
 
 def _times(events: list[_Event]) -> profiles.Times:
-    """Events that enclose others are left out. A delegate that reports nothing from within counts as one operator."""
+    """Returns the time of each operator in one run.
+
+    Events that enclose others are left out. A delegate that reports no events of its own counts as one operator.
+    """
     npu = Run()
     times = npu.milliseconds
     looked_inside = False

@@ -1,4 +1,4 @@
-"""What the three exporters do alike: capture the model, quantize it, and write what a delegate made of it."""
+"""Holds the steps that all ExecuTorch exporters share: capture, quantize, and write the lowered program."""
 
 import collections
 import importlib
@@ -17,7 +17,7 @@ from executorch.exir.passes.init_mutable_pass import InitializedMutableBufferPas
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
 from edgeweb.protocol.results import Delegation
-from workers.backends.executorch.ready_made import MAIN, is_counted
+from workers.backends.executorch.precompiled import MAIN, is_counted
 from workers.exchange import tensors
 from workers.exchange.messages import EXPORTED, QUANTIZED_REFERENCE, Export, ExportRequest, Ports
 from workers.frameworks.pytorch import flat, loading, state
@@ -29,7 +29,7 @@ _REFERENCE_FILE = "quantized.pt2"
 class Captured:
     """The model, as a program from a flat list of tensors to a flat tuple."""
 
-    order: ExportRequest
+    request: ExportRequest
     inputs: tuple[Any, ...]
     dynamic_shapes: Any
     program: Any = None
@@ -45,19 +45,19 @@ class Captured:
         return {_name_of(node) for node in self.program.graph.nodes if node.op == "call_function"}
 
 
-def capture(order: ExportRequest) -> Captured:
+def capture(request: ExportRequest) -> Captured:
     warnings.simplefilter("ignore")
     logging.disable(logging.INFO)
     # A constant that a pass computes from weights could otherwise not be copied.
     torch.set_grad_enabled(False)
     # Tracing reads no values. ExecuTorch plans memory ahead, so an axis that varies may go up to the job's largest.
-    shapes = list(zip(order.signature.inputs, order.largest_inputs, strict=True))
+    shapes = list(zip(request.signature.inputs, request.largest_inputs, strict=True))
     inputs = tuple(torch.zeros(shape, dtype=getattr(torch, spec.dtype)) for spec, shape in shapes)
-    pairs = zip(flat.free_axes(order.signature), order.largest_inputs, strict=True)
+    pairs = zip(flat.free_axes(request.signature), request.largest_inputs, strict=True)
     bounds = tuple({axis: torch.export.Dim.AUTO(max=shape[axis]) for axis in axes} for axes, shape in pairs)
-    captured = Captured(order, inputs, (bounds,) if any(bounds) else None)
-    model = loading.load(order.model)
-    state.make_buffers(model.network, order.state_variables)
+    captured = Captured(request, inputs, (bounds,) if any(bounds) else None)
+    model = loading.load(request.model)
+    state.make_buffers(model.network, request.state_variables)
     # Delegates choose a layout themselves, and take weights only in the usual one.
     for tensor in (*model.parameters(), *model.buffers()):
         tensor.data = tensor.data.contiguous()
@@ -68,30 +68,34 @@ def capture(order: ExportRequest) -> Captured:
 
 
 def quantize(captured: Captured, quantizer: Any, *, fold_weights: bool = True) -> None:
-    """Also saves the quantized program, which the device's outputs are then held against."""
-    assert captured.order.calibration
-    if captured.order.state_variables:
+    """Calibrates and quantizes the captured model in place.
+
+    It also saves the quantized program, which the device's outputs are later compared with.
+    """
+    assert captured.request.calibration
+    if captured.request.state_variables:
         # A write through a view would otherwise go to the rounded copy of that view, and be lost.
         captured.program = captured.program.run_decompositions({})
     module = captured.module()
     states = {name: buffer.clone() for name, buffer in module.named_buffers()}
     observed = prepare_pt2e(module, quantizer)
     changing = [(buffer, states[name]) for name, buffer in observed.named_buffers() if name in states]
-    samples = tensors.read(captured.order.calibration, len(captured.inputs))
+    samples = tensors.read(captured.request.calibration, len(captured.inputs))
     for done, sample in enumerate(samples, 1):
         observed(*(torch.tensor(array) for array in sample))
-        if done == len(samples) or captured.order.calibration_steps.starts_afresh(done, len(samples)):
+        if done == len(samples) or captured.request.calibration_steps.starts_afresh(done, len(samples)):
             for buffer, first in changing:
                 buffer.copy_(first)
     quantized = convert_pt2e(observed, fold_quantize=fold_weights)
     _drop_unused_weights(quantized)
-    captured.converted_share = _lowered_share(quantized)
+    captured.converted_share = _quantized_share(quantized)
     captured.retrace(quantized)
     Path(QUANTIZED_REFERENCE).mkdir()
     torch.export.save(captured.program, f"{QUANTIZED_REFERENCE}/{_REFERENCE_FILE}")
 
 
 def finish(captured: Captured, edge: Any, delegate: str) -> Export:
+    """Writes the lowered program as a .pte file, and reports which operators the delegate took."""
     graph = edge.exported_program().graph_module
     parts = [
         module.original_module.graph_module for module in graph.modules() if isinstance(module, LoweredBackendModule)
@@ -109,8 +113,8 @@ def finish(captured: Captured, edge: Any, delegate: str) -> Export:
     count = len(parts) if delegated else 0
     return Export(
         main=MAIN,
-        quantized_reference=_REFERENCE_FILE if captured.order.calibration else None,
-        reference_ports=Ports.numbered(captured.order.signature),
+        quantized_reference=_REFERENCE_FILE if captured.request.calibration else None,
+        reference_ports=Ports.numbered(captured.request.signature),
         converted_share=captured.converted_share,
         delegation=Delegation(
             delegate=delegate, parts=count, delegated=len(delegated), on_cpu=dict(left.most_common())
@@ -122,13 +126,17 @@ def finish(captured: Captured, edge: Any, delegate: str) -> Export:
 
 
 def _register_quantized_kernels() -> None:
-    """For the steps to and from integers that stay on the CPU. The second library needs the first."""
+    """Registers the quantize and dequantize kernels that stay on the CPU. The second library needs the first."""
     for module in ("executorch.extension.pybindings.portable_lib", "executorch.kernels.quantized"):
         importlib.import_module(module)
 
 
 def _is_stateful(program: Any) -> bool:
-    """Making sure takes another trace, and most models have buffers only for their batch norms' statistics."""
+    """Whether the program changes any of its buffers when it runs.
+
+    A sure answer takes another trace, which is skipped for the many models whose only buffers are batch norm
+    statistics.
+    """
     buffers = program.graph_signature.inputs_to_buffers
     users = [user for node in program.graph.nodes if node.name in buffers for user in node.users]
     if all(user.target is torch.ops.aten.batch_norm.default and user.args[5] is False for user in users):
@@ -137,7 +145,7 @@ def _is_stateful(program: Any) -> bool:
 
 
 def _operators_in(graph: Any) -> Iterator[Any]:
-    """With those in the bodies of its branches and loops."""
+    """Yields the graph's operator nodes, including those inside its branches and loops."""
     for node in graph.graph.nodes:
         if node.op == "call_function" and hasattr(node.target, "_schema") and is_counted(_name_of(node)):
             yield node
@@ -147,12 +155,12 @@ def _operators_in(graph: Any) -> Iterator[Any]:
 
 
 def _name_of(node: Any) -> str:
-    """Such as aten::add."""
+    """Returns the name of the node's operator, such as aten::add."""
     return str(node.target._schema.name if hasattr(node.target, "_schema") else node.target)
 
 
 def _drop_unused_weights(module: Any) -> None:
-    """Quantizing leaves the floats behind."""
+    """Deletes the float weights that quantizing leaves behind."""
     module.graph.eliminate_dead_code()
     module.recompile()
     used = {node.target for node in module.graph.nodes if node.op == "get_attr"}
@@ -161,8 +169,11 @@ def _drop_unused_weights(module: Any) -> None:
         delattr(module.get_submodule(owner), attribute)
 
 
-def _lowered_share(module: Any) -> float:
-    """Of its weights. A model that has none counts as lowered if any arithmetic is."""
+def _quantized_share(module: Any) -> float:
+    """Returns the share of the weights that are quantized.
+
+    A model without weights counts as fully quantized if any of its operators is.
+    """
     held = dict(module.named_parameters()) | dict(module.named_buffers())
     sizes: collections.Counter[bool] = collections.Counter()
     for node in module.graph.nodes:

@@ -1,4 +1,4 @@
-"""The operator's own ExecuTorch runtime: an install prefix of theirs, or one that the worker builds from their tree."""
+"""Provides the administrator's own ExecuTorch runtime: a prebuilt install prefix, or a build of their source tree."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -83,7 +83,10 @@ class _Installed(Engine):
 
 
 def runtime(delegate: Delegate, platform: Platform, python: PythonToolkit, setup: str = "") -> Runtime:
-    """`python` is the release that exports the models. One of the tree's own release generates the build's code."""
+    """Returns the runtime with `delegate`, from a prebuilt prefix or else from source.
+
+    `python` is the toolkit that exports the models. A source build generates code with the toolkit of its own release.
+    """
     version = python.version_of("executorch")
 
     def require_some() -> None:
@@ -93,7 +96,7 @@ def runtime(delegate: Delegate, platform: Platform, python: PythonToolkit, setup
     require_all(lambda: choice.for_system(platform), require_some)
     toolchain = choice.for_system(platform)
     origin = prebuilt(delegate, platform, setup) or _source_build(delegate, toolchain, python, setup)
-    whence = (
+    origin_text = (
         f"the operator's {platform.os.capitalize()} build"
         if isinstance(origin, Path)
         else f"built from {origin.revision}"
@@ -102,13 +105,13 @@ def runtime(delegate: Delegate, platform: Platform, python: PythonToolkit, setup
         engine=_Installed(origin, delegate.target),
         toolchain=toolchain,
         libraries=[],
-        versions={"executorch runtime": whence},
+        versions={"executorch runtime": origin_text},
         tied_to_system=True,
     )
 
 
 def prebuilt(delegate: Delegate, platform: Platform, setup: str = "") -> Path | None:
-    """The first that has the delegate, since a build seldom has them all."""
+    """Returns the first install prefix that has the delegate, since one build seldom has them all."""
     prefixes = OWN.prebuilt(platform.os).folders(setup)
     return next((prefix for prefix in prefixes if any(prefix.glob(f"lib*/**/lib{delegate.target}.*"))), None)
 

@@ -1,4 +1,4 @@
-"""What a .pte asks of its runtime, read without ExecuTorch."""
+"""Reads which delegates, operators and memory a .pte needs from its runtime, without importing ExecuTorch."""
 
 import struct
 

@@ -1,4 +1,4 @@
-"""What the three ExecuTorch backends declare alike."""
+"""Holds what the three ExecuTorch backends have in common."""
 
 from pathlib import Path
 
@@ -20,7 +20,7 @@ class ExecuTorchBackend(Backend):
 
 
 def as_it_is(delegate: str) -> Exporter:
-    """For an uploaded .pte, which needs no compiler."""
+    """Returns an exporter that copies an uploaded .pte, which needs no compiler."""
     return Exporter(
-        export_program("workers.backends.executorch.ready_made:export", "ExecuTorch", None), {"delegate": delegate}
+        export_program("workers.backends.executorch.precompiled:export", "ExecuTorch", None), {"delegate": delegate}
     )

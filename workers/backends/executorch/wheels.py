@@ -1,4 +1,4 @@
-"""ExecuTorch's runtime as its makers' Linux wheels have it: headers, and libraries that need no PyTorch."""
+"""Provides ExecuTorch's runtime from the official Linux wheels: headers, and libraries that need no PyTorch."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

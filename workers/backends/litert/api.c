@@ -8,7 +8,7 @@ void litert_load(const char *library_path) {
   LITERT_FUNCTIONS(LITERT_FIND)
 }
 
-/* The library has no words for a status. It prints its reasons itself. */
+/* LiteRT has no text for a status code. It prints the reason itself. */
 void litert_check(int status, Failure failure, const char *function) {
   if (status) fail(failure, "LiteRt%s failed with status %d", function, status);
 }

@@ -1,14 +1,14 @@
 """How an app loads a model in LiteRT with the options that the runner used."""
 
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped, literal, literals, other_build
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob, literal, literals, other_build
 
 
-def note(job: Shipped, version: str) -> AppNote:
+def note(job: BundledJob, version: str) -> AppNote:
     signature = next(iter(job.values("signature")), "")
     return _kotlin(job, version, signature) if job.system == "android" else _python(job, version, signature)
 
 
-def _kotlin(job: Shipped, version: str, signature: str) -> AndroidNote:
+def _kotlin(job: BundledJob, version: str, signature: str) -> AndroidNote:
     buffers = ["val inputs = model.createInputBuffers()", "val outputs = model.createOutputBuffers()"]
     if signature:
         inputs, outputs = literals(job.inputs, "kotlin"), literals(job.outputs, "kotlin")
@@ -34,7 +34,7 @@ def _kotlin(job: Shipped, version: str, signature: str) -> AndroidNote:
     return AndroidNote(packages=packages, language="kotlin", code=code, remarks=remarks)
 
 
-def _python(job: Shipped, version: str, signature: str) -> AppNote:
+def _python(job: BundledJob, version: str, signature: str) -> AppNote:
     running = [
         "for port, array in zip(interpreter.get_input_details(), inputs):",
         '    interpreter.resize_tensor_input(port["index"], array.shape)',

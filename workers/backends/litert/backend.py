@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgeweb.protocol.backends import BackendInfo
 from edgeweb.protocol.results import OperatorTime
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Backend, Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend
 from workers.backends.litert import app_notes
@@ -52,7 +52,7 @@ class LiteRtCpu(Backend):
             tied_to_system=bool(own),
         )
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.note(job, _VERSION)
 
     def operator_times(self, folder: Path) -> list[OperatorTime]:

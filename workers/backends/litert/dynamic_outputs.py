@@ -16,7 +16,10 @@ _CONTROL_FLOW = {"WHILE", "IF"}
 
 
 def find(model: Flatbuffer, method: Method) -> list[int]:
-    """The outputs that may be such. A free batch axis alone is not one: resizing the input settles it."""
+    """Returns the outputs whose shape may depend on the input's values.
+
+    A free batch axis alone does not count, because resizing the input decides it.
+    """
     graph, names = method.subgraph, flatbuffer.operator_names(model)
     makers = {index: names[op.opcodeIndex][0] for op in graph.operators or () for index in op.outputs}
     shapes = [tensor.shapeSignature or [] for tensor in graph.tensors]
@@ -30,6 +33,7 @@ def find(model: Flatbuffer, method: Method) -> list[int]:
 
 
 def copy_out(model: Flatbuffer, method: Method, outputs: list[int]) -> None:
+    """Adds a cast to the same type behind each of `outputs`, which copies it."""
     cast = schema.OperatorCodeT()
     cast.builtinCode = cast.deprecatedBuiltinCode = schema.BuiltinOperator.CAST
     model.operatorCodes.append(cast)

@@ -172,7 +172,7 @@ static TensorType declared_type(const Engine *engine, size_t place, int (*tensor
 static void set_input(Engine *engine, size_t place, const Tensor *input) {
   size_t signature = engine->model.signature_index;
   TensorType type = declared_type(engine, place, litert.GetSignatureInputTensorByIndex);
-  /* LiteRT would read the bytes as its own type, without a word. */
+  /* LiteRT would silently read the bytes as its own type. */
   if (type.element_type != ELEMENT_TYPES[input->dtype]) fail(FAILED_RUN, "input %zu is of another type", place);
   type.layout = layout_of(input);
   Layout current;

@@ -1,4 +1,4 @@
-"""A sandboxed program that makes the TFLite file which goes to the device. One that needs no change gets none."""
+"""A sandboxed program that makes the TFLite file for the device. A model that needs no change is copied as it is."""
 
 import shutil
 import tempfile
@@ -13,20 +13,20 @@ _HALF_WEIGHTS = "On LiteRT, fp16 halves the stored weights. The arithmetic stays
 _COPIED_OUT = "A copy was added behind each output whose shape can vary, as LiteRT's C API needs."
 
 
-def export(order: ExportRequest) -> Export:
+def export(request: ExportRequest) -> Export:
     destination = Path(EXPORTED, _MAIN)
     destination.parent.mkdir()
     share = 0.0
-    if order.target_precision:
-        share = _lower(order, destination)
-    elif order.model.ports:
-        _rename(order, destination)
+    if request.target_precision:
+        share = _reduce_precision(request, destination)
+    elif request.model.ports:
+        _rename(request, destination)
     else:
-        shutil.copyfile(order.model.path, destination)
+        shutil.copyfile(request.model.path, destination)
 
     model = flatbuffer.read(destination)
-    method = flatbuffer.method(model, order.signature.method)
-    key, notes = method.key, [_HALF_WEIGHTS] if order.target_precision == "fp16" else []
+    method = flatbuffer.method(model, request.signature.method)
+    key, notes = method.key, [_HALF_WEIGHTS] if request.target_precision == "fp16" else []
     if outputs := dynamic_outputs.find(model, method):
         dynamic_outputs.copy_out(model, method, outputs)
         flatbuffer.write(model, destination)
@@ -37,16 +37,19 @@ def export(order: ExportRequest) -> Export:
     return Export(main=_MAIN, method=key, converted_share=share, settings=settings, notes=notes)
 
 
-def _rename(order: ExportRequest, destination: Path) -> None:
-    model = flatbuffer.read(order.model.path)
-    method = flatbuffer.method(model, order.model.method)
-    ports = order.model.ports or Ports(inputs=list(method.inputs), outputs=list(method.outputs))
-    flatbuffer.take_names(model, method, ports, order.signature)
+def _rename(request: ExportRequest, destination: Path) -> None:
+    model = flatbuffer.read(request.model.path)
+    method = flatbuffer.method(model, request.model.method)
+    ports = request.model.ports or Ports(inputs=list(method.inputs), outputs=list(method.outputs))
+    flatbuffer.take_names(model, method, ports, request.signature)
     flatbuffer.write(model, destination)
 
 
 def _copy_outputs_read_inside(path: Path) -> None:
-    """The quantizer gives the wrong type to an output that the graph also reads, as it does state."""
+    """Adds a copy behind each output that the graph also reads, such as state.
+
+    The quantizer would give such an output the wrong type.
+    """
     model = flatbuffer.read(path)
     method = flatbuffer.method(model, "")
     operators = method.subgraph.operators or ()
@@ -57,15 +60,15 @@ def _copy_outputs_read_inside(path: Path) -> None:
         flatbuffer.write(model, path)
 
 
-def _lower(order: ExportRequest, destination: Path) -> float:
+def _reduce_precision(request: ExportRequest, destination: Path) -> float:
     from workers.frameworks.litert import precision  # Slow to import.
 
     with tempfile.TemporaryDirectory() as scratch:
         # The quantizer renames tensors, and only a signature keeps the user's names.
-        _rename(order, named := Path(scratch, _MAIN))
-        if order.calibration:
+        _rename(request, named := Path(scratch, _MAIN))
+        if request.calibration:
             _copy_outputs_read_inside(named)
-            precision.to_int8(named, destination, order.calibration, order.calibration_steps)
+            precision.to_int8(named, destination, request.calibration, request.calibration_steps)
         else:
             precision.to_fp16(named, destination)
     return precision.converted_share(flatbuffer.read(destination))

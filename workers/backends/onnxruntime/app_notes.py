@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped, literal, literals, other_build
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob, literal, literals, other_build
 from workers.backends.onnxruntime.qnn import plugin
 from workers.backends.onnxruntime.runtimes import VERSION
 from workers.exchange.messages import ONNX_EXTENSIONS
@@ -20,7 +20,7 @@ _ANDROID_EXTENSIONS = "0.13.0"
 _QNN = "QNNExecutionProvider"
 
 
-def for_cpu(job: Shipped) -> AppNote:
+def for_cpu(job: BundledJob) -> AppNote:
     extensions = job.runtime.versions.get(ONNX_EXTENSIONS)
     if job.system == "linux":
         return _python(job, extensions)
@@ -34,7 +34,7 @@ def for_cpu(job: Shipped) -> AppNote:
     )
 
 
-def for_qnn(job: Shipped, plugin_release: str, options: Mapping[str, str]) -> AppNote:
+def for_qnn(job: BundledJob, plugin_release: str, options: Mapping[str, str]) -> AppNote:
     if job.system == "linux":
         return _cpp_with_qnn(job, options)
     pairs = ", ".join(f'"{name}" to "{value}"' for name, value in options.items())
@@ -48,7 +48,7 @@ def for_qnn(job: Shipped, plugin_release: str, options: Mapping[str, str]) -> Ap
     return _kotlin(job, packages, attaching, [built_in] if job.values("provider") else [])
 
 
-def _kotlin(job: Shipped, packages: Sequence[str], more: Sequence[str], remarks: Sequence[str]) -> AndroidNote:
+def _kotlin(job: BundledJob, packages: Sequence[str], more: Sequence[str], remarks: Sequence[str]) -> AndroidNote:
     feeds = ", ".join(f"{literal(name, 'kotlin')} to inputs[{index}]" for index, name in enumerate(job.inputs))
     code = [
         "// import ai.onnxruntime.*",
@@ -65,7 +65,7 @@ def _kotlin(job: Shipped, packages: Sequence[str], more: Sequence[str], remarks:
     return AndroidNote(packages=[_ANDROID, *packages], language="kotlin", code=code, remarks=[*_origin(job), *remarks])
 
 
-def _python(job: Shipped, extensions: str | None) -> AppNote:
+def _python(job: BundledJob, extensions: str | None) -> AppNote:
     code = [
         "import onnxruntime",
         *(["import onnxruntime_extensions"] if extensions else []),
@@ -87,7 +87,7 @@ def _python(job: Shipped, extensions: str | None) -> AppNote:
     )
 
 
-def _cpp_with_qnn(job: Shipped, options: Mapping[str, str]) -> AppNote:
+def _cpp_with_qnn(job: BundledJob, options: Mapping[str, str]) -> AppNote:
     pairs = ", ".join(f'{{"{name}", "{value}"}}' for name, value in options.items())
     attaching = ['options.AppendExecutionProvider("QNN", qnn);']
     if job.values("plugin"):
@@ -116,9 +116,9 @@ def _cpp_with_qnn(job: Shipped, options: Mapping[str, str]) -> AppNote:
     return AppNote(language="cpp", code=code, remarks=remarks)
 
 
-def _level(job: Shipped) -> tuple[str, str]:
+def _level(job: BundledJob) -> tuple[str, str]:
     return _LEVELS[job.values("optimization")[0]]
 
 
-def _origin(job: Shipped) -> list[str]:
+def _origin(job: BundledJob) -> list[str]:
     return other_build("ONNX Runtime", job.runtime.versions["onnxruntime"], VERSION)

@@ -6,7 +6,7 @@
 #include "api.h"
 #include "provider.h"
 
-/* The oldest versions of the API that will do, so that an operator's older library works too. */
+/* The oldest versions of the API that will do, so that an administrator's older library works too. */
 enum { BASIC_API = 16, PLUGIN_API = 22 };
 
 static const int ONNX_TYPES[DTYPE_COUNT] = {

@@ -1,21 +1,21 @@
-"""The first step of both exporters: the model with the user's names, the job's shapes and its constants folded."""
+"""Does the first step of both exporters: gives the model the user's names and the job's shapes, and folds constants."""
 
 from pathlib import Path
 
 from workers.exchange.messages import ExportRequest
-from workers.frameworks.onnx import editing, graphs, keeping, sessions
+from workers.frameworks.onnx import editing, float_layers, graphs, sessions
 
 MAIN = "model.onnx"
 
 
-def prepare(order: ExportRequest, destination: Path, *, fold: bool = True, **loading: int) -> None:
-    if order.prepared:
-        editing.copy_model(order.model.path, destination)
+def prepare(request: ExportRequest, destination: Path, *, fold: bool = True, **loading: int) -> None:
+    if request.prepared:
+        editing.copy_model(request.model.path, destination)
         return
-    model = graphs.load(order.model.path, **loading)
-    if order.model.ports:
-        graphs.take_names(model, order.model.ports, order.signature)
-    graphs.fix_inputs(model, order.signature)
+    model = graphs.load(request.model.path, **loading)
+    if request.model.ports:
+        graphs.take_names(model, request.model.ports, request.signature)
+    graphs.fix_inputs(model, request.signature)
     # Only the basic rewrites are the same for every CPU; the others are left to the device.
-    sessions.save_folded(model, order.model.folder, destination, fold=fold)
-    keeping.leave_for_tracing(order, destination)
+    sessions.save_folded(model, request.model.folder, destination, fold=fold)
+    float_layers.leave_for_tracing(request, destination)

@@ -1,4 +1,4 @@
-"""Where ONNX Runtime's library comes from: its makers' wheel, or the operator."""
+"""Provides ONNX Runtime's library: from the official wheel, or from the administrator's build or source tree."""
 
 import dataclasses
 import sys

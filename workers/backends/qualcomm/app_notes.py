@@ -11,7 +11,7 @@ _PATH_SETTINGS = ("ADSP_LIBRARY_PATH", "DSP_LIBRARY_PATH")
 
 
 def reaching_the_dsp(note: AppNote) -> AppNote:
-    """The DSP's loader reads its libraries as files, from a path of its own."""
+    """Adds to a note the search path and permissions that an app needs for the DSP's loader to find its libraries."""
     if not isinstance(note, AndroidNote):
         path = ";".join(["$PWD/lib", *fastrpc.DSP_FOLDERS["linux"]])
         remark = (

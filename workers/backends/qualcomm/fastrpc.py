@@ -1,4 +1,4 @@
-"""What any run needs whose code is loaded on a Hexagon, through FastRPC."""
+"""Sets up a runtime to load code on a Hexagon DSP through FastRPC."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,7 +18,10 @@ _DRIVER_LOG = "adsprpc|fastrpc|cdsp|qnn|dspqueue"
 
 
 def reaching_the_dsp(runtime: Runtime, system: OperatingSystem, folders: Sequence[str]) -> Runtime:
-    """`folders` are those of the run in which the DSP finds its files."""
+    """Adds the DSP's search path and logging to a runtime.
+
+    `folders` are the run's folders that hold the DSP's files.
+    """
     path = ";".join([*(f"{protocol.RUN_FOLDER}/{folder}" for folder in folders), *DSP_FOLDERS[system]])
     return dataclasses.replace(
         runtime,

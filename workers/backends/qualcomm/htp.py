@@ -1,4 +1,4 @@
-"""What both QNN backends say and do about the Hexagon NPU, whatever their framework."""
+"""Holds what both QNN backends share for the Hexagon NPU (HTP), whatever their framework."""
 
 import abc
 import dataclasses
@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from edgeweb.common import socs
 from edgeweb.modelfiles import formats
 from edgeweb.protocol.backends import BackendInfo, Option, Precision, Readiness
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Backend, Compiled, Destination, Exporter, Options
 from workers.backends.prebuilt import OwnRuntime
 from workers.backends.qualcomm import app_notes, fastrpc, sdks
 from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import LIBRARIES, Libraries, Runtime
 from workers.exchange.messages import Export
-from workers.preflight.needs import Context, Dsp, Needs
+from workers.preflight.needs import ContextBinary, Dsp, Needs
 from workers.sandbox.programs import Program
 from workers.toolchains import gcc
 
@@ -43,12 +43,12 @@ def chips() -> list[socs.Soc]:
 
 @dataclasses.dataclass(frozen=True)
 class Pairing:
-    """The framework that goes with an SDK."""
+    """The release of a framework that works with one QNN SDK."""
 
     framework: str  # With its version.
     own: OwnRuntime
     source_version: str
-    setting: str  # Pairs another release with it.
+    setting: str  # The setting that chooses another release.
     release: str
     caution: str = ""
 
@@ -59,13 +59,13 @@ class HtpBackend(Backend):
 
     @abc.abstractmethod
     def framework_runtime(self, destination: Destination, sdk: Sdk) -> Runtime:
-        """Without Qualcomm's libraries."""
+        """Returns the framework's runtime, without Qualcomm's libraries."""
 
     @abc.abstractmethod
-    def framework_note(self, job: Shipped, destination: Destination, sdk: Sdk) -> AppNote:
-        """Without what Qualcomm's libraries need."""
+    def framework_note(self, job: BundledJob, destination: Destination, sdk: Sdk) -> AppNote:
+        """Returns the framework's app note, without the steps for Qualcomm's libraries."""
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         sdk, performance = sdk_of(destination), str(destination.options[PERFORMANCE.name])
         return app_notes.with_qnn(self.framework_note(job, destination, sdk), destination.soc, sdk, performance)
 
@@ -95,11 +95,11 @@ def exporter(program: Program[Export], options: Options, sdk: Sdk, notes: Sequen
 
 
 def with_npu(needs: Needs, model: Compiled, binary: str, destination: Destination) -> Needs:
-    """`binary` is the file that holds the context binary."""
+    """Adds to `needs` what the NPU requires. `binary` is the file that holds the context binary."""
     stub, skel = (f"libQnnHtpV{destination.soc.hexagon}{half}.so" for half in ("Stub", "Skel"))
     more = {
         "spare": [f"*/{sdks.PREPARE}"],
-        "context": Context(file=binary, chip=model.chip, fp16=model.precision in ("fp16", "fp32")),
+        "context": ContextBinary(file=binary, chip=model.chip, fp16=model.precision in ("fp16", "fp32")),
         "dsp": None if destination.place == "simulator" else Dsp(files=["*Skel.so"], stub=stub, skel=skel),
     }
     return needs.model_copy(update=more)

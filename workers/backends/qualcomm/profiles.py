@@ -1,4 +1,4 @@
-"""Times for the NPU's operators, which QNN reports only in cycles."""
+"""Estimates times for the NPU's operators, which QNN reports only in cycles."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,7 +9,10 @@ _WHOLE_RUN = "Accelerator (execute) time"
 
 @dataclass
 class Run:
-    """One inference. Each part of the model reports its nodes, and then its own time, which they share out."""
+    """Collects the events of one inference.
+
+    Each part of the model reports its nodes' cycles and then its total time, which is divided among them by cycles.
+    """
 
     milliseconds: dict[tuple[str, str], float] = field(default_factory=dict)
     _cycles: dict[str, float] = field(default_factory=dict)

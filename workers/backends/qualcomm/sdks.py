@@ -1,4 +1,4 @@
-"""The QNN SDKs that a worker can use: Qualcomm's wheel, and any that the operator supplies.
+"""The QNN SDKs that a worker can use: Qualcomm's wheel, and any that the administrator supplies.
 
 A job compiles and runs with the same one, since a context binary does not load on an older SDK.
 """
@@ -14,18 +14,18 @@ from edgeweb.common.units import version_key
 from edgeweb.protocol.devices import Platform
 from workers.backends.readiness import RECENT_GLIBC
 from workers.backends.runtime import Libraries
-from workers.host.supplies import MissingRequirement, NotReady, Supply
+from workers.host.supplies import MissingRequirement, NotReady, PathSetting
 from workers.toolkits.python import SandboxMounts, WheelToolkit
 from workers.toolkits.supplied import SuppliedFiles, fingerprint
 
-SDK = Supply(
+SDK = PathSetting(
     "EDGEWEB_QNN_SDK",
     "QNN SDK",
     "lib/x86_64-linux-clang/libQnnHtp.so",
     "Download the Qualcomm AI Runtime SDK (QAIRT) from Qualcomm's Software Center",
     ("QNN_SDK_ROOT", "QAIRT_SDK_ROOT"),
 )
-# Values of the `sdk` option, beside the operator's own names.
+# Values of the `sdk` option, beside the administrator's own names.
 WHEEL, UNNAMED = "wheel", "default"
 WHEEL_RELEASE, WHEEL_QNN = "2.5.0", "2.49.40"
 NOTICE = (
@@ -43,7 +43,7 @@ _RECENT_LINUX = "aarch64-oe-linux-gcc11.2"
 
 
 def names() -> list[str]:
-    """The default first."""
+    """Returns the names of the SDKs that the `sdk` option accepts, with the default first."""
     found = (
         re.fullmatch(rf"{SDK.setting}_([A-Z0-9_]+)", name) for name in sorted(os.environ) if environment.text(name)
     )
@@ -78,7 +78,7 @@ class Sdk:
         return f"{self.version} ({'the wheel' if self.name == WHEEL else f'the SDK named {self.name}'})"
 
     def release_set_by(self, setting: str) -> str:
-        """The framework's version that the operator has paired with this SDK, if any. The wheel's pairs are fixed."""
+        """Returns the framework version that `setting` pairs with this SDK, if any. The wheel's pairs are fixed."""
         own = f"{setting}_{self.name.upper()}"
         setting = own if environment.text(own) else setting
         release = environment.text(setting).removeprefix("v") if self.folder else ""
@@ -88,7 +88,10 @@ class Sdk:
         return release
 
     def for_compiling(self) -> SandboxMounts:
-        """With QNN_SDK_ROOT unset, ExecuTorch would download an SDK of its own choice."""
+        """Returns the mounts and variables with which a sandbox compiles with this SDK.
+
+        With QNN_SDK_ROOT unset, ExecuTorch would download an SDK of its own choice.
+        """
         _require_x86()
         root = self.folder or _host_wheel().folder
         variables = {"QNN_SDK_ROOT": str(root), "LD_LIBRARY_PATH": str(root / _HOST)}
@@ -103,12 +106,12 @@ class Sdk:
         _require_x86()
         if self.folder is None:
             return Libraries(_host_wheel(), [f"{_HOST}/*"], self._origin("x86_64"))
-        # The C++ library is the system's, unless the operator has put one here.
+        # The C++ library is the system's, unless the administrator has put one here.
         beside = [path for name in ("libc++*", "libunwind*") for path in sorted((self.folder / _HOST).glob(name))]
         return self._copied("x86_64", [*self._present(_HOST, _CORE), *beside], _HOST)
 
     def device_libraries(self, system: Platform, hexagon: int | None) -> Libraries:
-        """With no version of Hexagon, those that every version needs."""
+        """Returns the libraries to push to a device. With `hexagon` as None, only those that every version needs."""
         stub, skel = ([f"libQnnHtpV{hexagon}{half}.so"] if hexagon else [] for half in ("Stub", "Skel"))
         if self.folder is None:
             if system.os != "linux" or not (has_recent_glibc(system) or system.libc == "unknown"):
@@ -125,7 +128,10 @@ class Sdk:
         return self._copied(target.removeprefix("lib/"), files, f"{target} and {dsp}")
 
     def require_folder(self) -> Path:
-        """The wheel has no headers."""
+        """Returns the SDK's folder, for a build that needs its headers.
+
+        Raises NotReady for the wheel, which has none.
+        """
         if self.folder is None:
             raise self.not_supplied()
         return self.folder
@@ -136,7 +142,7 @@ class Sdk:
                 MissingRequirement("Qualcomm's wheel is not enough for this system.", f"Use --option sdk={others[0]}.")
             )
         fix = f"{SDK.source}, and set {SDK.setting} to its folder."
-        return NotReady(MissingRequirement(f"The worker has no {SDK.what}.", fix, SDK.paste))
+        return NotReady(MissingRequirement(f"The worker has no {SDK.what}.", fix, SDK.setting_line))
 
     def _present(self, folder: str, files: list[str] | tuple[str, ...]) -> list[Path]:
         root = self.require_folder()
@@ -167,13 +173,13 @@ def _supplied(name: str) -> Sdk:
 
 
 def _host_wheel() -> WheelToolkit:
-    """Laid out as an SDK is."""
+    """Returns the wheel's x86-64 libraries, in the folder layout of an SDK."""
     members = [(f"onnxruntime_qnn/{name}", f"{_HOST}/{name}") for name in _CORE]
     return from_wheel("qnn", WHEEL_RELEASE, "x86_64", [*members, ("onnxruntime_qnn.libs/*", _HOST)])
 
 
 def _targets(system: Platform) -> list[str]:
-    """The SDK's folders that suit it, best first. Files have the same names in all of them."""
+    """Returns the SDK's library folders that suit the system, best first. Files have the same names in all of them."""
     if system.os == "android":
         return ["aarch64-android"]
     if has_recent_glibc(system):

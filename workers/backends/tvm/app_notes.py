@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob
 from workers.backends.base import Destination
 from workers.backends.tvm import installs, runtimes
 from workers.backends.tvm.own import TAG
@@ -24,7 +24,7 @@ _UNLINKED = (
 )
 
 
-def for_cpu(job: Shipped, destination: Destination) -> AppNote:
+def for_cpu(job: BundledJob, destination: Destination) -> AppNote:
     if job.system == "android":
         remark = _UNLINKED if runtimes.uses_ndk(destination, needs_driver=False) else _FOR_GLIBC
         return _native(job, destination, [], [remark], [])
@@ -46,8 +46,11 @@ def for_cpu(job: Shipped, destination: Destination) -> AppNote:
     return AppNote(packages=packages, language="python", code=code, remarks=remarks)
 
 
-def for_gpu(job: Shipped, destination: Destination, plugin: str, vendor_libraries: Sequence[str] = ()) -> AppNote:
-    """`plugin` is the backend whose plug-in runs the kernels, unless the operator's TVM has libraries for that."""
+def for_gpu(job: BundledJob, destination: Destination, plugin: str, vendor_libraries: Sequence[str] = ()) -> AppNote:
+    """Returns the note for a GPU model.
+
+    `plugin` names the backend whose plug-in runs the kernels, unless the administrator's TVM has libraries for that.
+    """
     if libraries := [path.rpartition("/")[2] for path in job.values("library")]:
         remarks = [f"Open {', '.join(f'`{name}`' for name in libraries)} before the model. Each registers itself."]
     else:
@@ -66,7 +69,7 @@ def only_for_devices(note: AppNote, destination: Destination) -> AppNote:
 
 
 def _native(
-    job: Shipped, destination: Destination, libraries: Sequence[str], remarks: Sequence[str], vendor: Sequence[str]
+    job: BundledJob, destination: Destination, libraries: Sequence[str], remarks: Sequence[str], vendor: Sequence[str]
 ) -> AppNote:
     on_android, device_type = job.system == "android", job.values("device_type")[0]
     path = f'native_library_dir + "/{MODEL_IN_APK}"' if on_android else f'"./{job.model}"'

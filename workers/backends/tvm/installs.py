@@ -1,15 +1,15 @@
-"""The TVM that compiles: the pinned wheel, or the operator's own. Each is asked what it really registers."""
+"""Chooses the TVM that compiles: the pinned wheel, or the administrator's own wheels."""
 
 from pathlib import Path
 
 from edgeweb.common.findings import Problem
 from workers.frameworks import toolkits
 from workers.host.context import Context
-from workers.host.supplies import MissingRequirement, NotReady, Supply
+from workers.host.supplies import MissingRequirement, NotReady, PathSetting
 from workers.toolkits.conda import CondaToolkit
 from workers.toolkits.python import PythonToolkit, SandboxMounts
 
-WHEELS = Supply("EDGEWEB_TVM_WHEELS", "folder of TVM wheels", "*tvm*.whl")
+WHEELS = PathSetting("EDGEWEB_TVM_WHEELS", "folder of TVM wheels", "*tvm*.whl")
 STOCK = toolkits.TVM
 VERSION = STOCK.version_of("apache-tvm")
 
@@ -31,7 +31,10 @@ def supplied() -> PythonToolkit | None:
 
 
 def supplied_with(function: str) -> PythonToolkit | None:
-    """Its targets and tags exist whether or not it can compile for them, so it is installed and its registry read."""
+    """Returns the administrator's TVM if it registers the global function `function`.
+
+    A TVM lists targets even if it cannot compile for them, so it is installed and its registry is read.
+    """
     if (toolkit := supplied()) is None:
         return None
     try:
@@ -44,7 +47,7 @@ def supplied_with(function: str) -> PythonToolkit | None:
 
 
 def linker(**more_programs: tuple[CondaToolkit, str]) -> SandboxMounts:
-    """What an exporter calls beside TVM, each under the name of its environment variable."""
+    """Returns the mounts for lld and other programs that an exporter calls, each named by an environment variable."""
     programs = {"EDGEWEB_LLD": (_LINKER, "ld.lld"), **more_programs}
     holders = tuple(holder for holder, _ in programs.values())
     variables = {name: str(Path(holder.folder, "bin", program)) for name, (holder, program) in programs.items()}

@@ -1,4 +1,4 @@
-"""What a model's library asks of TVM's runtime and of the GPU, read without TVM."""
+"""Reads what a model's library needs from TVM's runtime and from the GPU, without importing TVM."""
 
 import contextlib
 import io
@@ -50,7 +50,7 @@ def read(library: Path, *, on_device: bool) -> Needs:
 
 
 def _modules(library: Path) -> Iterator[tuple[str, bytes]]:
-    """Each one's kind, and its bytes if they are a GPU's kernels. vulkan/spirv.py describes the form."""
+    """Yields each module's kind, and its bytes if they are GPU kernels. vulkan/spirv.py describes the format."""
     if not elf.abi_of(library) or (start := elf.place_of(library, _MODULES)) is None:
         return
     with library.open("rb") as file:

@@ -1,4 +1,4 @@
-"""The operator's own TVM runtime, for the backends that only a build of theirs has."""
+"""The administrator's own TVM runtime, for the backends that only a build of theirs has."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Feature:
 
     @property
     def loader(self) -> str:
-        """The backend's own name proves nothing: a runtime without it has that too."""
+        """The text that only a runtime with this feature contains. One without it has the backend's name too."""
         return f"load_from_bytes.{self.kind}"
 
     @property

@@ -1,4 +1,4 @@
-"""TVM's runtime as its makers' wheels have it: libraries for Linux, and headers and sources for any system."""
+"""Provides TVM's runtime from the official wheels: libraries for Linux, and headers and sources for any system."""
 
 import concurrent.futures
 import os
@@ -42,7 +42,7 @@ _RUNTIME_SOURCES = (
 
 
 def wheels(abi: str) -> tuple[WheelToolkit, WheelToolkit]:
-    """Each has its library in lib/."""
+    """Returns the toolkits of TVM's runtime and of its FFI. Each has its library in lib/."""
     platform, ffi = f"manylinux_2_28_{abi}", f"apache-tvm-ffi=={STOCK.version_of('apache-tvm-ffi')}"
     of_runtime = [
         ("tvm/lib/libtvm_runtime.s*", "lib"),
@@ -59,13 +59,13 @@ def wheels(abi: str) -> tuple[WheelToolkit, WheelToolkit]:
 
 
 def headers(abi: str) -> list[Toolkit]:
-    """Each has them in include/."""
+    """Returns the toolkits whose include/ folders hold TVM's headers."""
     return [*wheels(abi), _SUPPORT]
 
 
 @dataclass(frozen=True)
 class CompiledRuntime(Toolkit):
-    """Objects for a system on which the wheels' libraries do not start. A runner links them all."""
+    """TVM's runtime compiled to object files, for a system on which the wheels' libraries do not load."""
 
     toolchain: Toolchain
     name = "tvm-runtime-android"

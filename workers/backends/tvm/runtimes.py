@@ -1,4 +1,4 @@
-"""The runner for TVM's virtual machine, on the stock runtime or on the operator's."""
+"""The runner for TVM's virtual machine, on the stock runtime or on the administrator's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -59,7 +59,7 @@ class _Machine(Engine):
 
 
 def uses_ndk(destination: Destination, *, needs_driver: bool) -> bool:
-    """A CPU can do without, on a carried glibc."""
+    """Whether the runner is built with the NDK. A CPU job can do without one, by running on a bundled glibc."""
     return destination.platform.os == "android" and (needs_driver or bool(ndk.NDK.find()))
 
 
@@ -81,7 +81,7 @@ def stock(destination: Destination, plugin: Plugin | None = None) -> Runtime:
 
 
 def around(libraries: Toolkit, names: Sequence[str], toolchain: Toolchain, version: str) -> Runtime:
-    """For a runtime with GPU backends of its own. `names` are their libraries, which register themselves on loading."""
+    """Returns a runtime that has its own GPU backends. `names` are their libraries, which register on loading."""
     return Runtime(
         engine=_Machine(toolchain.abi, [Libraries(libraries, [f"**/{name}" for name in CORE_LIBRARIES])], None),
         toolchain=toolchain,

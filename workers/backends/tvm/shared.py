@@ -1,4 +1,4 @@
-"""What the TVM backends declare alike."""
+"""Holds what the TVM backends have in common."""
 
 import collections
 import dataclasses
@@ -20,7 +20,7 @@ from workers.sandbox.programs import Program
 from workers.toolkits.conda import CondaToolkit
 from workers.toolkits.python import PythonToolkit, SandboxMounts
 
-_OTHER_WAYS = "The lines below name what TVM stumbled on. Try another backend or, if you chose textures, buffers."
+_OTHER_WAYS = "The lines below name what TVM failed on. Try another backend or, if you chose textures, buffers."
 TUNING = [
     Option(
         name=TUNE_TRIALS, type="int", default=0, needs_device=True, help="Tune on the device, for this many trials."
@@ -33,7 +33,7 @@ TUNING = [
 
 class TvmBackend(Backend):
     def operator_times(self, folder: Path) -> list[OperatorTime]:
-        """A line is milliseconds and a kernel's name, and an empty one ends a run."""
+        """Reads the profile. Each line has milliseconds and a kernel's name, and an empty line ends a run."""
         runs = []
         for run in (folder / protocol.PROFILE).read_text(errors="replace").split("\n\n"):
             times: dict[tuple[str, str], float] = collections.defaultdict(float)
@@ -47,7 +47,7 @@ class TvmBackend(Backend):
 
 
 def _type_of(kernel: str) -> str:
-    """A fused kernel is named after all its operators, each with a number."""
+    """Returns the main operator of a fused kernel, which is named after all its operators, each with a number."""
     heavy = re.search("conv[123]d|matmul|(max|avg)_pool|softmax", kernel)
     return heavy[0] if heavy else re.split(r"\d", kernel.removeprefix("fused_"))[0].strip("_")
 
@@ -74,12 +74,12 @@ def accelerated(
 
 
 def chips_with_a_gpu() -> list[socs.Soc]:
-    """A run on `host` is in a sandbox that shows no GPU."""
+    """Returns every chip but `host`, whose runs are in a sandbox that has no GPU."""
     return [soc for soc in socs.catalogue() if soc.id != HOST_SOC]
 
 
 def simulated_by(driver: CondaToolkit, **paths: str) -> SandboxMounts:
-    """`paths` are within the driver's toolkit, by the name of their environment variable."""
+    """Returns the mounts for a software GPU driver. `paths` maps environment variables to paths in its toolkit."""
     # The runner would load the system's C++ library first, which may be too old for the driver.
     within = {"LD_PRELOAD": "lib/libstdc++.so.6", **paths}
     variables = {"EDGEWEB_SIMULATED": "1", **{name: str(driver.folder / path) for name, path in within.items()}}
@@ -87,7 +87,7 @@ def simulated_by(driver: CondaToolkit, **paths: str) -> SandboxMounts:
 
 
 def host_code(destination: Destination, *, needs_driver: bool, shared_runtime: bool = False) -> Options:
-    """How the part of a model that runs on the CPU is compiled and linked."""
+    """Returns the options with which the CPU part of a model is compiled and linked."""
     abi = destination.platform.abi
     cpu = "native" if destination.place != "device" else {"x86_64": "x86-64-v2"}.get(abi, "generic")
     if runtimes.uses_ndk(destination, needs_driver=needs_driver):

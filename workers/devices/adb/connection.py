@@ -13,7 +13,7 @@ from workers.devices.base import LinkLost
 
 Address = int | Path  # A port on the loopback interface, or a unix socket.
 # Called before every wait with the seconds that have passed in silence so far. It raises to end the wait.
-Tend = Callable[[float], None]
+WaitCallback = Callable[[float], None]
 
 _POLL_SECONDS = 0.1
 _CONNECT_SECONDS = 3
@@ -23,10 +23,10 @@ _SEND_BUFFER_BYTES = 4 << 20
 class Connection:
     """Every failure of the server, the device or the protocol is a LinkLost."""
 
-    def __init__(self, address: Address, tend: Tend) -> None:
+    def __init__(self, address: Address, on_wait: WaitCallback) -> None:
         with _as_lost():
             self._socket = _dial(address)
-        self._tend = tend
+        self._on_wait = on_wait
         self._protocol = _Protocol(self)
 
     def request(self, service: str) -> None:
@@ -68,10 +68,10 @@ class Connection:
 
     def _wait(self, event: int) -> None:
         silent_seconds = 0.0
-        self._tend(silent_seconds)
+        self._on_wait(silent_seconds)
         while not self._ready(event, _POLL_SECONDS):
             silent_seconds += _POLL_SECONDS
-            self._tend(silent_seconds)
+            self._on_wait(silent_seconds)
 
     def _ready(self, event: int, seconds: float) -> bool:
         poll = select.poll()
@@ -90,13 +90,13 @@ class _Protocol(adbutils.AdbConnection):  # type: ignore[misc]
         return self._connection
 
 
-def connect(address: Address, tend: Tend) -> contextlib.closing[Connection]:
-    return contextlib.closing(Connection(address, tend))
+def connect(address: Address, on_wait: WaitCallback) -> contextlib.closing[Connection]:
+    return contextlib.closing(Connection(address, on_wait))
 
 
-def ask(address: Address, service: str, tend: Tend) -> str:
-    """Puts a question to the server itself."""
-    with connect(address, tend) as connection:
+def ask(address: Address, service: str, on_wait: WaitCallback) -> str:
+    """Sends a request to the adb server itself, and returns its answer."""
+    with connect(address, on_wait) as connection:
         connection.request(service)
         return connection.read_text()
 
@@ -111,7 +111,7 @@ def listens(address: Address) -> bool:
 
 @contextlib.contextmanager
 def short_path(path: Path) -> Iterator[str]:
-    """A name for a unix socket that fits the limit of 108 bytes, however deep its folder lies."""
+    """Yields a name for a unix socket that fits the limit of 108 bytes, however deep its folder lies."""
     folder = os.open(path.parent, os.O_PATH)
     try:
         yield f"/proc/self/fd/{folder}/{path.name}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from workers.devices import wrapper
 from workers.devices.adb import shell, sync
-from workers.devices.adb.connection import Address, Connection, Tend, connect
+from workers.devices.adb.connection import Address, Connection, WaitCallback, connect
 from workers.devices.base import KILLED, STALLED_TRANSFER_SECONDS, Launch, LinkLost, OutOfTime, Reply
 from workers.host.context import Context
 from workers.host.output import Finished, Lines
@@ -54,17 +54,17 @@ class AdbLink:
             return shell.execute(connection, script, output, shell_v2=self.shell_v2)
 
     @contextlib.contextmanager
-    def _files(self, tend: Tend) -> Iterator[Connection]:
-        with connect(self.server, tend) as connection:
+    def _files(self, on_wait: WaitCallback) -> Iterator[Connection]:
+        with connect(self.server, on_wait) as connection:
             connection.request(self.selector)
             connection.request("sync:")
             yield connection
 
-    def _watch(self, context: Context, *, timeout: float = math.inf, silence: float = math.inf) -> Tend:
+    def _watch(self, context: Context, *, timeout: float = math.inf, silence: float = math.inf) -> WaitCallback:
         last_sign_of_life = time.monotonic()
         deadline = last_sign_of_life + timeout
 
-        def tend(silent_seconds: float) -> None:
+        def on_wait(silent_seconds: float) -> None:
             nonlocal last_sign_of_life
             context.check()
             if not silent_seconds:
@@ -75,21 +75,21 @@ class AdbLink:
             if time.monotonic() > deadline or silent_seconds > silence:
                 raise OutOfTime(f"the device did not finish in {min(timeout, silence):.0f} s")
 
-        return tend
+        return on_wait
 
     def _ping(self, context: Context) -> None:
-        """Starts no process on the device, which may be in the middle of a timed run."""
-        with self._files(impatient(context)) as connection:
+        """Checks that the device answers. It starts no process there, since a timed run may be in progress."""
+        with self._files(short_deadline(context)) as connection:
             sync.mode_of(connection, "/")
 
 
-def impatient(context: Context) -> Tend:
-    """For questions that are answered at once or never."""
+def short_deadline(context: Context) -> WaitCallback:
+    """Returns a wait callback with a short deadline, for requests that are answered at once or never."""
     deadline = time.monotonic() + ANSWER_SECONDS
 
-    def tend(silent_seconds: float) -> None:
+    def on_wait(silent_seconds: float) -> None:
         context.check()
         if silent_seconds and time.monotonic() > deadline:
             raise LinkLost(f"no answer in {ANSWER_SECONDS:.0f} s")
 
-    return tend
+    return on_wait

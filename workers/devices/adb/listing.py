@@ -45,7 +45,7 @@ class Listing:
 
     @property
     def place(self) -> tuple[str, str]:
-        """Tells apart even two boards with one serial number, and lasts while a device restarts."""
+        """Identifies the device across restarts, and tells apart even two boards with one serial number."""
         return self.serial, self.usb_port
 
     @property
@@ -64,7 +64,7 @@ class Listing:
         return "network" if not self.usb_port and (":" in self.serial or "._tcp" in self.serial) else "usb"
 
     def trouble(self) -> tuple[DeviceState, str]:
-        """For any state but "device"."""
+        """Returns the state to report and advice for the user, for any adb state but "device"."""
         state, advice = _ADVICE.get(self.state, ("unusable", "adb gives its state as {state}. Restart it."))
         return state, advice.format(state=self.state)
 

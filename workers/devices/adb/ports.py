@@ -1,18 +1,21 @@
-"""Joins a port of this machine's loopback to the same one of a device's."""
+"""Forwards a port between this machine's loopback and the same port on a device."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import Literal
 
 from workers.devices.adb.connection import connect
-from workers.devices.adb.link import AdbLink, impatient
+from workers.devices.adb.link import AdbLink, short_deadline
 from workers.devices.base import LinkLost
 from workers.host.context import Context
 
 
 @contextlib.contextmanager
 def joined(link: AdbLink, port: int, listener: Literal["host", "device"]) -> Iterator[None]:
-    """`listener` is the side that others connect to. It fails if someone else has joined that port."""
+    """Forwards the port while the block runs, and fails if it is forwarded already.
+
+    `listener` is the side that clients connect to.
+    """
     service = "host" if listener == "host" else "reverse"
     _ask(link, f"{service}:forward:norebind:tcp:{port};tcp:{port}")
     try:
@@ -24,7 +27,7 @@ def joined(link: AdbLink, port: int, listener: Literal["host", "device"]) -> Ite
 
 
 def _ask(link: AdbLink, service: str) -> None:
-    with connect(link.server, impatient(Context())) as connection:
+    with connect(link.server, short_deadline(Context())) as connection:
         connection.request(link.selector)
         connection.request(service)
         # The first answer says only that the request arrived.

@@ -30,12 +30,12 @@ class AdbServer:
 
     @classmethod
     def of_machine(cls, folder: Path) -> "AdbServer":
-        """The one that people's own adb commands use. It signs in to phones with the user's adb key."""
+        """Returns the server that users' own adb commands use. It signs in to phones with the user's adb key."""
         return cls(WORKER.adb_port, folder, {"ADB_MDNS": "0", **commands.inherited_environment()})
 
     @classmethod
     def private(cls, folder: Path) -> "AdbServer":
-        """One that finds no device by itself, and that only this user can reach."""
+        """Returns a server that discovers no device by itself, and that only this user can reach."""
         return cls(folder / "adb.sock", folder, {"HOME": str(folder), "ADB_MDNS": "0", "ADB_USB": "0", "ADB_EMU": "0"})
 
     @property
@@ -65,7 +65,7 @@ class AdbServer:
             context.sleep(retry_seconds)
 
     def _serve(self, context: Context) -> str | None:
-        """Returns when the server ends, with the reason if it never came up."""
+        """Runs a server until it ends. Returns the reason if it never started listening."""
         if not (program := self.program()):
             return "adb was not found. Install it, or name it in EDGEWEB_ADB."
         if isinstance(self.address, Path):

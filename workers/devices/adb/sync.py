@@ -19,7 +19,7 @@ _STAT_REPLY = struct.Struct("<4sIII")
 
 
 def mode_of(connection: Connection, path: str) -> int:
-    """Zero if nothing is there. Links are not followed."""
+    """Returns the file mode of a path on the device, or zero if nothing is there. Links are not followed."""
     _send(connection, b"STAT", os.fsencode(path))
     _, mode, _, _ = _STAT_REPLY.unpack(connection.read(_STAT_REPLY.size))
     return int(mode)

@@ -23,7 +23,7 @@ _PIN = (
     "Read /etc/ssh/ssh_host_ed25519_key.pub on the board's own console, and put it after `{name} ` on a line of the "
     f"file that {KNOWN_HOSTS} names. ssh does not see a line that begins with a byte order mark."
 )
-# By ssh's own words. The first that fits decides.
+# Advice for each pattern in ssh's error output. The first match is used.
 _REFUSALS = {
     "REMOTE HOST IDENTIFICATION HAS CHANGED|REVOKED HOST KEY": (
         "Its host key is not the pinned one, so the worker does not log in. Unless you reinstalled the board, another "
@@ -48,11 +48,11 @@ class SshBoard:
         self.address = connection.address
         self._connection = connection
         self._on_change = on_change
-        self._seen: DeviceEndpoint | None = None
+        self._endpoint: DeviceEndpoint | None = None
 
-    def sightings(self) -> list[DeviceEndpoint]:
-        """Empty until the first try has ended."""
-        return [self._seen] if self._seen else []
+    def endpoints(self) -> list[DeviceEndpoint]:
+        """Returns the board's endpoint, or nothing until the first try to connect has ended."""
+        return [self._endpoint] if self._endpoint else []
 
     def keep(self, context: Context) -> None:
         while True:
@@ -65,21 +65,21 @@ class SshBoard:
                 context.sleep(RETRY_SECONDS if state == "offline" else REFUSED_RETRY_SECONDS)
 
     @contextlib.contextmanager
-    def visited(self, context: Context) -> Iterator[DeviceEndpoint]:
-        """Connected for as long as the block lasts, and only once."""
+    def connected(self, context: Context) -> Iterator[DeviceEndpoint]:
+        """Connects to the board for the length of the block, without reconnecting."""
         with self._connection.opened(context):
             yield self._describe(context)
 
     def _follow(self, context: Context) -> None:
         with self._connection.opened(context) as sleep:
-            seen = self._describe(context)
+            endpoint = self._describe(context)
             while True:
-                self._note(seen)
+                self._note(endpoint)
                 sleep(REFRESH_SECONDS)
-                if seen.device.report.state == "online":
-                    seen = dataclasses.replace(seen, device=description.refreshed(seen.device, context))
+                if endpoint.device.report.state == "online":
+                    endpoint = dataclasses.replace(endpoint, device=description.refreshed(endpoint.device, context))
                 else:
-                    seen = self._describe(context)
+                    endpoint = self._describe(context)
 
     def _describe(self, context: Context) -> DeviceEndpoint:
         facts = description.probe(SshLink(self._connection), context)
@@ -89,14 +89,14 @@ class SshBoard:
         return DeviceEndpoint(description.sensed(device, context), facts.get("boot_id", ""))
 
     def _last_report(self) -> DeviceReport:
-        if self._seen:
-            return self._seen.device.report
+        if self._endpoint:
+            return self._endpoint.device.report
         address = str(self.address)
         hardware_id = identity.from_address(address, "")
         return DeviceReport(hardware_id=hardware_id, address=address, transport="ssh", state="offline", name=address)
 
-    def _note(self, seen: DeviceEndpoint) -> None:
-        self._seen = seen
+    def _note(self, endpoint: DeviceEndpoint) -> None:
+        self._endpoint = endpoint
         self._on_change()
 
 

@@ -47,7 +47,7 @@ def prepare_folder(folder: Path, settings: Settings) -> None:
 
 
 def settings_in(folder: Path, address: Address) -> Settings | None:
-    """Those that a worker prepared the folder with."""
+    """Returns the settings that a worker prepared the folder with, if one has."""
     key, known_hosts = folder / _KEY, folder / _KNOWN_HOSTS
     return Settings([address], key.resolve(), known_hosts.resolve()) if key.exists() else None
 
@@ -60,7 +60,10 @@ class Connection:
 
     @contextlib.contextmanager
     def opened(self, context: Context) -> Iterator[Callable[[float], None]]:
-        """Gives a way to sleep that raises LinkLost, in ssh's own words, as soon as the connection ends."""
+        """Keeps the connection open during the block.
+
+        Yields a sleep function that raises LinkLost, with ssh's error message, as soon as the connection ends.
+        """
         socket = self.state_folder / self._socket_name
         socket.unlink(missing_ok=True)
         alive = (f"ConnectTimeout={_CONNECT_SECONDS}", f"ServerAliveInterval={ALIVE_SECONDS}", "ServerAliveCountMax=3")
@@ -95,7 +98,10 @@ class Connection:
         timeout: float = math.inf,
         silence: float = math.inf,
     ) -> Reply:
-        """Returns the command's status and its error stream. With `done`, its input stays open until that is true."""
+        """Runs a command on the board, and returns its status and its error stream.
+
+        With `done`, the command's input stays open until `done()` is true.
+        """
         context.check()
         # Without the shared connection, ssh would make one of its own.
         options = ["ControlMaster=no", "ProxyCommand=false", *_TRUST]
@@ -164,7 +170,10 @@ class Connection:
 def _exchange(
     stdin: IO[bytes], stdout: IO[bytes], given: Iterable[bytes], *, hold_input: bool
 ) -> Iterator[bytes | None]:
-    """Yields what is printed, an empty piece when only input has moved, and None after a silence."""
+    """Sends `given` to a process and yields its output.
+
+    It yields empty bytes when only input was sent, and None when nothing happened for a while.
+    """
     os.set_blocking(stdin.fileno(), False)
     pipes = select.poll()
     pipes.register(stdin, select.POLLOUT)

@@ -1,4 +1,4 @@
-"""Joins ports of this machine's loopback and a board's. They part when the connection ends."""
+"""Forwards ports between this machine's loopback and a board's, until the connection ends."""
 
 import ipaddress
 
@@ -20,7 +20,7 @@ def to_board(link: SshLink, port: int) -> None:
 
 
 def from_board(link: SshLink, port: int, context: Context) -> int:
-    """Returns the board's port that leads to `port`. After a refusal, the caller must end the connection."""
+    """Forwards a port of the board to `port` here, and returns its number. If this raises, end the connection."""
     if not (given := link.connection.forward("-R", f"127.0.0.1:0:127.0.0.1:{port}")).isdecimal():
         raise LinkLost(f"ssh did not say which port the board gave it: {given!r}")
     tables = link.shell("cat /proc/net/tcp /proc/net/tcp6 2>/dev/null", context, _ASK_SECONDS).text
@@ -35,7 +35,10 @@ def from_board(link: SshLink, port: int, context: Context) -> int:
 
 
 def only_on_loopback(tables: str, port: int) -> bool:
-    """A server may ignore the address that it was asked for. The kernel prints one in little-endian words."""
+    """Whether /proc/net/tcp shows the port listening on loopback addresses only.
+
+    An SSH server may ignore the address that it was asked for. The kernel prints addresses in little-endian words.
+    """
     rows = (line.split() for line in tables.splitlines())
     found = [row[1].partition(":")[0] for row in rows if row[3:4] == [_LISTENING] and row[1].endswith(f":{port:04X}")]
     packed = [b"".join(bytes.fromhex(text[at : at + 8])[::-1] for at in range(0, len(text), 8)) for text in found]

@@ -1,4 +1,4 @@
-"""The boards that the operator lists, and the two files that decide whom the worker trusts."""
+"""The boards that the administrator lists, and the two files that decide whom the worker trusts."""
 
 import os
 import re
@@ -51,7 +51,7 @@ class Settings:
 
 
 def read() -> Settings | None:
-    """None if no board is listed."""
+    """Returns the SSH settings, or None if no board is listed."""
     boards = list(dict.fromkeys(map(Address.parse, WORKER.ssh_boards)))
     if not boards:
         return None

@@ -11,7 +11,7 @@ from edgeweb.common import processes
 from workers.devices import identity
 from workers.devices.adb import listing
 from workers.devices.adb.connection import ask, short_path
-from workers.devices.adb.link import impatient
+from workers.devices.adb.link import short_deadline
 from workers.devices.adb.server import AdbServer
 from workers.devices.base import LinkLost
 from workers.devices.virtual import rootfs
@@ -37,14 +37,14 @@ exec {adbd} 3<&-
 
 
 class Board:
-    def __init__(self, spec: BoardSpec, hardware_id: str, server: AdbServer, machinery: EmulationTools) -> None:
+    def __init__(self, spec: BoardSpec, hardware_id: str, server: AdbServer, tools: EmulationTools) -> None:
         self.spec = spec
         self.hardware_id = hardware_id
         self.folder = server.folder / hardware_id
         self.log = self.folder / "board.log"
         self.crashes = 0  # In a row, each soon after the start.
         self._server = server
-        self._machinery = machinery
+        self._tools = tools
         # Relative to the server's working folder, to fit the length limit of a socket's name.
         self._serial = f"localfilesystem:{hardware_id}/adbd.sock"
 
@@ -61,7 +61,10 @@ class Board:
             context.sleep(min(0.2 * self.crashes, _MAX_RESTART_SECONDS))
 
     def _stay_connected(self, process: subprocess.Popen[bytes], context: Context) -> None:
-        """The server's own reconnection waits for up to ten seconds, and a restarted server knows no boards."""
+        """Reconnects the board to the adb server whenever needed, until the board's process ends.
+
+        The server's own reconnection takes up to ten seconds, and a restarted server knows no boards.
+        """
         due = 0.0
         while process.poll() is None:
             if time.monotonic() >= due:
@@ -71,16 +74,16 @@ class Board:
             context.sleep(0.1)
 
     def _connect(self, process: subprocess.Popen[bytes], context: Context) -> None:
-        in_time = impatient(context)
+        in_time = short_deadline(context)
 
-        def tend(silent_seconds: float) -> None:
+        def on_wait(silent_seconds: float) -> None:
             in_time(silent_seconds)
             # adb would go on waiting for a board that died as it started.
             if process.poll() is not None:
                 raise LinkLost("the board has ended")
 
         def tell(request: str) -> str:
-            return ask(self._server.address, request, tend)
+            return ask(self._server.address, request, on_wait)
 
         state = {entry.serial: entry.state for entry in listing.parse(tell("host:devices"))}.get(self._serial)
         if state != "device":
@@ -113,12 +116,12 @@ class Board:
             )
 
     def _command(self, socket_filter: int) -> list[str | Path]:
-        root, userland = self.folder / "root", self._machinery.userland
-        argv = self._machinery.sandbox_command
+        root, userland = self.folder / "root", self._tools.userland
+        argv = self._tools.sandbox_command
         argv += ["--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]
         argv += ["--seccomp", str(socket_filter), "--uid", _SHELL_USER, "--gid", _SHELL_USER, "--hostname", "board"]
         argv += ["--ro-bind", root, "/", "--bind", self.folder / "data", "/data", "--chdir", "/"]
-        argv += ["--ro-bind", userland, USERLAND_MOUNT, "--ro-bind", self._machinery.qemu, QEMU_MOUNT]
+        argv += ["--ro-bind", userland, USERLAND_MOUNT, "--ro-bind", self._tools.qemu, QEMU_MOUNT]
         argv += ["--dev", "/dev", "--proc", "/proc", "--ro-bind", root / "etc/cpuinfo", "/proc/cpuinfo"]
         argv += ["--ro-bind-try", "/sys/devices/system/cpu", "/sys/devices/system/cpu"]
         argv += ["--size", str(_TMP_BYTES), "--tmpfs", "/tmp"]
@@ -131,19 +134,19 @@ class Board:
         return [*argv, "--", "/bin/sh", "-c", init]
 
 
-def assemble(specs: Sequence[BoardSpec], server: AdbServer, machinery: EmulationTools, context: Context) -> list[Board]:
+def assemble(specs: Sequence[BoardSpec], server: AdbServer, tools: EmulationTools, context: Context) -> list[Board]:
     boards = []
     for position, spec in enumerate(specs):
         twins_before = specs[:position].count(spec)
         unique = identity.fingerprint(identity.host_id(), str(server.folder), str(spec), str(twins_before))
-        board = Board(spec, f"virtual-{spec.soc.lower()}-{spec.os}-{unique}", server, machinery)
-        rootfs.build(board.folder / "root", spec, board.hardware_id, machinery.userland, context)
+        board = Board(spec, f"virtual-{spec.soc.lower()}-{spec.os}-{unique}", server, tools)
+        rootfs.build(board.folder / "root", spec, board.hardware_id, tools.userland, context)
         boards.append(board)
     return boards
 
 
 def claim(folder: Path) -> contextlib.AbstractContextManager[None]:
-    """The folder's permissions are all that guards the boards' sockets."""
+    """Locks the boards' folder and makes it private, since nothing else protects their sockets."""
     held = own_folder(folder)
     folder.chmod(0o700)
     return held

@@ -76,7 +76,7 @@ def _release() -> dict[str, str]:
 
 
 def _codename() -> str:
-    """A derived distribution names its parent's release as well as its own."""
+    """Returns the Debian or Ubuntu release's codename. For a derived distribution, that is its parent's."""
     release = _release()
     return release.get("UBUNTU_CODENAME") or release.get("DEBIAN_CODENAME") or release.get("VERSION_CODENAME", "")
 

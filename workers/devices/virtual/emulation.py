@@ -52,7 +52,7 @@ class EmulationTools:
 
 
 def toolkits() -> list[Toolkit]:
-    """What the default boards install. The compiler's toolkit supplies a Linux board's libstdc++."""
+    """Returns the toolkits of the default boards. The compiler's toolkit supplies a Linux board's libstdc++."""
     bubblewrap = [] if BUBBLEWRAP.present() and not BUBBLEWRAP.toolkit.installed else [BUBBLEWRAP.toolkit]
     return [*bubblewrap, USERLAND, QEMU, glibc.toolkit(ABI, DEFAULT_GLIBC), gcc.cross_toolkit(ABI)]
 

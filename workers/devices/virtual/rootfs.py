@@ -90,11 +90,11 @@ def _linux(root: Path, soc: socs.Soc, hardware_id: str, userland: Path) -> None:
 
 
 def _link_tools(folder: Path, userland: Path, box: str, *list_option: str) -> None:
-    def outside(path: str) -> Path:
+    def on_host(path: str) -> Path:
         return userland / inside(userland, path).removeprefix(f"{USERLAND_MOUNT}/")
 
-    loader = outside(f"lib/{_HOST_LIBRARIES}/{_HOST_LOADER}")
-    names = commands.output_of([loader, "--library-path", loader.parent, outside(f"bin/{box}"), *list_option])
+    loader = on_host(f"lib/{_HOST_LIBRARIES}/{_HOST_LOADER}")
+    names = commands.output_of([loader, "--library-path", loader.parent, on_host(f"bin/{box}"), *list_option])
     for name in {box, *(names or "").split()} - {"uname"}:
         _link(folder / name, inside(userland, f"bin/{box}"))
     _script(folder / "uname", f'{box} uname "$@" | sed s/x86_64/{ABI}/g')

@@ -1,4 +1,4 @@
-"""What `--virtual` asks for."""
+"""Parses the value of `--virtual`."""
 
 from dataclasses import dataclass
 

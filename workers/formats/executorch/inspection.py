@@ -10,7 +10,7 @@ from executorch.exir._serialize._program import deserialize_pte_binary
 from edgeweb.common.findings import problem
 from edgeweb.modelfiles import formats
 from edgeweb.modelfiles.signatures import Body, Inspection, Signature, TensorSpec
-from workers.backends.executorch.ready_made import NEURON, QNN, XNNPACK
+from workers.backends.executorch.precompiled import NEURON, QNN, XNNPACK
 from workers.exchange.messages import Model
 from workers.formats.executorch import delegates
 
@@ -72,8 +72,11 @@ def _weights(plan: Any) -> list[Any]:
     return [value.val for value in plan.values if isinstance(value.val, schema.Tensor) and value.val.data_buffer_idx]
 
 
-def _body(plan: Any, compiled: list[delegates.Compiled]) -> Body:
-    """The precision decides how strictly outputs are judged, so an integer mask or image must not count as int8."""
+def _body(plan: Any, compiled: list[delegates.DelegateInfo]) -> Body:
+    """Describes one method's operators, precision and state.
+
+    The precision decides how strictly outputs are compared, so an integer mask or image must not count as int8.
+    """
     operators, precisions = _calls(plan), {each.precision for each in compiled}
     precisions |= {"int8" for name in operators if "quantize" in name}
     precisions |= {"fp16" for tensor in _weights(plan) if tensor.scalar_type.name == "HALF"}
@@ -84,7 +87,7 @@ def _body(plan: Any, compiled: list[delegates.Compiled]) -> Body:
 
 
 def _state_types(plan: Any) -> list[str]:
-    """Of the tensors that are changed in place before anything has computed them, which is how a buffer is kept."""
+    """Returns the types of the method's state: tensors that are changed in place before anything has computed them."""
     seen, state = set(plan.inputs), set()
     for call in (instruction.instr_args for chain in plan.chains for instruction in chain.instructions):
         if isinstance(call, schema.KernelCall):
@@ -108,7 +111,7 @@ def _calls(plan: Any) -> list[str]:
 
 
 def _signature(plan: Any) -> Signature:
-    """A program keeps no names for its inputs and outputs."""
+    """Returns the method's signature, with numbered names, since a .pte keeps none."""
     inputs, outputs = (
         [_spec(f"{side}_{position}", plan.values[index].val) for position, index in enumerate(indexes)]
         for side, indexes in (("input", plan.inputs), ("output", plan.outputs))

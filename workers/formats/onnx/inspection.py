@@ -44,7 +44,7 @@ def inspect(upload: Model) -> Inspection:
 
 
 def _require_loadable(model: onnx.ModelProto, upload: Model) -> None:
-    """A model that its own runtime cannot load has no reference, so it is refused now and not in every job."""
+    """Refuses a model that ONNX Runtime cannot load. It would have no reference, and so fail in every job."""
     for node in graphs.nodes(model):
         if node.op_type == "EPContext":
             sources = [each.s.decode(errors="replace") for each in node.attribute if each.name == "source"]

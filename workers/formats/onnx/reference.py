@@ -5,5 +5,5 @@ from workers.frameworks.onnx import graphs, sessions
 from workers.samples import reference
 
 
-def run(order: ReferenceRequest) -> Reference:
-    return reference.run(sessions.Session(graphs.load(order.model.path), order.model.path.parent), order)
+def run(request: ReferenceRequest) -> Reference:
+    return reference.run(sessions.Session(graphs.load(request.model.path), request.model.path.parent), request)

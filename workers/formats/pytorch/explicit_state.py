@@ -25,7 +25,7 @@ class Convertible:
     state: list[StateTensor]  # What this conversion adds.
 
     def traced(self) -> Any:
-        """For a TorchScript model."""
+        """Returns a trace of a TorchScript model, in which its state is passed as values."""
         traced = torch.jit.trace(self.module, self.inputs, check_trace=False)
         if self.state:
             script_state.replace_attributes(traced, [f"flat.network.{each.variable}" for each in self.state])
@@ -44,31 +44,33 @@ class _WithBuffers(torch.nn.Module):  # type: ignore[misc]
         return (*torch.func.functional_call(self.flat, values, inputs[:own]), *values.values())
 
 
-def load(order: ConvertRequest, target: str) -> Convertible:
-    model, inputs = loading.load(order.model), flat.example_inputs(order.examples, order.signature)
-    if earlier := order.model.state:
+def load(request: ConvertRequest, target: str) -> Convertible:
+    model, inputs = loading.load(request.model), flat.example_inputs(request.examples, request.signature)
+    if earlier := request.model.state:
         inputs += flat.example_inputs(earlier.initial, with_state(Signature(inputs=[], outputs=[]), earlier.tensors))
-        return Convertible(model, inputs, with_state(order.signature, earlier.tensors), [])
-    if not order.hidden_state:
-        return Convertible(model, inputs, order.signature, [])
+        return Convertible(model, inputs, with_state(request.signature, earlier.tensors), [])
+    if not request.hidden_state:
+        return Convertible(model, inputs, request.signature, [])
 
-    watch = state.Watch(model.network, model.signature.method)
+    watch = state.StateWatcher(model.network, model.signature.method)
     with torch.no_grad():
         model(*(tensor.clone() for tensor in inputs))
-    names, ran, model = watch.changed(), model, loading.load(order.model)
+    names, after_run, model = watch.changed(), model, loading.load(request.model)
     wrapper = _WithBuffers
-    if order.model.format == "torchscript":
-        lost = script_state.without_fixed_form(model, ran, names)
+    if request.model.format == "torchscript":
+        lost = script_state.without_fixed_form(model, after_run, names)
         # An attribute may also hold what the first run worked out, to save the others the time.
-        if lost and order.state_matters:
+        if lost and request.state_matters:
             reason = f"{', '.join(lost)} is not a number, or a module's tensor of one shape"
             raise carried_state.refusal(target, reason, _FIX)
         names, wrapper = [name for name in names if name not in lost], script_state.WithAttributes  # type: ignore[assignment]
     initial = {name: state.tensor_at(model.network, name) for name in names}
-    declared = carried_state.declare({name: _array(name, tensor) for name, tensor in initial.items()}, order.signature)
+    declared = carried_state.declare(
+        {name: _array(name, tensor) for name, tensor in initial.items()}, request.signature
+    )
     module = wrapper(model, names) if names else model
     module.training = False
-    return Convertible(module, (*inputs, *initial.values()), with_state(order.signature, declared), declared)
+    return Convertible(module, (*inputs, *initial.values()), with_state(request.signature, declared), declared)
 
 
 def _array(name: str, tensor: Any) -> Any:

@@ -14,11 +14,11 @@ from workers.samples import reference
 class _Session:
     runtime = f"PyTorch {torch.__version__}"
 
-    def __init__(self, order: ReferenceRequest) -> None:
-        self._model, self.has_hidden_state = order.model, False
+    def __init__(self, request: ReferenceRequest) -> None:
+        self._model, self.has_hidden_state = request.model, False
         self.variables: set[str] = set()
-        outputs = order.model.signature_for(order.signature).outputs
-        self._names = [spec.name for spec in outputs] if order.model.ports else []
+        outputs = request.model.signature_for(request.signature).outputs
+        self._names = [spec.name for spec in outputs] if request.model.ports else []
         self._initial: dict[str, Any] = {}
         self._load()
 
@@ -47,9 +47,9 @@ class _Session:
 
     def _load(self) -> None:
         self._flat, self._has_run = loading.load(self._model), False
-        self._watch = state.Watch(self._flat.network, self._flat.signature.method)
+        self._watch = state.StateWatcher(self._flat.network, self._flat.signature.method)
 
 
-def run(order: ReferenceRequest) -> Reference:
-    session = _Session(order)
-    return reference.run(session, order).model_copy(update={"state_variables": sorted(session.variables)})
+def run(request: ReferenceRequest) -> Reference:
+    session = _Session(request)
+    return reference.run(session, request).model_copy(update={"state_variables": sorted(session.variables)})

@@ -1,6 +1,6 @@
 """Turns the attributes that a TorchScript model changes into values of its graph.
 
-Both of PyTorch's converters mistranslate writes to attributes, without a word.
+Both of PyTorch's converters silently mistranslate writes to attributes.
 """
 
 from typing import Any
@@ -41,15 +41,15 @@ class WithAttributes(torch.nn.Module):  # type: ignore[misc]
         return (*outputs, *(getattr(owner, f"edgeweb_get_{index}")() for index, owner in enumerate(self._owners)))
 
 
-def without_fixed_form(fresh: flat.Flat, ran: flat.Flat, paths: list[str]) -> list[str]:
-    """Those that no one tensor can stand for: lists, optional values, and tensors that change their shapes."""
+def without_fixed_form(fresh: flat.Flat, after_run: flat.Flat, paths: list[str]) -> list[str]:
+    """Returns the attributes that one fixed tensor cannot hold: lists, optionals and tensors that change shape."""
     graph = getattr(fresh.network, fresh.signature.method).inlined_graph
     types = state.ScriptGraph(fresh.network, graph).types
 
     def is_fixed(path: str) -> bool:
         if types.get(path) not in _PLAIN_TYPES:
             return False
-        before, after = (state.tensor_at(model.network, path) for model in (fresh, ran))
+        before, after = (state.tensor_at(model.network, path) for model in (fresh, after_run))
         return bool(before.shape == after.shape and before.dtype == after.dtype)
 
     return [path for path in paths if not is_fixed(path)]

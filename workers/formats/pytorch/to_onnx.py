@@ -15,10 +15,10 @@ _MAIN = "model.onnx"
 _OPSET = 18
 
 
-def convert(order: ConvertRequest) -> Converted:
+def convert(request: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")  # Deprecations, and tracing's advice to a model's author.
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # That torchvision is absent.
-    model = explicit_state.load(order, "onnx")
+    model = explicit_state.load(request, "onnx")
     inputs, ports = model.inputs, Ports.numbered(model.signature)
     Path(EXPORTED).mkdir()
 
@@ -35,7 +35,7 @@ def convert(order: ConvertRequest) -> Converted:
         export(to_pt2.as_program(model), dynamo=True, external_data=False)
 
     # Without external_data, it still moves the weights to a file of their own if they need one.
-    if order.model.format == "pt2":
+    if request.model.format == "pt2":
         export(model.module, dynamo=True, external_data=False, dynamic_shapes=flat.dynamic_shapes(model.signature))
     else:
         # The older one loses writes through a view, which is how state is often kept. The newer fixes every axis.

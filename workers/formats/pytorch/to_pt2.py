@@ -14,9 +14,9 @@ from workers.formats.pytorch import explicit_state
 _MAIN = "model.pt2"
 
 
-def convert(order: ConvertRequest) -> Converted:
+def convert(request: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")
-    model = explicit_state.load(order, "pt2")
+    model = explicit_state.load(request, "pt2")
     try:
         program = as_program(model)
     except Exception as error:  # The converter's errors have no common class.

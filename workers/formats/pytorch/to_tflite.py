@@ -13,9 +13,9 @@ from workers.frameworks.pytorch import flat
 _MAIN = "model.tflite"
 
 
-def convert(order: ConvertRequest) -> Converted:
+def convert(request: ConvertRequest) -> Converted:
     warnings.simplefilter("ignore")
-    model = explicit_state.load(order, "tflite")
+    model = explicit_state.load(request, "tflite")
     signature = model.signature
     Path(EXPORTED).mkdir()
     free = flat.dynamic_shapes(signature)

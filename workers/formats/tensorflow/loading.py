@@ -103,7 +103,10 @@ def _load_keras(path: Path) -> Loaded:
 
 
 def _compute_in_float32(network: Any) -> bool:
-    """Mixed precision is a way to train on a GPU: the weights are float32, and TFLite has no kernels for it."""
+    """Switches mixed-precision layers to float32, and returns whether there were any.
+
+    Mixed precision is a way to train on a GPU: the weights are float32, and TFLite has no kernels for it.
+    """
     mixed = [layer for layer in network._flatten_layers() if layer.dtype_policy.name.startswith("mixed_")]
     for layer in mixed:
         if hasattr(layer, "_set_dtype_policy"):
@@ -136,7 +139,7 @@ def _tree(network: Any, side: str) -> Any:
 
 
 def _keras_names(tree: Any, layer_names: Sequence[str]) -> list[str]:
-    """A dict's keys win over its layers' names."""
+    """Returns the tensors' names: the keys if they are in a dict, and otherwise their layers' names."""
     paths = list(nest.yield_flat_paths(tree))
     keyed = any(isinstance(key, str) for path in paths for key in path)
     return [naming.dotted(path) for path in paths] if keyed else list(layer_names)

@@ -35,5 +35,5 @@ class _Session:
         return [np.array(self._state[name].numpy()) for name in names]
 
 
-def run(order: ReferenceRequest) -> Reference:
-    return reference.run(_Session(order.model), order)
+def run(request: ReferenceRequest) -> Reference:
+    return reference.run(_Session(request.model), request)

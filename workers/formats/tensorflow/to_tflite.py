@@ -14,9 +14,9 @@ _MAIN = "model.tflite"
 _UNSUPPORTED = re.compile(r"(?:TF Select|Custom) ops: (.+)")
 
 
-def convert(order: ConvertRequest) -> Converted:
-    loaded = loading.load(order.model)
-    function = loaded.method(order.model.method).traced(order.signature)[0].get_concrete_function()
+def convert(request: ConvertRequest) -> Converted:
+    loaded = loading.load(request.model)
+    function = loaded.method(request.model.method).traced(request.signature)[0].get_concrete_function()
     holder = tf.Module()
     holder.held = list(function.variables)
     # Straight from the function, the converter leaves Keras 3's weights as variables that nothing fills.
@@ -31,4 +31,4 @@ def convert(order: ConvertRequest) -> Converted:
             raise problem("conversion-unsupported", "model", cause, "Use onnxruntime-cpu instead.") from error
     Path(EXPORTED).mkdir()
     Path(EXPORTED, _MAIN).write_bytes(content)
-    return Converted(main=_MAIN, ports=Ports.numbered(order.signature), versions={"tensorflow": tf.__version__})
+    return Converted(main=_MAIN, ports=Ports.numbered(request.signature), versions={"tensorflow": tf.__version__})

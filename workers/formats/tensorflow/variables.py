@@ -23,7 +23,7 @@ _FIX = f"Use litert-cpu, which keeps variables that are read and assigned whole,
 
 
 def assigned(function: Any) -> dict[str, Any]:
-    """Of a concrete function, by names that are unique."""
+    """Returns the variables that a concrete function assigns, each under a unique name."""
     graph = function.graph.as_graph_def()
     written = set(_written(graph.node, {body.signature.name: body for body in graph.library.function}))
     found: dict[str, Any] = {}

@@ -50,7 +50,10 @@ def inspect(upload: Model) -> Inspection:
 
 
 def _read(path: Path) -> Flatbuffer:
-    """A flatbuffer states no length, so a cut shows only as an offset that leads past the end."""
+    """Reads the model, or reports that it is truncated.
+
+    A flatbuffer states no length, so truncation shows only as an offset past the end.
+    """
     try:
         return flatbuffer.read(path)
     except (struct.error, IndexError, ValueError, TypeError) as error:
@@ -77,7 +80,10 @@ def _signature(method: Method, operator_names: list[tuple[str, bool]]) -> Signat
 
 
 def _mark_counted_rows(method: Method, operator_names: list[tuple[str, bool]], outputs: list[TensorSpec]) -> None:
-    """A detector's last operator fills as many rows as it found objects, and leaves whatever was in the others."""
+    """Marks the outputs of a detector whose number of valid rows is given by another output.
+
+    The last operator fills one row for each object that it found, and leaves garbage in the others.
+    """
     specs = dict(zip(method.outputs.values(), outputs, strict=True))
     for operator in method.subgraph.operators or ():
         if operator_names[operator.opcodeIndex][0] == _DETECTION and (count := specs.get(operator.outputs[-1])):

@@ -5,5 +5,5 @@ from workers.frameworks.litert.sessions import Session
 from workers.samples import reference
 
 
-def run(order: ReferenceRequest) -> Reference:
-    return reference.run(Session(order.model.path, order.model.method), order)
+def run(request: ReferenceRequest) -> Reference:
+    return reference.run(Session(request.model.path, request.model.method), request)

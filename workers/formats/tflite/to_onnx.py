@@ -12,10 +12,10 @@ from workers.exchange.messages import Converted, ConvertRequest, Ports
 from workers.frameworks.tensorflow import onnx_export
 
 
-def convert(order: ConvertRequest) -> Converted:
-    model = flatbuffer_utils.read_model(str(order.model.path))
+def convert(request: ConvertRequest) -> Converted:
+    model = flatbuffer_utils.read_model(str(request.model.path))
     _refuse_hidden_state(model)
-    definitions = [each for each in model.signatureDefs or () if each.signatureKey.decode() == order.signature.method]
+    definitions = [each for each in model.signatureDefs or () if each.signatureKey.decode() == request.signature.method]
     _make_main(model, definitions[0].subgraphIndex if definitions else 0)
     model.signatureDefs = None
     graph = model.subgraphs[0]
@@ -30,8 +30,8 @@ def convert(order: ConvertRequest) -> Converted:
         return [graph.tensors[index].name.decode(errors="replace") for index in chosen]
 
     ports = Ports(
-        inputs=names(order.signature.inputs, graph.inputs, definitions[0].inputs if definitions else None),
-        outputs=names(order.signature.outputs, graph.outputs, definitions[0].outputs if definitions else None),
+        inputs=names(request.signature.inputs, graph.inputs, definitions[0].inputs if definitions else None),
+        outputs=names(request.signature.outputs, graph.outputs, definitions[0].outputs if definitions else None),
     )
     with tempfile.NamedTemporaryFile(suffix=".tflite") as edited, onnx_export.destination() as path:
         flatbuffer_utils.write_model(model, edited.name)
@@ -40,7 +40,7 @@ def convert(order: ConvertRequest) -> Converted:
 
 
 def _refuse_hidden_state(model: Any) -> None:
-    """tf2onnx has no counterpart for a resource variable, and would take a variable tensor for a constant."""
+    """Refuses a model with variables, which tf2onnx either cannot convert or takes for constants."""
     holders = set()
     for graph in model.subgraphs:
         for operator in graph.operators or ():
@@ -53,7 +53,7 @@ def _refuse_hidden_state(model: Any) -> None:
 
 
 def _make_main(model: Any, index: int) -> None:
-    """tf2onnx converts only the first subgraph."""
+    """Moves a subgraph to the first place, since tf2onnx converts only that one."""
     model.subgraphs[0], model.subgraphs[index] = model.subgraphs[index], model.subgraphs[0]
     for graph in model.subgraphs:
         for options in filter(None, (operator.builtinOptions for operator in graph.operators or ())):

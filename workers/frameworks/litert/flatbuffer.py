@@ -32,7 +32,7 @@ def read(path: Path) -> Flatbuffer:
 
 
 def write(model: Flatbuffer, path: Path) -> None:
-    """The model's weights may be a mapping of that very file, so it is replaced and not overwritten."""
+    """Writes the model to a new file that replaces `path`, since its weights may be memory-mapped from the old one."""
     draft = path.with_suffix(".draft")
     flatbuffer_utils.write_model(model, draft)
     draft.replace(path)
@@ -43,7 +43,7 @@ def text(name: bytes | str | None) -> str:
 
 
 def methods(model: Flatbuffer) -> list[Method]:
-    """The default one first."""
+    """Returns the model's methods, with the default one first."""
     found = []
     for signature in model.signatureDefs or ():
         graph = model.subgraphs[signature.subgraphIndex]
@@ -123,7 +123,7 @@ def _ordered(entries: list[Any] | None, order: list[int]) -> dict[str, int]:
 
 
 def _by_tensor_name(graph: Any, indexes: list[int] | None) -> dict[str, int]:
-    """A stripped model has no names, and a careless one repeats them."""
+    """Maps unique names to tensor indexes. A tensor whose name is missing or repeated gets a numbered one."""
     names = [text(graph.tensors[index].name) for index in indexes or ()]
     pairs = zip(names, indexes or (), strict=True)
     return {name if name and names.count(name) == 1 else f"tensor_{index}": index for name, index in pairs}

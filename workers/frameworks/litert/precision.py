@@ -1,4 +1,4 @@
-"""Lowers a TFLite model's precision. Its inputs and outputs keep their types."""
+"""Quantizes a TFLite model, or converts it to fp16. Its inputs and outputs keep their types."""
 
 import collections
 import itertools
@@ -13,7 +13,7 @@ from edgeweb.common.findings import problem
 from edgeweb.modelfiles import precisions
 from workers.exchange import tensors
 from workers.exchange.messages import Steps
-from workers.frameworks.litert import flatbuffer, halves
+from workers.frameworks.litert import flatbuffer, fp16_weights
 
 _OPERATORS = qtyping.TFLOperationName
 _INDEPENDENT = Steps()
@@ -29,7 +29,7 @@ _TRANSFORMER_MARKS = {("BATCH_MATMUL", False), ("GELU", False)}
 
 
 def to_fp16(source: Path, destination: Path) -> None:
-    """LiteRT's CPU kernels compute in float32, so this halves the weights only."""
+    """Stores the weights as fp16. LiteRT's CPU kernels still compute in float32."""
     _ready_to_quantize(source)
     tool = quantizer.Quantizer(str(source))
     casting = qtyping.OpQuantizationConfig(
@@ -40,7 +40,7 @@ def to_fp16(source: Path, destination: Path) -> None:
     tool.update_quantization_recipe(".*", _OPERATORS.ALL_SUPPORTED, casting, quantizer.AlgorithmName.FLOAT_CASTING)
     tool.quantize(enable_progress_report=False).export_model(str(destination))
     # The quantizer passes over recurrent layers, among others.
-    if halves.narrow(model := flatbuffer.read(destination), _MULTIPLYING):
+    if fp16_weights.narrow(model := flatbuffer.read(destination), _MULTIPLYING):
         flatbuffer.write(model, destination)
 
 
@@ -90,9 +90,9 @@ def _refuse_layers_in_loops(model: flatbuffer.Flatbuffer) -> None:
 
 
 def _ready_to_quantize(source: Path) -> flatbuffer.Flatbuffer:
-    """Edits the file."""
+    """Rewrites the file into a form that the quantizer accepts, and returns the model."""
     model = flatbuffer.read(source)
-    halves.widen(model)
+    fp16_weights.widen(model)
     # An older file has each operator's code only in the older field, and the quantizer would take them all for ADD.
     for code in model.operatorCodes or ():
         code.builtinCode = max(code.builtinCode, code.deprecatedBuiltinCode)
@@ -107,7 +107,7 @@ def _ready_to_quantize(source: Path) -> flatbuffer.Flatbuffer:
 
 
 def _require_mostly_int8(model: flatbuffer.Flatbuffer) -> None:
-    names, lowered = [name for name, _ in flatbuffer.operator_names(model)], 0
+    names, quantized = [name for name, _ in flatbuffer.operator_names(model)], 0
     left: collections.Counter[str] = collections.Counter()
     for graph in model.subgraphs:
         steps = [step for step in graph.operators or () if names[step.opcodeIndex] in _MULTIPLYING]
@@ -115,18 +115,18 @@ def _require_mostly_int8(model: flatbuffer.Flatbuffer) -> None:
             tensor = graph.tensors[index]
             if index >= 0 and model.buffers[tensor.buffer].data is not None and len(tensor.shape) > 1:
                 if flatbuffer.scaling(tensor):
-                    lowered += math.prod(map(int, tensor.shape))
+                    quantized += math.prod(map(int, tensor.shape))
                 else:
                     left[layer] += math.prod(map(int, tensor.shape))
-    precisions.require_mostly_lowered("int8", lowered, left)
+    precisions.require_mostly_lowered("int8", quantized, left)
 
 
 def converted_share(model: flatbuffer.Flatbuffer) -> float:
-    """Of its weights. A model that has none counts as lowered if any arithmetic is."""
+    """Returns the share of the weights that are int8 or fp16. Without weights, it is 1 if anything is quantized."""
     sizes: collections.Counter[str] = collections.Counter()
     for tensor in flatbuffer.weights(model):
         sizes[flatbuffer.TYPE_NAMES[tensor.type]] += math.prod(tensor.shape) if len(tensor.shape or ()) > 1 else 0
-    lowered = sizes["INT8"] + sizes["FLOAT16"]
-    if total := lowered + sizes["FLOAT32"]:
-        return lowered / total
+    quantized = sizes["INT8"] + sizes["FLOAT16"]
+    if total := quantized + sizes["FLOAT32"]:
+        return quantized / total
     return float(("QUANTIZE", False) in flatbuffer.operator_names(model))

@@ -44,7 +44,7 @@ class Session:
         return {name: _read(interpreter, index, method.subgraph_index) for name, index in method.outputs.items()}
 
     def reset(self) -> None:
-        """reset_all_variables would leave resource variables as they are."""
+        """Resets hidden state with a new interpreter, since reset_all_variables skips resource variables."""
         if self.has_hidden_state and self._has_run:
             self._interpreter, self._has_run = self._open(), False
 

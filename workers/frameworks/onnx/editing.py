@@ -15,7 +15,7 @@ def reads(node: onnx.NodeProto) -> list[str]:
 
 
 def rewired(node: onnx.NodeProto, inputs: Mapping[str, str], outputs: Mapping[str, str] = {}) -> onnx.NodeProto:
-    """A copy, in which those tensors have other names."""
+    """Returns a copy of the node, with its input and output tensors renamed by these maps."""
     copy = onnx.NodeProto()
     copy.CopyFrom(node)
     for each in _with_bodies(copy):
@@ -42,7 +42,7 @@ def rebuilt(
     outputs: Iterable[onnx.ValueInfoProto],
     weights: Iterable[onnx.TensorProto] = (),
 ) -> onnx.ModelProto:
-    """A copy with these nodes and further weights, but only what the outputs need."""
+    """Returns a copy of the model with these nodes and more weights, pruned to what the outputs need."""
     outputs, live = list(outputs), []
     needed = {value.name for value in outputs}
     for node in reversed(_in_order(nodes)):
@@ -66,7 +66,7 @@ def rebuilt(
 
 
 def save_beside_weights(model: onnx.ModelProto, data_folder: Path, destination: Path) -> None:
-    """For a model that was read without its external weights, whose files are copied."""
+    """Saves a model that was read without its external weights, and copies their files beside it."""
     destination.parent.mkdir(exist_ok=True)
     destination.write_bytes(model.SerializeToString())
     entries = [entry for tensor in graphs.constants(model).values() for entry in tensor.external_data]
@@ -87,7 +87,7 @@ def _with_bodies(node: onnx.NodeProto) -> Iterator[onnx.NodeProto]:
 
 
 def _in_order(nodes: list[onnx.NodeProto]) -> list[onnx.NodeProto]:
-    """The fp16 converter puts its casts at the graph's end."""
+    """Sorts the nodes topologically, since the fp16 converter puts its casts at the graph's end."""
     read_by, pending = readers(nodes), writers(nodes)
     waits = {id(node): len(pending.keys() & reads(node)) for node in nodes}
     ordered = [node for node in nodes if not waits[id(node)]]

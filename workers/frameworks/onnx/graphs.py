@@ -40,7 +40,10 @@ def load(path: Path, oldest_opset: int = _OLDEST_RUNNABLE_OPSET) -> onnx.ModelPr
 
 
 def _restamp(model: onnx.ModelProto) -> None:
-    """A writer stamps its newest opset on a model, though few models use anything that is new in it."""
+    """Changes a too new opset to the newest that ONNX Runtime runs, or refuses a model that needs the new one.
+
+    Exporters write their newest opset, though few models use anything that is new in it.
+    """
     if opset(model) <= _NEWEST_RUNNABLE_OPSET:
         return
     used = {node.op_type for node in nodes(model) if node.domain in STANDARD_DOMAINS}

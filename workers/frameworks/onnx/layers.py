@@ -47,7 +47,7 @@ class Layer:
 
 
 class Layers:
-    """In the graph's order. What does not depend on the values of the inputs is no layer, nor is mere rounding."""
+    """The layers of a graph, in order. Nodes that ignore the inputs' values, or only quantize, are not layers."""
 
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = model
@@ -59,7 +59,7 @@ class Layers:
                 self.readers[name].append(layer)
 
     def named(self, names: Iterable[str]) -> set[Layer]:
-        """A layer also answers to the names of its other nodes, and of their outputs."""
+        """Returns the layers with these names. The name of any of a layer's nodes, or of their outputs, also works."""
         known = {
             name: layer for layer in self.all for node in layer.nodes for name in (*node.output, node.name) if name
         }
@@ -73,13 +73,13 @@ class Layers:
         return {known[name] for name in names}
 
     def origin(self, tensor: str) -> str:
-        """Where its values were computed, before they were only moved."""
+        """Returns the tensor in which these values were computed, before any reshape, slice or other move."""
         while (layer := self.writer.get(tensor)) and layer.only_moves:
             tensor = layer.inputs[0]
         return tensor
 
     def with_moved(self, tensor: str) -> list[str]:
-        """It, and every tensor to which its values are moved."""
+        """Returns the tensor, and every tensor to which its values are moved."""
         found = [tensor]
         for name in found:
             movers = {layer for layer in self.readers[name] if layer.only_moves and layer.inputs[0] == name}

@@ -26,35 +26,40 @@ class MixedIntegers:
                 self._exact[name], self._rounded[name] = writers[writers[name].input[0]].input[0], name
             for quantizer in (node for node in readers[name] if node.op_type == QUANTIZE):
                 self._exact[name], self._rounded[name] = name, readers[quantizer.output[0]][0].output[0]
-        self._lowered = set(filter(self._is_lowered, layers.all))
+        self._quantized_layers = set(filter(self._is_quantized, layers.all))
 
     @property
-    def lowered_layers(self) -> list[Layer]:
-        return [layer for layer in self._layers.all if layer in self._lowered]
+    def quantized_layers(self) -> list[Layer]:
+        return [layer for layer in self._layers.all if layer in self._quantized_layers]
 
-    def keeping(self, kept: Collection[Layer]) -> onnx.ModelProto:
-        """A layer that reads a tensor which is no longer rounded has to compute in float too."""
+    def with_float_layers(self, kept: Collection[Layer]) -> onnx.ModelProto:
+        """Returns the quantized model with the `kept` layers in float, and also the layers that share their tensors."""
         exact = {name for layer in kept for name in self._rounded_for(layer)}
         floats = {*kept, *(layer for name in exact for layer in self._layers.readers[name])}
         return self._spliced(floats | {self._layers.writer[name] for name in exact & self._layers.writer.keys()}, exact)
 
-    def lowering_only(self, layer: Layer) -> onnx.ModelProto:
-        """With just the rounding that keeping it in float would take away."""
+    def quantizing_only(self, layer: Layer) -> onnx.ModelProto:
+        """Returns the float model with only `layer` quantized: just the rounding that --keep-float would remove."""
         return self._spliced(set(self._layers.all) - {layer}, self._rounded.keys() - self._rounded_for(layer))
 
-    def _is_lowered(self, layer: Layer) -> bool:
+    def _is_quantized(self, layer: Layer) -> bool:
         has_rounded = (not self._rounded.keys().isdisjoint(names) for names in (layer.inputs, layer.outputs))
         return all(has_rounded) and not layer.only_moves
 
     def _rounded_for(self, layer: Layer) -> set[str]:
-        """What it writes, and what it reads from the model's inputs or from a layer in float."""
+        """Returns the tensors that are rounded for this layer: its outputs, and inputs that come from float."""
         layers = self._layers
-        unowned = [name for name in map(layers.origin, layer.inputs) if layers.writer.get(name) not in self._lowered]
+        unowned = [
+            name for name in map(layers.origin, layer.inputs) if layers.writer.get(name) not in self._quantized_layers
+        ]
         origins = [*map(layers.origin, layer.outputs), *unowned]
         return {name for origin in origins for name in layers.with_moved(origin) if name in self._rounded}
 
     def _spliced(self, floats: set[Layer], exact: set[str]) -> onnx.ModelProto:
-        """`exact` are the tensors that are not rounded. Their writers must be among `floats`."""
+        """Returns the quantized graph with `floats` taken from the float graph.
+
+        `exact` are the tensors that are not rounded. The layers that write them must be among `floats`.
+        """
         weights = {tensor.name: tensor for tensor in self._layers.model.graph.initializer}
         written = {name: name if name in exact else before for name, before in self._exact.items()}
         read = {name: name if name in exact else after for name, after in self._rounded.items()}

@@ -1,4 +1,4 @@
-"""Lowers an ONNX model's precision. Its inputs and outputs keep their types."""
+"""Quantizes an ONNX model, or converts it to fp16. Its inputs and outputs keep their types."""
 
 import collections
 import math
@@ -22,7 +22,7 @@ _MULTIPLYING = {*_WEIGHTED, "DeformConv", "Einsum", "LSTM", "GRU", "RNN", "Atten
 # In a convolutional network these keep the layers between two convolutions in integers. In a transformer they would
 # round the attention mask and the residual stream, which ruins it.
 _BETWEEN_CONVOLUTIONS = ["Add", "Relu", "Clip", "MaxPool", "AveragePool", "GlobalAveragePool"]
-_LOWERED_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
+_REDUCED_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.INT8, onnx.TensorProto.UINT8)
 _NORMALIZATIONS = ("LayerNormalization", "InstanceNormalization")
 _TRANSFORMER_MARKS = {"LayerNormalization", "Erf", "Gelu", "Attention"}
 
@@ -61,7 +61,7 @@ def to_int8(source: Path, destination: Path, calibration: Path, signature: Signa
 
 
 def to_integers_throughout(source: Path, destination: Path, calibration: Path, signature: Signature, bits: int) -> Path:
-    """For an NPU, on which every operator must be in integers. Activations get `bits`, and weights 8.
+    """Quantizes every operator, as an NPU requires. Activations get `bits` bits, and weights 8.
 
     Returns the float graph that it quantized.
     """
@@ -87,19 +87,19 @@ def to_integers_throughout(source: Path, destination: Path, calibration: Path, s
 
 
 def converted_share(model: onnx.ModelProto) -> float:
-    """Of its weights. A model that has none counts as lowered if any arithmetic is."""
+    """Returns the share of the weights that are 8-bit or fp16. Without weights, it is 1 if any operator uses those."""
     sizes: collections.Counter[int] = collections.Counter()
     for tensor in graphs.constants(model).values():
         sizes[tensor.data_type] += math.prod(tensor.dims) if len(tensor.dims) > 1 else 0
-    lowered = sum(sizes[kind] for kind in _LOWERED_TYPES)
-    if total := lowered + sizes[onnx.TensorProto.FLOAT]:
-        return lowered / total
+    quantized = sum(sizes[kind] for kind in _REDUCED_TYPES)
+    if total := quantized + sizes[onnx.TensorProto.FLOAT]:
+        return quantized / total
     halves = any(value.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for value in model.graph.value_info)
     return float(halves or any(node.op_type == "QuantizeLinear" for node in graphs.nodes(model)))
 
 
 def _require_mostly_integers(model: onnx.ModelProto, precision: str) -> None:
-    constants, writers, lowered = graphs.constants(model), editing.writers(graphs.nodes(model)), 0
+    constants, writers, quantized = graphs.constants(model), editing.writers(graphs.nodes(model)), 0
     left: collections.Counter[str] = collections.Counter()
     layers = {name: node.op_type for node in graphs.nodes(model) if node.op_type in _MULTIPLYING for name in node.input}
     for name, layer in layers.items():
@@ -108,14 +108,14 @@ def _require_mostly_integers(model: onnx.ModelProto, precision: str) -> None:
             stored = writers[stored].input[0]
         if stored in constants and len(constants[stored].dims) > 1:
             if stored != name:
-                lowered += math.prod(constants[stored].dims)
+                quantized += math.prod(constants[stored].dims)
             else:
                 left[layer] += math.prod(constants[stored].dims)
-    precisions.require_mostly_lowered(precision, lowered, left)
+    precisions.require_mostly_lowered(precision, quantized, left)
 
 
 def _ready_to_quantize(source: Path) -> onnx.ModelProto:
-    """Edits the file."""
+    """Rewrites the file into a form that the quantizer accepts, and returns the model."""
     if graphs.needs_extensions(graphs.read(source)):
         cause = "ONNX Runtime cannot calibrate a model that uses onnxruntime-extensions, such as its image codecs."
         raise problem("precision-unsupported", "request", cause, "Use fp16, or upload the network without those steps.")
@@ -126,7 +126,7 @@ def _ready_to_quantize(source: Path) -> onnx.ModelProto:
 
 
 def _flatten_biases(model: onnx.ModelProto) -> None:
-    """Folding can leave a Gemm's bias as one row of a matrix, on which the per-channel quantizer fails."""
+    """Flattens each Gemm bias that folding left as a one-row matrix, on which the per-channel quantizer fails."""
     uses = collections.Counter(name for node in graphs.nodes(model) for name in node.input)
     biases = {node.input[2] for node in model.graph.node if node.op_type == "Gemm" and len(node.input) > 2}
     for tensor in model.graph.initializer:

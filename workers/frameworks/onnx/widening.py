@@ -14,7 +14,7 @@ _TYPE_ATTRIBUTES = ("to", "dtype")
 
 
 def widen(path: Path) -> None:
-    """Edits the file. Its inputs and outputs keep their types."""
+    """Converts the file's fp16 tensors to fp32 in place. Its inputs and outputs keep their types."""
     if not _has_halves(graphs.read(path)):
         return
     model = onnx.load(path)
@@ -67,7 +67,7 @@ def _cast_edges(model: onnx.ModelProto, names: set[str]) -> None:
 
 
 def _fold(model: onnx.ModelProto, path: Path) -> None:
-    """Casts that now change nothing stand between layers and their weights, where the quantizer would miss them."""
+    """Saves the model with its constants folded, so that no leftover cast hides weights from the quantizer."""
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(model, wide := Path(scratch, "wide.onnx"), save_as_external_data=True, location="wide.data")
         path.with_name(f"{path.name}.data").unlink(missing_ok=True)

@@ -58,7 +58,7 @@ def spec_of(name: str, tensor: Any) -> TensorSpec:
 
 
 def example_inputs(samples: Path, signature: Signature) -> tuple[Any, ...]:
-    """The largest sample, since tracing takes an axis of 0 or 1 to be fixed."""
+    """Returns the largest sample as tensors, since tracing takes an axis of 0 or 1 to be fixed."""
     largest = max(tensors.read(samples, len(signature.inputs)), key=lambda sample: sum(map(np.size, sample)))
     return tuple(torch.from_numpy(np.array(array)) for array in largest)
 
@@ -68,6 +68,6 @@ def free_axes(signature: Signature) -> list[list[int]]:
 
 
 def dynamic_shapes(signature: Signature) -> Any:
-    """In the form that torch.export takes for `Flat.forward`."""
+    """Returns the free axes in the form that torch.export takes for `Flat.forward`."""
     axes = tuple(dict.fromkeys(free, torch.export.Dim.AUTO) for free in free_axes(signature))
     return (axes,) if any(axes) else None

@@ -52,7 +52,7 @@ class Scripted(Flat):
         ]
         self.signature = Signature(method=self._method, inputs=inputs, outputs=[])
         if traced:
-            watch = state.Watch(network, self._method)
+            watch = state.StateWatcher(network, self._method)
             # An example that does not run here, such as one traced on a GPU, still tells the inputs.
             with contextlib.suppress(RuntimeError, IndexError), torch.no_grad():
                 outputs = self.named_outputs(*named.values())

@@ -11,8 +11,11 @@ _VIEWS = {"select", "slice", "narrow", "view", "view_as", "squeeze", "unsqueeze"
 _VIEWS |= {"data", "detach", "__getitem__", "unchecked_cast"}
 
 
-class Watch:
-    """Made before a run, it tells afterwards what changed. Every write in place raises a tensor's version."""
+class StateWatcher:
+    """Detects which tensors and attributes a run changes. Create it before the run.
+
+    Every write in place raises a tensor's version number.
+    """
 
     def __init__(self, network: Any, method: str) -> None:
         if isinstance(network, torch.jit.ScriptModule):
@@ -57,7 +60,7 @@ class ScriptGraph:
         self.written = {path for path in self.written if path in read or path.startswith("?")}
 
     def path_of(self, node: Any) -> str:
-        """Of the attribute that a GetAttr or a SetAttr names."""
+        """Returns the dotted path of the attribute that a GetAttr or a SetAttr node names."""
         return ".".join(filter(None, [self._paths.get(node.inputsAt(0).unique(), "?"), node.s("name")]))
 
     def tensors(self) -> dict[str, Any]:
@@ -77,7 +80,7 @@ class ScriptGraph:
 
 
 def make_buffers(network: Any, paths: Iterable[str]) -> None:
-    """ExecuTorch loses the writes to a parameter, and refuses those to a plain attribute."""
+    """Registers these attributes as buffers, since ExecuTorch loses writes to a parameter and refuses other ones."""
     for path in paths:
         owner_path, _, name = path.rpartition(".")
         owner, tensor = value_at(network, owner_path), value_at(network, path)
@@ -87,7 +90,7 @@ def make_buffers(network: Any, paths: Iterable[str]) -> None:
 
 
 def nodes_in(block: Any) -> Iterator[Any]:
-    """With those in its branches and loops."""
+    """Yields the block's nodes, including those inside its branches and loops."""
     for node in block.nodes():
         yield node
         for inner in node.blocks():
@@ -99,5 +102,5 @@ def value_at(network: Any, path: str) -> Any:
 
 
 def tensor_at(network: Any, path: str) -> Any:
-    """A copy. A number becomes a tensor without axes."""
+    """Returns a copy of an attribute as a tensor. A number becomes a tensor without axes."""
     return torch.as_tensor(value_at(network, path)).detach().clone(memory_format=torch.contiguous_format)

@@ -32,7 +32,7 @@ class _Erfc:
         graph.replace_inputs(node, [one.output[0], erf.output[0]])
 
 
-class _Complaints(logging.Handler):
+class _UnsupportedOperators(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.ERROR)
         self.operators: set[str] = set()
@@ -43,9 +43,12 @@ class _Complaints(logging.Handler):
 
 @contextlib.contextmanager
 def destination() -> Iterator[str]:
-    """tf2onnx only logs the operators that it lacks, and then fails on something else, or writes a useless graph."""
+    """Yields the path for tf2onnx to write to, and raises afterwards if it logged unsupported operators.
+
+    tf2onnx only logs those, and then fails on something else or writes a useless graph.
+    """
     Path(EXPORTED).mkdir()
-    complaints = _Complaints()
+    complaints = _UnsupportedOperators()
     logging.getLogger("tf2onnx").addHandler(complaints)
     try:
         yield f"{EXPORTED}/{_MAIN}"

@@ -21,7 +21,10 @@ from workers.toolchains import gcc, glibc
 def running_concurrently(
     attempt: JobAttempt, backend: Backend, destination: Destination, driver: Path
 ) -> Iterator[Future[BuiltRunner | NotReady]]:
-    """The stage can be stopped by itself, so that a failed export need not wait for a compiler to be installed."""
+    """Runs the build stage in a second thread during the block.
+
+    It has its own stop signal, so that a failed export need not wait for a compiler to be installed.
+    """
     context = Context(attempt.context("build").log)
     with ThreadPoolExecutor(1, "build") as pool:
         try:
@@ -33,12 +36,12 @@ def running_concurrently(
 def _stage(
     attempt: JobAttempt, backend: Backend, destination: Destination, driver: Path, context: Context
 ) -> BuiltRunner | NotReady:
-    """A job that runs nothing can do without a runner."""
+    """Runs the build stage. For a build-only job, a missing runtime is returned and not raised."""
     if attempt.assignment.target.runs_on is None:
         try:
             backend.runtime(destination)
-        except NotReady as absence:
-            return absence
+        except NotReady as not_ready:
+            return not_ready
     with attempt.stage("build", context) as step:
         return _build(attempt, step, backend.runtime(destination), driver, destination.platform)
 
@@ -60,13 +63,14 @@ def _build(attempt: JobAttempt, step: Step, runtime: Runtime, driver: Path, plat
         built.files |= listed
         built.licensed |= dict.fromkeys(listed if libraries.licensed_from else (), libraries.licensed_from)
     if shortfall := libc_shortfall(built.files, platform):
-        _make_up_for(shortfall, attempt, step, built, platform)
+        _supply_libc(shortfall, attempt, step, built, platform)
     for note in built.notes:
         step.context.log(note)
     return built
 
 
-def _make_up_for(shortfall: str, attempt: JobAttempt, step: Step, built: BuiltRunner, platform: Platform) -> None:
+def _supply_libc(shortfall: str, attempt: JobAttempt, step: Step, built: BuiltRunner, platform: Platform) -> None:
+    """Adds a newer glibc to the bundle of a device whose own is too old, or refuses if the runtime cannot use one."""
     if built.runtime.tied_to_system and platform.libc == "unknown":
         built.notes.append(f"Check the board before you use this build: {shortfall}.")
     elif built.runtime.tied_to_system:

@@ -13,7 +13,7 @@ from workers.devices.workspace import Workspace
 from workers.host.context import Context
 from workers.preflight import checks, survey
 from workers.preflight.contents import Bundle
-from workers.preflight.verdicts import Subject
+from workers.preflight.results import CheckInput
 from workers.runner import protocol
 from workers.running.plan import RunPlan
 
@@ -35,7 +35,7 @@ def check(
         sample_bytes=plan.sample_bytes,
     )
     bytes_free = workspace.make_room(payloads)
-    subject = Subject(
+    check_input = CheckInput(
         bundle=bundle,
         platform=device.platform,
         soc=socs.find(device.soc or "") if attempt.assignment.device else None,
@@ -44,10 +44,10 @@ def check(
         bytes_free=bytes_free,
     )
     findings: list[Finding] = []
-    for name, verdict in checks.make(subject):
-        plan.result.checks.append(Check(name=name, status=verdict.status, detail=verdict.detail))
-        context.log(f"{name}: {verdict.status.replace('_', ' ')}. {verdict.detail}")
-        attempt.diagnosis.ruled_out.update(verdict.rules_out)
-        findings += verdict.findings
+    for name, checked in checks.make(check_input):
+        plan.result.checks.append(Check(name=name, status=checked.status, detail=checked.detail))
+        context.log(f"{name}: {checked.status.replace('_', ' ')}. {checked.detail}")
+        attempt.diagnosis.ruled_out.update(checked.rules_out)
+        findings += checked.findings
     if findings:
         raise Problem(*findings)

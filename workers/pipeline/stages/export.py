@@ -32,7 +32,7 @@ def destination_of(attempt: JobAttempt) -> Destination:
 def make_bundle(
     attempt: JobAttempt, destination: Destination, exported: Exported, built: BuiltRunner, context: Context
 ) -> tuple[BundleDescription, dict[str, Path]]:
-    """Also returns the files of a run, by their path on the device."""
+    """Packs and publishes the bundle. Returns its description, and the run's files by their path on the device."""
     shared = [*exported.settings, *built.settings(attempt.assignment.request)]
     manifest = protocol.manifest(shared, {name: graph.settings for name, graph in exported.graphs.items()})
     files = built.files | exported.files

@@ -16,7 +16,7 @@ typedef struct {
   Graph *each;
 } Graphs;
 
-/* They are not open yet. */
+/* Returns the manifest's graphs, without opening them. */
 Graphs graphs_described(const Manifest *manifest);
 /* With a `profile` path, the first graph leaves its operators' times there when it is closed. */
 void graphs_open(const Graphs *graphs, const char *profile);

@@ -1,4 +1,4 @@
-/* Small services for a program that has nothing to do after a failure but to say why. */
+/* Helper functions for the runner. On any failure they print the reason and exit. */
 #ifndef EDGEWEB_SUPPORT_H
 #define EDGEWEB_SUPPORT_H
 

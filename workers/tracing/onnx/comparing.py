@@ -1,4 +1,4 @@
-"""A sandboxed program that holds each layer of the target's traced run against the worker's."""
+"""A sandboxed program that compares each layer of the target's traced run with the worker's."""
 
 import collections
 import shutil
@@ -22,14 +22,14 @@ _NOT_CUT = (
 )
 
 
-def compare(order: CompareRequest) -> Compared:
-    signature, probes = order.exposed.signature, order.exposed.probes
+def compare(request: CompareRequest) -> Compared:
+    signature, probes = request.exposed.signature, request.exposed.probes
     names, specs = [spec.name for spec in signature.outputs], [probe.spec for probe in probes]
-    inputs = [list(map(np.array, sample)) for sample in tensors.read(order.inputs, len(signature.inputs))]
-    found = [dict(zip(names, sample, strict=True)) for sample in read_outputs(order.outputs, len(names), len(inputs))]
+    inputs = [list(map(np.array, sample)) for sample in tensors.read(request.inputs, len(signature.inputs))]
+    found = [dict(zip(names, sample, strict=True)) for sample in read_outputs(request.outputs, len(names), len(inputs))]
     notes = []
     with tempfile.TemporaryDirectory() as scratch:
-        graph = Graph(graphs.read(_gathered(order, Path(scratch))), Path(scratch))
+        graph = Graph(graphs.read(_gathered(request, Path(scratch))), Path(scratch))
         whole = list(map(sessions.Session(graph.model, graph.folder).run, inputs))
         tensors.write(Path(OUTPUTS), ([sample[name] for name in names] for sample in whole))
         # Each layer gets the inputs that it had on the target, so an earlier layer's error cannot show in it.
@@ -45,17 +45,17 @@ def compare(order: CompareRequest) -> Compared:
     errors = collections.defaultdict(list)
     for probe, own in zip(probes, zip(*alone, strict=True), strict=True):
         theirs, ours = ([sample[probe.spec.name] for sample in run] for run in (found, whole))
-        errors[probe.layer].append(layer_rules.judge(probe, theirs, ours, own, order.precision))
+        errors[probe.layer].append(layer_rules.judge(probe, theirs, ours, own, request.precision))
     return Compared(layers={layer: layer_rules.worst(each) for layer, each in errors.items()}, notes=notes)
 
 
 def _usable(theirs: Array, ours: Array) -> Array:
-    """A shape may rightly follow from the values, and a type or a rank may not."""
+    """Returns the target's array, unless its type or rank is wrong. Its shape may rightly depend on the values."""
     return np.array(theirs) if (theirs.dtype, theirs.ndim) == (ours.dtype, ours.ndim) else ours
 
 
-def _gathered(order: CompareRequest, folder: Path) -> Path:
-    """ONNX Runtime follows no link to weights, so they are copied."""
-    for name, path in order.files.items():
+def _gathered(request: CompareRequest, folder: Path) -> Path:
+    """Copies the model's files into `folder`, since ONNX Runtime follows no link to weights. Returns the main one."""
+    for name, path in request.files.items():
         shutil.copyfile(path, folder / name)
-    return folder / order.exposed.main
+    return folder / request.exposed.main

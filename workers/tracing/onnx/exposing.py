@@ -24,23 +24,25 @@ _MOST_SAMPLES = 8
 Chosen = dict[Layer, dict[str, Candidate]]
 
 
-def expose(order: ExposeRequest) -> Exposed:
-    original = order.export / FLOAT_GRAPH
-    layers, held_to = Layers(graphs.read(original)), order.lowered or original
-    graph = Graph(graphs.read(held_to), held_to.parent)
+def expose(request: ExposeRequest) -> Exposed:
+    original = request.export / FLOAT_GRAPH
+    layers, reference_path = Layers(graphs.read(original)), request.quantized or original
+    graph = Graph(graphs.read(reference_path), reference_path.parent)
     samples = [
         list(map(np.array, each))
-        for each in tensors.read(order.inputs, len(order.signature.inputs))[: ranking.MOST_SAMPLES]
+        for each in tensors.read(request.inputs, len(request.signature.inputs))[: ranking.MOST_SAMPLES]
     ]
-    count = len(tensors.read(order.inputs, len(order.signature.inputs)))
+    count = len(tensors.read(request.inputs, len(request.signature.inputs)))
     able = _able(layers, graph, max(samples, key=lambda sample: sum(array.size for array in sample)))
-    chosen = _within_bounds(able, order)
+    chosen = _within_bounds(able, request)
     if not chosen:
-        cause = f"None of the model's layers has a result that a runner can return in {format_size(order.most_bytes)}."
+        cause = (
+            f"None of the model's layers has a result that a runner can return in {format_size(request.most_bytes)}."
+        )
         raise problem(
             "nothing-to-trace", "model", cause, "Use smaller inputs, or raise EDGEWEB_TRACE_SIZE on the worker."
         )
-    count = min(count, _MOST_SAMPLES, order.most_bytes // _size(chosen))
+    count = min(count, _MOST_SAMPLES, request.most_bytes // _size(chosen))
 
     untraced = _untraced_before(layers, chosen)
     probes = [
@@ -48,15 +50,17 @@ def expose(order: ExposeRequest) -> Exposed:
         for layer, outputs in chosen.items()
         for each in outputs.values()
     ]
-    editing.save_beside_weights(graph.exposing(probe.spec for probe in probes), held_to.parent, Path(EXPORTED, _MAIN))
-    own = {spec.name for spec in order.signature.outputs}
-    outputs = [*order.signature.outputs, *(probe.spec for probe in probes if probe.spec.name not in own)]
+    editing.save_beside_weights(
+        graph.exposing(probe.spec for probe in probes), reference_path.parent, Path(EXPORTED, _MAIN)
+    )
+    own = {spec.name for spec in request.signature.outputs}
+    outputs = [*request.signature.outputs, *(probe.spec for probe in probes if probe.spec.name not in own)]
 
-    trace = report.LayerTrace(layer_count=len(layers.all), notes=_left_out(layers, able, chosen, order))
+    trace = report.LayerTrace(layer_count=len(layers.all), notes=_left_out(layers, able, chosen, request))
     lost: dict[Layer, report.PrecisionError] = {}
-    if order.lowered:
+    if request.quantized:
         lost = _lost(chosen, Graph(layers.model, original.parent), graph, samples[:count])
-        harms = ranking.rank(order, samples, {layer.name: error.accumulated for layer, error in lost.items()}, trace)
+        harms = ranking.rank(request, samples, {layer.name: error.accumulated for layer, error in lost.items()}, trace)
         for layer in layers.all:
             if layer.name in harms and (layer in lost or layer.name in trace.worst):
                 lost.setdefault(layer, report.PrecisionError()).harm = harms[layer.name]
@@ -71,11 +75,12 @@ def expose(order: ExposeRequest) -> Exposed:
         for position, layer in enumerate(layers.all, 1)
         if layer in chosen or layer in lost
     ]
-    signature = order.signature.model_copy(update={"outputs": outputs})
+    signature = request.signature.model_copy(update={"outputs": outputs})
     return Exposed(main=_MAIN, signature=signature, probes=probes, samples=count, trace=trace)
 
 
 def _able(layers: Layers, graph: Graph, sample: Sample) -> Chosen:
+    """Returns the layers whose outputs a runner can return."""
     seen = {name: seen for name in layers.writer if (seen := graph.seen_as(name))}
     candidates = graph.candidates(seen.values(), sample)
     found = {name: candidates[other] for name, other in seen.items() if other in candidates}
@@ -86,12 +91,12 @@ def _able(layers: Layers, graph: Graph, sample: Sample) -> Chosen:
     }
 
 
-def _within_bounds(able: Chosen, order: ExposeRequest) -> Chosen:
-    """As many as fit for one sample, evenly spread and ending with the last."""
-    small = [layer for layer in able if _size({layer: able[layer]}) <= order.most_bytes]
-    for count in range(min(len(small), order.most_layers), 0, -1):
+def _within_bounds(able: Chosen, request: ExposeRequest) -> Chosen:
+    """Chooses as many layers as fit the size limit for one sample, evenly spread and ending with the last."""
+    small = [layer for layer in able if _size({layer: able[layer]}) <= request.most_bytes]
+    for count in range(min(len(small), request.most_layers), 0, -1):
         spread = (small[len(small) * step // count - 1] for step in range(1, count + 1))
-        if _size(chosen := {layer: able[layer] for layer in spread}) <= order.most_bytes:
+        if _size(chosen := {layer: able[layer] for layer in spread}) <= request.most_bytes:
             return chosen
     return {}
 
@@ -113,12 +118,12 @@ def _untraced_before(layers: Layers, chosen: Chosen) -> dict[Layer, int]:
     return counts
 
 
-def _left_out(layers: Layers, able: Chosen, chosen: Chosen, order: ExposeRequest) -> list[str]:
+def _left_out(layers: Layers, able: Chosen, chosen: Chosen, request: ExposeRequest) -> list[str]:
     notes = []
     if len(chosen) < len(able):
         notes.append(
             f"Only {len(chosen):,} of {plural(len(layers.all), 'layer')} were traced, evenly spread. "
-            f"A trace holds up to {plural(order.most_layers, 'layer')} and {format_size(order.most_bytes)}, "
+            f"A trace holds up to {plural(request.most_layers, 'layer')} and {format_size(request.most_bytes)}, "
             "which EDGEWEB_TRACE_LAYERS and EDGEWEB_TRACE_SIZE raise on the worker."
         )
     if unable := len(layers.all) - len(able):
@@ -128,11 +133,14 @@ def _left_out(layers: Layers, able: Chosen, chosen: Chosen, order: ExposeRequest
     return notes
 
 
-def _lost(chosen: Chosen, original: Graph, lowered: Graph, samples: list[Sample]) -> dict[Layer, report.PrecisionError]:
+def _lost(
+    chosen: Chosen, original: Graph, quantized: Graph, samples: list[Sample]
+) -> dict[Layer, report.PrecisionError]:
+    """Returns the error that quantizing has accumulated at each chosen layer."""
     pairs = {name: each.spec.name for outputs in chosen.values() for name, each in outputs.items()}
     exact, rounded = (
         list(map(sessions.Session(graph.returning(names), graph.folder).run, samples))
-        for graph, names in ((original, pairs), (lowered, pairs.values()))
+        for graph, names in ((original, pairs), (quantized, pairs.values()))
     )
 
     def error(name: str) -> float | None:

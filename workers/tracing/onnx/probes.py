@@ -32,7 +32,10 @@ class Graph:
         self._constants = graphs.constants(model)
 
     def seen_as(self, tensor: str) -> str | None:
-        """What later layers read of it. Asking for it before its rounding would take its layer out of integers."""
+        """Returns the tensor that later layers read in its place: the dequantized one, if it is quantized.
+
+        Exposing a tensor before it is quantized would make its layer compute in float.
+        """
         readers = self._readers[tensor]
         if tensor not in self._writers or not (readers or tensor in self._ends):
             return None
@@ -43,7 +46,10 @@ class Graph:
         return tensor if tensor.isprintable() and tensor == tensor.strip() else None
 
     def step_of(self, tensor: str) -> float:
-        """In 8-bit steps at any width, since an NPU's 16-bit tables are coarser than its numbers."""
+        """Returns a quantized tensor's step size, or 0 for a float one.
+
+        It is an 8-bit step at any width, since an NPU's 16-bit lookup tables are coarser than its numbers.
+        """
         node = self._writers[tensor]
         if node.op_type != DEQUANTIZE or node.input[1] not in self._constants:
             return 0
@@ -53,7 +59,7 @@ class Graph:
         return float(np.abs(scale).max()) * (257 if wide else 1)
 
     def candidates(self, names: Iterable[str], sample: Sample) -> dict[str, Candidate]:
-        """Those that a runner can return. Only their shapes are fetched, which a model of any size can afford."""
+        """Returns the named tensors that a runner can return. Only their shapes are fetched, to save memory."""
         untyped = [onnx.ValueInfoProto(name=name) for name in dict.fromkeys(names)]
         if not untyped:
             return {}
@@ -73,7 +79,7 @@ class Graph:
         }
 
     def exposing(self, specs: Iterable[TensorSpec]) -> onnx.ModelProto:
-        """Edits nothing but the list of outputs, so that the target gets the graph that it got before."""
+        """Returns the model with these tensors as further outputs, and otherwise the same graph that the target got."""
         model = onnx.ModelProto()
         model.CopyFrom(self.model)
         model.graph.output.extend(_declared(spec.name, spec) for spec in specs if spec.name not in self._ends)
@@ -83,7 +89,7 @@ class Graph:
         return self._with(self.model.graph.node, [onnx.ValueInfoProto(name=name) for name in names])
 
     def cut_at(self, specs: Sequence[TensorSpec]) -> onnx.ModelProto:
-        """It takes these tensors as further inputs, and returns each as computed from the ones before it."""
+        """Returns a model that takes these tensors as further inputs, and computes each from those before it."""
         given, read_as, nodes = [], {}, []
         for index, spec in enumerate(specs):
             given.append(_declared(f"edgeweb_given_{index}", spec))

@@ -1,4 +1,4 @@
-"""Which layers a lower precision harms the outputs at, and which are worth keeping in float. All of it is measured."""
+"""Measures which layers harm the outputs most when quantized, and which are worth keeping in float."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from workers.exchange.messages import FLOAT_GRAPH, QUANTIZED_GRAPH
 from workers.exchange.tensors import Array, Sample
 from workers.frameworks.onnx import sessions
 from workers.frameworks.onnx.layers import Layer, Layers
-from workers.frameworks.onnx.mixed_halves import MixedHalves
+from workers.frameworks.onnx.mixed_fp16 import MixedFp16
 from workers.frameworks.onnx.mixed_integers import MixedIntegers
 from workers.tracing.messages import ExposeRequest
 from workers.verification.difference import Incomparable
@@ -29,37 +29,38 @@ _RUINED, _EXACT = 1e3, 1e-10
 
 
 def rank(
-    order: ExposeRequest, samples: list[Sample], accumulated: Mapping[str, float | None], trace: LayerTrace
+    request: ExposeRequest, samples: list[Sample], accumulated: Mapping[str, float | None], trace: LayerTrace
 ) -> dict[str, float]:
     """Returns each tried layer's harm, and puts the worst and the advice in `trace`."""
-    original = order.export / FLOAT_GRAPH
+    original = request.export / FLOAT_GRAPH
     if sessions.is_large(original.parent):
         trace.notes.append("The model is over 1 GB, which is too large to try its layers one by one. None is ranked.")
         return {}
     layers = Layers(onnx.load(original))
     mixer = (
-        MixedHalves(layers)
-        if order.target_precision == "fp16"
-        else MixedIntegers(layers, onnx.load(order.export / QUANTIZED_GRAPH))
+        MixedFp16(layers)
+        if request.target_precision == "fp16"
+        else MixedIntegers(layers, onnx.load(request.export / QUANTIZED_GRAPH))
     )
-    kept, judge = layers.named(order.keep_float), _Judge(layers.model, samples)
-    lowered = [layer for layer in mixer.lowered_layers if layer not in kept]
+    kept, meter = layers.named(request.keep_float), _ErrorMeter(layers.model, samples)
+    quantized = [layer for layer in mixer.quantized_layers if layer not in kept]
     most = min(max(_TRIAL_BYTES // layers.model.ByteSize(), _WORST), _MOST_TRIALS)
     rises = _rises(layers.all, accumulated)
-    tried = sorted(lowered, key=lambda layer: -rises[layer])[:most]
-    if len(tried) < len(lowered):
+    tried = sorted(quantized, key=lambda layer: -rises[layer])[:most]
+    if len(tried) < len(quantized):
         trace.notes.append(
-            f"Of {len(lowered):,} lowered layers, the {len(tried)} at which the error rises most were ranked."
+            f"Of {len(quantized):,} quantized layers, the {len(tried)} at which the error rises most were ranked."
         )
-    print(f"Lowering {plural(len(tried), 'layer')} one at a time, on {plural(len(samples), 'sample')}")
-    harms = {layer: judge.error_of(mixer.lowering_only(layer)) for layer in tried}
+    print(f"Quantizing {plural(len(tried), 'layer')} one at a time, on {plural(len(samples), 'sample')}")
+    harms = {layer: meter.error_of(mixer.quantizing_only(layer)) for layer in tried}
     worst = sorted(filter(harms.get, tried), key=lambda layer: -harms[layer])[:_WORST]
     trace.worst = [layer.name for layer in worst]
 
     def snr_db(more: Sequence[Layer]) -> float:
-        return -20 * math.log10(max(judge.error_of(mixer.keeping([*kept, *more])), _EXACT))
+        return -20 * math.log10(max(meter.error_of(mixer.with_float_layers([*kept, *more])), _EXACT))
 
-    # Two bad layers hide each other's gain, so whole beginnings of the ranking are tried, and then thinned.
+    # Two bad layers hide each other's gain, so each prefix of the ranking is tried, and then needless layers are
+    # dropped.
     gains = [snr_db(worst[:count]) for count in range(len(worst) + 1)]
     advised = worst[: _worthwhile(gains, [harms[layer] for layer in worst])]
     goal = best = gains[len(advised)]
@@ -73,7 +74,10 @@ def rank(
 
 
 def _worthwhile(snr_db: list[float], harms: list[float]) -> int:
-    """How many of the worst to keep. Keeping all is always best, so a layer far below the worst does not count."""
+    """Returns how many of the worst layers to keep in float.
+
+    One that is far less harmful than the worst is not kept.
+    """
     serious = sum(harm >= min(harms[0], 1) / 4 for harm in harms)
     return max(range(serious + 1), key=lambda count: snr_db[count] - _WORTH_DB * count)
 
@@ -90,13 +94,16 @@ def _rises(layers: list[Layer], accumulated: Mapping[str, float | None]) -> dict
     return rises
 
 
-class _Judge:
+class _ErrorMeter:
     def __init__(self, original: onnx.ModelProto, samples: list[Sample]) -> None:
         self._samples = samples
         self._wanted = self._outputs_of(original)
 
     def error_of(self, model: onnx.ModelProto) -> float:
-        """That of its worst output. Labels jump, so they count only in a model that has nothing else."""
+        """Returns the error of the model's worst output.
+
+        Labels change in jumps, so they count only if there are no floats.
+        """
         pairs = list(zip(self._outputs_of(model), self._wanted, strict=True))
         floats = [pair for pair in pairs if pair[1][0].dtype.kind == "f"]
         return max(_centred_error(*pair) for pair in floats or pairs)

@@ -53,7 +53,7 @@ def export(exporter: GraphExporter) -> InferenceExport:
     exporter.publish({MAIN_GRAPH: graph}, result)
 
     if quantized := _quantized_model(graph, on_accelerator=bool(exporter.backend.accelerator)):
-        precision_choice.require_lowered(samples, graph.export.converted_share, result)
+        precision_choice.require_converted(samples, graph.export.converted_share, result)
         run = quantization_loss.measure(samples, quantized, run, calibrated_on, result)
     carried = request.model.state
     result.notes += [
@@ -80,7 +80,7 @@ def export(exporter: GraphExporter) -> InferenceExport:
 
 
 def _check_tensors(samples: Samples, run: Recorded) -> None:
-    """Some models name their outputs, or fix their inputs' types, only when they run."""
+    """Checks the request against the outputs, and logs the inputs. Some models reveal these only when they run."""
     request_checks.check_outputs(samples.request, run.reference.signature.outputs)
     for spec in run.reference.signature.inputs:
         samples.step.context.log(f"The input {spec.name} is {spec.dtype} {spec.shape_text}")
@@ -101,7 +101,10 @@ def _first_result(samples: Samples, uploaded: Model, run: Recorded, precision: s
 
 
 def _quantized_model(graph: ExportedGraph, *, on_accelerator: bool) -> Model | None:
-    """None also for an NPU's fp16, which the worker cannot run. The device is then compared with the upload itself."""
+    """Returns the model at its target precision, if it has one and the worker can run it.
+
+    The worker cannot run an NPU's fp16 model. The device is then compared with the upload itself.
+    """
     source, made = graph.request.model, graph.export
     if not graph.request.target_precision:
         return None

@@ -1,4 +1,4 @@
-"""How the graph is fed, said twice: to the runner's driver, and to the author of an app."""
+"""Describes how the graph's inputs are fed, both for the runner's driver and for the bundle's manifest."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from workers.runner.protocol import Settings
 
 
 def driver_settings(request: DeployRequest, reference: Reference, carried: CarriedState | None) -> Settings:
-    """driver/state.h says what the lines about state mean."""
+    """Returns the driver's lines of the manifest. driver/state.h says what those about state mean."""
     inputs, outputs = (
         [spec.name for spec in specs] for specs in (reference.signature.inputs, reference.signature.outputs)
     )

@@ -1,4 +1,4 @@
-"""Warns when the upload itself looks starved or saturated by the range of its inputs."""
+"""Warns when the upload's outputs suggest that its inputs are too small (starved) or too large (saturated)."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _WARNINGS = {
 
 
 def warning(samples: Samples, model: Model, run: Recorded) -> str:
-    """Empty for most jobs, which then cost no run of the model."""
+    """Returns the warning, or an empty string. The model is run again only if its outputs look suspicious."""
     reference, specs = run.reference, run.reference.signature.inputs
     floats = [index for index, spec in enumerate(specs) if spec.dtype.startswith("float")]
     has_state = samples.request.state or samples.request.sequence or reference.added_steps

@@ -23,8 +23,8 @@ def target_precision(samples: Samples, inspection: Inspection, backend: BackendI
     return wanted
 
 
-def require_lowered(samples: Samples, share: float, result: Result) -> None:
-    """`share` is that of the weights which the exporter lowered. A job in which it lowered none is refused."""
+def require_converted(samples: Samples, share: float, result: Result) -> None:
+    """Refuses a job in which no weight reached the target precision, and adds a note if only some did."""
     if not share:
         wanted, result.precision = result.precision, "fp32"
         raise precisions.nothing_lowered(wanted)

@@ -27,26 +27,29 @@ def measure(
     samples: Samples, model: Model, original: Recorded, calibration: Calibration | None, result: Result
 ) -> Recorded:
     """Records the loss in `result`, and returns what the device must now agree with."""
-    lowered = samples.record(model, original.reference.signature, original.inputs)
-    result.quantization = _measure_loss(samples, original, lowered, result.precision, calibration)
-    runtime = f"the {result.precision} model in {lowered.reference.runtime}"
+    quantized = samples.record(model, original.reference.signature, original.inputs)
+    result.quantization = _measure_loss(samples, original, quantized, result.precision, calibration)
+    runtime = f"the {result.precision} model in {quantized.reference.runtime}"
     return Recorded(
-        original.reference.model_copy(update={"runtime": runtime}), lowered.inputs, lowered.outputs, original.outputs
+        original.reference.model_copy(update={"runtime": runtime}),
+        quantized.inputs,
+        quantized.outputs,
+        original.outputs,
     )
 
 
 def _measure_loss(
-    samples: Samples, original: Recorded, lowered: Recorded, precision: str, calibration: Calibration | None
+    samples: Samples, original: Recorded, quantized: Recorded, precision: str, calibration: Calibration | None
 ) -> Loss:
     attempt, step = samples.attempt, samples.step
-    order = LossRequest(
+    request = LossRequest(
         reference=original.reference,
         original=original.outputs,
-        lowered=lowered.outputs,
+        quantized=quantized.outputs,
         loss_limits=samples.request.loss_limits,
         limits=samples.request.limits,
     )
-    folder, measured = step.run(attempt.cache, "loss", _MEASURER, order)
+    folder, measured = step.run(attempt.cache, "loss", _MEASURER, request)
     attempt.publish(folder / ARCHIVE)
     loss = Loss(**dict(measured), precision=precision)
     if calibration:

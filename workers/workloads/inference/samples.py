@@ -35,7 +35,7 @@ class Recorded:
     reference: Reference
     inputs: Path
     outputs: Path
-    original_outputs: Path | None = None  # The upload's, where `outputs` are the lowered model's.
+    original_outputs: Path | None = None  # The upload's, where `outputs` are the quantized model's.
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Samples:
     def read(
         self, files: Sequence[NamedFile], specs: list[TensorSpec], role: str = "input", *, regroup: bool = False
     ) -> tuple[Path, Read]:
-        order = ReadRequest(
+        request = ReadRequest(
             files=[(file.name, self.attempt.files.fetch(file)) for file in files],
             specs=specs,
             bounds=archive_bounds(),
@@ -64,7 +64,7 @@ class Samples:
             preprocess=self.request.preprocess,
             zero_if_absent=list(self.request.state.values()) if role == "input" else [],
         )
-        folder, read = self.step.run(self.attempt.cache, "samples", _READER, order)
+        folder, read = self.step.run(self.attempt.cache, "samples", _READER, request)
         self.notes += [note for note in read.notes if note not in self.notes]
         for spec in specs if role == "input" else ():
             if any(f" for the input {spec.name!r}: " in note for note in read.notes):
@@ -74,9 +74,12 @@ class Samples:
     def record(
         self, model: Model, signature: Signature, inputs: Path | GeneratedInputs, shown_state: Sequence[str] = ()
     ) -> Recorded:
-        """A model with hidden state gets steps added, unless the inputs are an earlier run's and so have them."""
+        """Runs `model` on the inputs in its own framework, and records its outputs.
+
+        A model with hidden state gets steps added, unless the inputs are an earlier run's and so have them.
+        """
         earlier = self._recorded.get(inputs) if isinstance(inputs, Path) else None
-        order = ReferenceRequest(
+        request = ReferenceRequest(
             model=model,
             signature=signature,
             inputs=inputs,
@@ -85,12 +88,12 @@ class Samples:
             recorded=(earlier.samples, earlier.added_steps) if earlier else None,
             shown_state=list(shown_state),
         )
-        folder, reference = self.step.run(self.attempt.cache, "reference", FORMATS[model.format].reference, order)
+        folder, reference = self.step.run(self.attempt.cache, "reference", FORMATS[model.format].reference, request)
         self._recorded[folder / INPUTS] = reference
         return Recorded(reference, folder / INPUTS, folder / OUTPUTS)
 
     def steps_in(self, inputs: Path) -> Steps | None:
-        """None for inputs that no run wrote."""
+        """Returns which of the samples are consecutive steps, or None for inputs that no reference run wrote."""
         return self._recorded[inputs].steps if inputs in self._recorded else None
 
     def expected(self, reference: Reference) -> Expected | None:

@@ -1,4 +1,4 @@
-"""A model's hidden state on its way through the export stage. docs/state.md has the rules."""
+"""Handles a model's hidden state in the export stage. docs/state.md has the rules."""
 
 import dataclasses
 from pathlib import Path
@@ -22,7 +22,10 @@ _UNCHECKED = (
 
 
 def of_compiled(run: Recorded, inspection: Inspection) -> Recorded:
-    """A compiled model has no reference run to learn from. Only an integer can count past the end of a cache."""
+    """Fills in a compiled model's hidden state from its inspection, since it has no reference run.
+
+    Integer state may be a position that counts past the end of a cache, so it limits how often a sample is repeated.
+    """
     counts = any("int" in kind for kind in inspection.state_types)
     found = {"hidden_state": True, "most_repeats": _REPEATS_UNTRIED if counts else 0}
     return dataclasses.replace(run, reference=run.reference.model_copy(update=found)) if inspection.state_types else run

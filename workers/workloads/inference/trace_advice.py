@@ -1,4 +1,4 @@
-"""How the findings about wrong outputs point to a trace of the layers."""
+"""Words the advice about tracing layers that goes into findings about wrong outputs."""
 
 from edgeweb.protocol.layers import LayerTrace
 from workers.attempts.attempt import JobAttempt
@@ -9,7 +9,7 @@ _HOW = "press “Find the layer” on the job's page or run `edgeweb layers` wit
 
 
 def on_disagreement(attempt: JobAttempt) -> str:
-    """Like `on_loss`: a sentence that ends with a space, or nothing where the backend cannot trace."""
+    """Returns advice for outputs that differ: a sentence and a space, or nothing if the backend cannot trace."""
     if trace := _trace(attempt):
         return f"{trace.summary} "
     return f"To see where it first goes wrong, {_HOW} " if _can_trace(attempt) else ""

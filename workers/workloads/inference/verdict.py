@@ -1,10 +1,10 @@
-"""A job's one verdict, the sentence that explains it, and how sure it is."""
+"""Decides a job's verdict, the sentence that explains it, and how certain it is."""
 
 from collections.abc import Iterator
 
 from edgeweb.common.units import plural
 from edgeweb.protocol.results import OutputAgreement, Result
-from workers.verification.rulings import worst_verdict
+from workers.verification.rule_results import worst_verdict
 from workers.verification.tallies import bounds
 from workers.verification.verify import EXPECTED
 
@@ -21,7 +21,7 @@ def settle(result: Result) -> None:
 
 
 def explain(subject: str, output: OutputAgreement) -> str:
-    """`subject` has a place for the output's name."""
+    """Returns the sentence that says why an output did not pass. `subject` has `{}` for the output's name."""
     reason = output.detail[0].lower() + output.detail[1:]
     state = "is wrong" if output.verdict == "fail" else "is not verified"
     return f"{subject.replace('{}', output.name)} {state}: {reason}"
@@ -36,7 +36,7 @@ def evidence(outputs: list[OutputAgreement]) -> list[str]:
 
 
 def _judged(result: Result) -> Iterator[tuple[str, OutputAgreement]]:
-    """The earliest step on the way comes first, since what follows inherits its error."""
+    """Yields each compared output with its sentence's start, earliest step first, as later ones inherit its error."""
     sides = [
         (f"At {result.precision}, the output {{}}", result.quantization.outputs if result.quantization else []),
         ("The device's output {}", result.accuracy.outputs),
@@ -60,7 +60,7 @@ def _certainty(result: Result) -> str:
     if result.generated_inputs:
         return "Generated inputs can hide a fault that real ones would show."
     counts = [output.decisions for output in result.end_to_end or result.accuracy.outputs if output.decisions]
-    # The cells of one sample stand or fall together, so only samples count as evidence.
+    # The cells of one sample are not independent, so only whole samples count as evidence.
     if single := [each for each in counts if each.total == samples]:
         worst = max(single, key=lambda each: each.changed)
         least = bounds(worst.total - worst.changed, worst.total)[0]

@@ -46,7 +46,7 @@ class InferencePlan(BaseModel):
 def compare(
     attempt: JobAttempt, plan: InferencePlan, outputs: Path, result: Result, context: Context
 ) -> tuple[Verified, Path]:
-    """Also returns the folder of the archives."""
+    """Compares a run's outputs with the reference. Returns the result, and the folder of the .npz archives."""
     request, fetch, loss = attempt.assignment.request, attempt.files.fetch, result.quantization
     comparison = VerifyRequest(
         reference=plan.reference,
@@ -71,7 +71,7 @@ def compare(
 
 
 def arithmetic(attempt: JobAttempt, result: Result) -> Arithmetic:
-    """What the device computes in, which need not be what the weights are stored in."""
+    """Returns the arithmetic that the device computes in, which need not be the type that the weights are stored in."""
     request, inspection = attempt.assignment.request, attempt.assignment.inspection
     if result.precision != "fp16":
         return "fp32" if result.precision == "fp32" else "lossy"
@@ -111,10 +111,13 @@ def _baseline(attempt: JobAttempt) -> BaselineFiles | None:
 
 
 def _discount_noise(attempt: JobAttempt, result: Result) -> None:
-    """Where only the device can run the lower precision, its agreement is also all that is known of the loss."""
+    """Marks passing outputs as unverified if generated inputs are the only evidence of what the precision lost.
+
+    That happens when only the device can run the model at its target precision.
+    """
     request, inspection = attempt.assignment.request, attempt.assignment.inspection
-    is_lowered = result.precision != inspection.as_run_by(request.method).precision
-    if is_lowered and result.generated_inputs and not result.quantization:
+    is_quantized = result.precision != inspection.as_run_by(request.method).precision
+    if is_quantized and result.generated_inputs and not result.quantization:
         for output in result.accuracy.outputs:
             if output.verdict == "pass":
                 discount_noise(output, None)
@@ -122,7 +125,7 @@ def _discount_noise(attempt: JobAttempt, result: Result) -> None:
 
 
 def _failures(attempt: JobAttempt, plan: InferencePlan, result: Result) -> list[Problem]:
-    """The earliest step on the way comes first."""
+    """Returns the problems of a failed verification, with that of the earliest step first."""
     accuracy, about_layers = result.accuracy, trace_advice.on_loss(attempt)
     on_expected_alone = accuracy.reference == EXPECTED
     found = [
@@ -152,7 +155,7 @@ def _disagreement(result: Result, about_layers: str) -> Problem | None:
 def _unexpected(outputs: list[OutputAgreement], plan: InferencePlan) -> Problem | None:
     if not (failed := verdict.failed(outputs)):
         return None
-    fix = "Check that they come from this model and these inputs, in the same comparison, or set a wider --limit."
+    fix = "Check that they come from this model and these inputs, in the same order, or set a wider --limit."
     if plan.reference.added_steps:
         fix = (
             f"The model has hidden state, which was reset before each sample. If they are steps, add --sequence. {fix}"

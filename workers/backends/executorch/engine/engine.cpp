@@ -91,7 +91,7 @@ void supply_outputs(Engine *engine) {
 
 void load_method(Engine *engine) {
   Error error = engine->module->load_method(engine->method);
-  /* A delegate that cannot reach its hardware has only these to say so with. */
+  /* A delegate that cannot reach its hardware can report only these two errors. */
   bool in_delegate = error == Error::Internal || error == Error::InvalidState;
   bool accelerated = manifest_count(engine->manifest, "accelerated") > 0;
   check(error, accelerated && in_delegate ? FAILED_ACCELERATOR : FAILED_LOAD, "load the method");
@@ -111,7 +111,7 @@ void save_profile(const Engine *engine) {
   free(dump.buf);
 }
 #else
-/* An operator's own build may have no tracer, and then there are no times for the model's operators. */
+/* An administrator's own build may have no tracer, and then there are no times for the model's operators. */
 std::unique_ptr<executorch::runtime::EventTracer> new_tracer() { return nullptr; }
 void save_profile(const Engine *) {}
 #endif

@@ -4,11 +4,11 @@ import dataclasses
 
 from edgeweb.modelfiles import formats
 from edgeweb.protocol.backends import BackendInfo, Readiness
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Compiled, Destination, Exporter, export_program
 from workers.backends.executorch import app_notes, own, shared
 from workers.backends.executorch.mediatek import neuropilot
-from workers.backends.executorch.ready_made import NEURON
+from workers.backends.executorch.precompiled import NEURON
 from workers.backends.runtime import Runtime
 from workers.frameworks import toolkits
 from workers.host.supplies import require_all
@@ -70,7 +70,7 @@ class ExecuTorchMediaTek(shared.ExecuTorchBackend):
             driver_log="neuron|apusys|apuware|mdla",
         )
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         release = toolkits.EXECUTORCH.version_of("executorch")
         remarks = [_NO_PACKAGE.format(soc=destination.soc.id, release=release), _DRIVERS]
         return dataclasses.replace(app_notes.kotlin(job, release, ""), vendor_libraries=_PHONES_OWN, remarks=remarks)

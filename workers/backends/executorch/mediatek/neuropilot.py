@@ -1,4 +1,4 @@
-"""The operator's NeuroPilot Express SDK: two wheels that compile, and a header and two libraries for the phone."""
+"""Finds the NeuroPilot Express SDK's files: two compiler wheels, and a header and two libraries for the phone."""
 
 import sys
 from pathlib import Path
@@ -6,11 +6,11 @@ from pathlib import Path
 from edgeweb.common.units import version_key
 from workers.backends.runtime import Libraries
 from workers.frameworks import toolkits
-from workers.host.supplies import Supply
+from workers.host.supplies import PathSetting
 from workers.toolkits.python import PythonToolkit
 from workers.toolkits.supplied import SuppliedFiles
 
-SDK = Supply(
+SDK = PathSetting(
     "EDGEWEB_NEUROPILOT_SDK",
     "NeuroPilot SDK",
     "**/mtk_converter*.whl",
@@ -24,6 +24,7 @@ _SELF_TEST_FIX = "Check that the SDK's two wheels are whole and of one release. 
 
 
 def compiler() -> PythonToolkit:
+    """Returns the toolkit with MediaTek's converter, for whichever Python the SDK has wheels for."""
     # The worker's own Python saves a second PyTorch.
     for tag, base in (
         (f"cp3{sys.version_info.minor}", toolkits.EXECUTORCH),

@@ -6,10 +6,10 @@ from pathlib import Path
 from edgeweb.common import socs
 from edgeweb.common.units import version_key
 from edgeweb.protocol.backends import BackendInfo
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Compiled, Destination, Exporter, Options, export_program
 from workers.backends.executorch import app_notes, own, shared, wheels
-from workers.backends.executorch.ready_made import QNN
+from workers.backends.executorch.precompiled import QNN
 from workers.backends.qualcomm import htp, sdks
 from workers.backends.qualcomm.sdks import Sdk
 from workers.backends.runtime import Runtime
@@ -22,7 +22,7 @@ _SETTING = "EDGEWEB_EXECUTORCH_VERSION"
 # The pinned release fails with any SDK from this one on, and the later one with any before it.
 _LATER_SDK, _LATER_RELEASE = "2.50", "1.6.0"
 _KNOWN_TO_FAIL = ((2, 47), (2, 48))
-# Its names for the chips that it knows by another, or as a sibling with the same NPU.
+# ExecuTorch's names for some chips: an alias, or a sibling chip with the same NPU.
 _KNOWN_AS = {"QCS6490": "QCM6490", "SA8775": "SA8255", "QCS8550": "SM8550"}
 _UNKNOWN = ("QCS8275",)
 # In the order of QnnExecuTorchHtpPerformanceMode.
@@ -56,7 +56,7 @@ class ExecuTorchQnn(shared.ExecuTorchBackend, htp.HtpBackend):
             requirements=(),
             base=toolkits.executorch(_release_for(sdk)),
             self_test=Path(__file__).with_name("self_test.py").read_text(),
-            outside=sdk.for_compiling(),
+            mounts=sdk.for_compiling(),
             self_test_fix=htp.SELF_TEST_FIX,
         )
         options: Options = {"chip": _KNOWN_AS.get(soc.id, soc.id), "performance": _mode(destination)}
@@ -88,7 +88,7 @@ class ExecuTorchQnn(shared.ExecuTorchBackend, htp.HtpBackend):
         ]
         return dataclasses.replace(runtime, settings=settings)
 
-    def framework_note(self, job: Shipped, destination: Destination, sdk: Sdk) -> AppNote:
+    def framework_note(self, job: BundledJob, destination: Destination, sdk: Sdk) -> AppNote:
         release = _release_for(sdk)
         if job.system == "android":
             note: AppNote = app_notes.kotlin(job, release, "executorch-android-qnn")
@@ -101,7 +101,7 @@ class ExecuTorchQnn(shared.ExecuTorchBackend, htp.HtpBackend):
 
 
 def _for_device(destination: Destination, sdk: Sdk) -> Runtime:
-    """No wheel has the delegate for arm64."""
+    """Returns the runtime from the administrator's build or source tree, since no wheel has the delegate for arm64."""
     if sdk.folder is None and len(sdks.names()) > 1:
         raise sdk.not_supplied()
     options, reads = ("-DEXECUTORCH_BUILD_QNN=ON", f"-DQNN_SDK_ROOT={sdk.folder}"), [Path(sdk.folder or "", "sdk.yaml")]

@@ -12,25 +12,25 @@ from torchao.quantization.pt2e import MinMaxObserver
 from edgeweb.common.findings import problem
 from workers.backends import fixed_shapes
 from workers.backends.executorch import lowering
-from workers.backends.executorch.ready_made import DELEGATES, QNN
+from workers.backends.executorch.precompiled import DELEGATES, QNN
 from workers.exchange.messages import Export, ExportRequest
 
 _TYPES = {"int8": QuantDtype.use_8a8w, "16a8w": QuantDtype.use_16a8w}
 
 
-def export(order: ExportRequest) -> Export:
-    fixed_shapes.require(order.signature)
-    chip, captured = _chip(str(order.options["chip"])), lowering.capture(order)
-    if order.calibration:
+def export(request: ExportRequest) -> Export:
+    fixed_shapes.require(request.signature)
+    chip, captured = _chip(str(request.options["chip"])), lowering.capture(request)
+    if request.calibration:
         quantizer = QnnQuantizer(soc_model=chip)
         per_channel = {"is_conv_per_channel": True, "is_linear_per_channel": True}
         quantizer.set_default_quant_config(
-            _TYPES[str(order.target_precision)], act_observer=MinMaxObserver, **per_channel
+            _TYPES[str(request.target_precision)], act_observer=MinMaxObserver, **per_channel
         )
         lowering.quantize(captured, quantizer)
     integers = any("quantize" in name for name in captured.operators())
     # An app that loads the file gets this mode too.
-    mode = qc_schema.QnnExecuTorchHtpPerformanceMode(order.options["performance"])
+    mode = qc_schema.QnnExecuTorchHtpPerformanceMode(request.options["performance"])
     htp = utils.generate_htp_compiler_spec(use_fp16=not integers, htp_performance_mode=mode)
     specs = utils.generate_qnn_executorch_compiler_spec(soc_model=chip, backend_options=htp)
     _leave_unreadable_nodes_to_the_cpu()
@@ -46,7 +46,7 @@ def _chip(name: str) -> Any:
 
 
 def _with_pool_strides(module: Any) -> Any:
-    """A pool's stride defaults to its window, and the QNN builder takes it to be given."""
+    """Writes out each pooling operator's default stride, its window size, because the QNN builder requires one."""
     for node in module.graph.nodes:
         if node.target in (torch.ops.aten.max_pool2d.default, torch.ops.aten.avg_pool2d.default):
             image, window, *rest = node.args
@@ -56,7 +56,10 @@ def _with_pool_strides(module: Any) -> Any:
 
 
 def _leave_unreadable_nodes_to_the_cpu() -> None:
-    """The partitioner asks by building each node, and one builder that trips would end the whole export."""
+    """Patches the partitioner so that a node on which a QNN builder raises stays on the CPU.
+
+    The partitioner tests each node by building it, so one exception would otherwise end the whole export.
+    """
     ask = QnnOperatorSupport.is_node_supported
 
     def ask_safely(support: Any, modules: Any, node: Any) -> Any:

@@ -1,11 +1,11 @@
 """ExecuTorch on the CPU, with XNNPACK."""
 
 from edgeweb.protocol.backends import BackendInfo
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend
 from workers.backends.executorch import app_notes, own, shared, wheels
-from workers.backends.executorch.ready_made import XNNPACK
+from workers.backends.executorch.precompiled import XNNPACK
 from workers.backends.runtime import Runtime
 from workers.frameworks import toolkits
 
@@ -30,7 +30,7 @@ class ExecuTorchXnnpack(shared.ExecuTorchBackend):
             return own.runtime(_DELEGATE, platform, toolkits.EXECUTORCH)
         return wheels.runtime(destination, toolkits.EXECUTORCH.version_of("executorch"))
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         release = toolkits.EXECUTORCH.version_of("executorch")
         if job.system == "android":
             return app_notes.kotlin(job, release, "executorch-android")

@@ -11,7 +11,7 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import XNNPACKQuant
 from executorch.exir import to_edge_transform_and_lower
 
 from workers.backends.executorch import lowering
-from workers.backends.executorch.ready_made import DELEGATES, XNNPACK
+from workers.backends.executorch.precompiled import DELEGATES, XNNPACK
 from workers.exchange.messages import Export, ExportRequest
 
 _TRANSFORMER_MARKS = {"aten::layer_norm", "aten::gelu", "aten::scaled_dot_product_attention"}
@@ -19,13 +19,16 @@ _TRANSFORMER_MARKS = {"aten::layer_norm", "aten::gelu", "aten::scaled_dot_produc
 
 class _Quantizer(XNNPACKQuantizer):  # type: ignore[misc]
     def transform_for_annotation(self, model: Any) -> Any:
-        """Its own turns every scalar operand into a float, and with it any index that is computed from one."""
+        """Leaves the model unchanged.
+
+        The base class turns every scalar operand into a float, and with it any index that is computed from one.
+        """
         return model
 
 
-def export(order: ExportRequest) -> Export:
-    captured = lowering.capture(order)
-    if order.calibration:
+def export(request: ExportRequest) -> Export:
+    captured = lowering.capture(request)
+    if request.calibration:
         lowering.quantize(captured, _quantizer(captured))
     _search_only_where_it_may_match(ConvertToUpsampleBilinear2d, bilinear_2d, "get_graphs_dict", "aten.index.")
     _search_only_where_it_may_match(ConvertToSDPAPass, sdpa, "get_graphs", "softmax")
@@ -42,12 +45,15 @@ def _quantizer(captured: lowering.Captured) -> Any:
     return quantizer
 
 
-def _search_only_where_it_may_match(rewrite: Any, module: Any, patterns: str, telltale: str) -> None:
-    """Such a pass exports small models to get its patterns, which takes seconds. Each has the `telltale` operator."""
+def _search_only_where_it_may_match(rewrite: Any, module: Any, patterns: str, marker: str) -> None:
+    """Makes a rewriting pass skip graphs that lack the `marker` operator, which all its patterns contain.
+
+    Such a pass exports small models to get its patterns, which takes seconds.
+    """
     call, make_patterns = rewrite.call, getattr(module, patterns)
 
     def call_with_fitting_patterns(self: Any, graph: Any) -> Any:
-        may_match = any(telltale in getattr(node.target, "__name__", "") for node in graph.graph.nodes)
+        may_match = any(marker in getattr(node.target, "__name__", "") for node in graph.graph.nodes)
         setattr(module, patterns, make_patterns if may_match else dict)
         return call(self, graph)
 

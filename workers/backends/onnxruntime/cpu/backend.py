@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgeweb.protocol.backends import BackendInfo, Option
 from edgeweb.protocol.results import OperatorTime
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Backend, Compiled, Destination, Exporter, export_program
 from workers.backends.cpu import cpu_backend
 from workers.backends.onnxruntime import app_notes, profile, runtimes
@@ -36,7 +36,7 @@ class OnnxRuntimeCpu(Backend):
         )
 
     def needs(self, model: Compiled, destination: Destination) -> Needs:
-        """Weights in files of their own are only mapped."""
+        """Counts only the main file as memory, because weights in separate files are memory-mapped."""
         return Needs(memory_bytes=model.path.stat().st_size)
 
     def runtime(self, destination: Destination) -> Runtime:
@@ -50,7 +50,7 @@ class OnnxRuntimeCpu(Backend):
             return dataclasses.replace(runtimes.from_wheel(destination), notes=[_WHEEL_FOR_EXTENSIONS])
         return runtimes.from_prebuilt(platform, built[0]) if built else runtimes.from_source(platform)
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.for_cpu(job)
 
     def operator_times(self, folder: Path) -> list[OperatorTime]:

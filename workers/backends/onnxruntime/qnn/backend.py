@@ -8,7 +8,7 @@ from pathlib import Path
 from edgeweb.protocol.backends import BackendInfo, OptionValue
 from edgeweb.protocol.results import OperatorTime
 from workers.backends import profiles
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Compiled, Destination, Exporter, export_program
 from workers.backends.onnxruntime import app_notes, profile, runtimes
 from workers.backends.onnxruntime.qnn import plugin, sources
@@ -60,7 +60,7 @@ class OnnxRuntimeQnn(htp.HtpBackend):
         lines = [("provider_option", f"{name} {value}") for name, value in options.items()]
         return dataclasses.replace(runtime, settings=[*runtime.settings, *lines])
 
-    def framework_note(self, job: Shipped, destination: Destination, sdk: Sdk) -> AppNote:
+    def framework_note(self, job: BundledJob, destination: Destination, sdk: Sdk) -> AppNote:
         return app_notes.for_qnn(job, plugin.release_for(sdk), _provider_options(destination))
 
     def operator_times(self, folder: Path) -> list[OperatorTime]:
@@ -72,7 +72,10 @@ def _provider_options(destination: Destination) -> dict[str, str]:
 
 
 def _npu_times(table: Path) -> list[OperatorTime]:
-    """Each row is an event: its value is the third column, and its name the seventh, in which commas are not quoted."""
+    """Reads the operators' times from QNN's CSV profile.
+
+    Each row is an event. Its value is the third column, and its name is the seventh, in which commas are not quoted.
+    """
     runs = [Run()]
     for row in csv.reader(table.read_text(errors="replace").splitlines(), quoting=csv.QUOTE_NONE):
         if len(row) >= 7 and row[2].isdecimal():

@@ -17,7 +17,7 @@ from edgeweb.protocol.results import Delegation
 from workers.backends import fixed_shapes
 from workers.backends.onnxruntime.preparing import MAIN, prepare
 from workers.exchange.messages import EXPORTED, QUANTIZED_REFERENCE, Export, ExportRequest
-from workers.frameworks.onnx import graphs, keeping, precision, sessions
+from workers.frameworks.onnx import float_layers, graphs, precision, sessions
 
 _PROVIDER = "QNNExecutionProvider"
 _REFERENCE_FILE = "quantized.onnx"
@@ -25,30 +25,30 @@ _EDGES = ("QuantizeLinear", "DequantizeLinear")
 _WARNINGS_AND_ERRORS = 2
 
 
-def export(order: ExportRequest) -> Export:
-    fixed_shapes.require(order.signature)
+def export(request: ExportRequest) -> Export:
+    fixed_shapes.require(request.signature)
     share = 0.0
     notes: list[str] = []
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, MAIN)
-        prepare(order, source, oldest_opset=precision.PER_CHANNEL_OPSET)
+        prepare(request, source, oldest_opset=precision.PER_CHANNEL_OPSET)
         if graphs.needs_extensions(graphs.read(source)):
             cause = "The model uses onnxruntime-extensions, such as its image codecs, which onnxruntime-qnn cannot run."
             raise problem("custom-operator", "model", cause, "Upload the network without those steps.")
-        if order.calibration:
+        if request.calibration:
             Path(QUANTIZED_REFERENCE).mkdir()
             folded, source = source, Path(QUANTIZED_REFERENCE, _REFERENCE_FILE).absolute()
-            bits = 16 if order.target_precision == "16a8w" else 8
-            folded = precision.to_integers_throughout(folded, source, order.calibration, order.signature, bits)
+            bits = 16 if request.target_precision == "16a8w" else 8
+            folded = precision.to_integers_throughout(folded, source, request.calibration, request.signature, bits)
             share = precision.converted_share(graphs.read(source))
-            notes = keeping.keep_in_float(order, folded, source)
+            notes = float_layers.keep_in_float(request, folded, source)
         model = _with_named_nodes(source)
-        delegation = _delegation(_compile(source, order))
+        delegation = _delegation(_compile(source, request))
     if delegation.parts:
         _stamp_for_older_runtimes(Path(EXPORTED, MAIN))
     return Export(
         main=MAIN,
-        quantized_reference=_REFERENCE_FILE if order.calibration else None,
+        quantized_reference=_REFERENCE_FILE if request.calibration else None,
         converted_share=share,
         notes=notes,
         delegation=delegation,
@@ -60,7 +60,7 @@ def export(order: ExportRequest) -> Export:
 
 
 def _with_named_nodes(path: Path) -> onnx.ModelProto:
-    """The NPU's profile knows a node only by its name."""
+    """Names each nameless node in the file, because the NPU's profile identifies nodes only by name."""
     model = graphs.read(path)
     for index, node in enumerate(model.graph.node):
         node.name = node.name or f"{node.op_type}_unnamed_{index}"
@@ -68,7 +68,7 @@ def _with_named_nodes(path: Path) -> onnx.ModelProto:
     return model
 
 
-def _compile(source: Path, order: ExportRequest) -> Any:
+def _compile(source: Path, request: ExportRequest) -> Any:
     Path(EXPORTED).mkdir()
     onnxruntime.register_execution_provider_library(_PROVIDER, os.environ["EDGEWEB_QNN_PLUGIN"])
     options = onnxruntime.SessionOptions()
@@ -82,7 +82,7 @@ def _compile(source: Path, order: ExportRequest) -> Any:
     for name, value in entries.items():
         options.add_session_config_entry(name, value)
     # The chip's id implies its Hexagon version. The NPU also converts the inputs and outputs, as a whole app would.
-    chip = {name: str(value) for name, value in order.options.items()}
+    chip = {name: str(value) for name, value in request.options.items()}
     backend = f"{os.environ['QNN_SDK_ROOT']}/lib/x86_64-linux-clang/libQnnHtp.so"
     devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == _PROVIDER]
     options.add_provider_for_devices(devices, {"backend_path": backend, "offload_graph_io_quantization": "0", **chip})
@@ -90,7 +90,7 @@ def _compile(source: Path, order: ExportRequest) -> Any:
 
 
 def _delegation(session: Any) -> Delegation:
-    """A session lists the provider even when it took nothing, so each node's owner is asked."""
+    """Counts the nodes that the NPU took. The session lists the provider even when it took none."""
     parts = session.get_provider_graph_assignment_info()
     types = [(part.ep_name, node.op_type) for part in parts for node in part.get_nodes() if node.op_type not in _EDGES]
     left = collections.Counter(kind for provider, kind in types if provider != _PROVIDER)
@@ -100,7 +100,10 @@ def _delegation(session: Any) -> Delegation:
 
 
 def _stamp_for_older_runtimes(path: Path) -> None:
-    """The writer stamps its newest version of the format, and of every domain, which the operator's may not know."""
+    """Gives the file the oldest IR version that fits, and drops the domains that it does not use.
+
+    ONNX Runtime writes its newest versions, which the administrator's older build may not know.
+    """
     model = graphs.read(path)
     used = {node.domain for node in graphs.nodes(model)} | {""}
     opsets = [entry for entry in model.opset_import if entry.domain in used]

@@ -34,7 +34,7 @@ def wheel(sdk: Sdk, abi: str) -> WheelToolkit:
 
 def compiler(sdk: Sdk) -> PythonToolkit:
     libraries, plugin = sdk.for_compiling(), wheel(sdk, "x86_64")
-    outside = dataclasses.replace(
+    mounts = dataclasses.replace(
         libraries,
         folders=(*libraries.folders, plugin.folder),
         variables={**libraries.variables, "EDGEWEB_QNN_PLUGIN": str(plugin.folder / LIBRARY)},
@@ -42,5 +42,5 @@ def compiler(sdk: Sdk) -> PythonToolkit:
     )
     self_test = Path(__file__).with_name("self_test.py").read_text()
     return PythonToolkit(
-        "onnxruntime-qnn", (), self_test, toolkits.ONNX, outside=outside, self_test_fix=htp.SELF_TEST_FIX
+        "onnxruntime-qnn", (), self_test, toolkits.ONNX, mounts=mounts, self_test_fix=htp.SELF_TEST_FIX
     )

@@ -1,4 +1,4 @@
-"""Where an ONNX Runtime with QNN comes from: the wheels, the operator's build, or the operator's source tree."""
+"""Provides an ONNX Runtime with QNN: from the wheels, or from the administrator's build or source tree."""
 
 import dataclasses
 from pathlib import Path
@@ -24,10 +24,10 @@ def runtime(destination: Destination, sdk: Sdk) -> Runtime:
     platform = destination.platform
     if destination.place == "simulator":
         return _from_wheels(destination, sdk)
-    # With no board to ask, an operator who has supplied the source is taken to have an old one.
+    # With no board to ask, assume an old glibc if the administrator has supplied the source.
     may_be_recent = platform.libc == "unknown" and not (sdk.folder and OWN.source.find(sdk.name))
     has_wheels = platform.os == "linux" and (sdks.has_recent_glibc(platform) or may_be_recent)
-    # The operator's own build is what the team will ship, but it cannot be paired with the wheel's SDK.
+    # The team will ship the administrator's own build, but that cannot be paired with the wheel's SDK.
     if has_wheels and not (sdk.folder and OWN.prebuilt("linux").find(sdk.name)):
         return _from_wheels(destination, sdk)
     require_all(sdk.require_folder, lambda: choice.for_system(platform), lambda: _require_some(platform, sdk))
@@ -50,7 +50,7 @@ def _from_wheels(destination: Destination, sdk: Sdk) -> Runtime:
 
 
 def _libraries_with_qnn(platform: Platform, sdk: Sdk) -> list[Path]:
-    """The runtime, and then any providers that it needs. Empty for a build that has only the CPU."""
+    """Returns the prebuilt runtime library and any provider libraries that it needs. Empty for a build without QNN."""
     cores = OWN.library(LIBRARY, platform, sdk.name)
     if built_in := [core for core in cores if mentions(core, _QNN_MARK)]:
         return built_in[:1]

@@ -1,15 +1,15 @@
-"""TVM on an Adreno, with what Qualcomm's OpenCL ML takes offloaded to that."""
+"""TVM on an Adreno GPU, with the operators that Qualcomm's OpenCL ML supports offloaded to it."""
 
 from edgeweb.common import socs
 from edgeweb.protocol.backends import BackendInfo
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, installs, own, shared
-from workers.host.supplies import MissingRequirement, NotReady, Supply, require_all
+from workers.host.supplies import MissingRequirement, NotReady, PathSetting, require_all
 from workers.toolkits.python import PythonToolkit
 
-SDK = Supply(
+SDK = PathSetting(
     "EDGEWEB_CLML_SDK",
     "OpenCL ML SDK",
     "**/cl_qcom_ml_ops.h",
@@ -31,7 +31,7 @@ class TvmClml(shared.TvmBackend):
         return shared.exporter("workers.backends.tvm.clml.exporter", options, _compiler(), tunes=False)
 
     def runtime(self, destination: Destination) -> Runtime:
-        # A build of the operator's has the SDK in it already.
+        # A build of the administrator's has the SDK in it already.
         is_built = own.OWN.prebuilt(destination.platform.os).find()
         require_all(_compiler, *([] if is_built else [SDK.require]))
         sdk = SDK.find() or SDK.example
@@ -39,7 +39,7 @@ class TvmClml(shared.TvmBackend):
         feature = own.Feature("OpenCL ML", "clml", ["tvm_runtime_opencl", "tvm_runtime_extra"], options)
         return own.runtime(feature, destination, _compiler())
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.for_gpu(job, destination, "opencl", ["libOpenCL.so"])
 
 
@@ -49,5 +49,7 @@ def _compiler() -> PythonToolkit:
     whose = f"The TVM in {installs.WHEELS.setting}" if installs.supplied() else "TVM's own wheel"
     fix = f"Build TVM's wheel with -DUSE_CLML=ON, and set {installs.WHEELS.setting} to its folder."
     raise NotReady(
-        MissingRequirement(f"{whose} has no OpenCL ML: it does not register {_GENERATOR}.", fix, installs.WHEELS.paste)
+        MissingRequirement(
+            f"{whose} has no OpenCL ML: it does not register {_GENERATOR}.", fix, installs.WHEELS.setting_line
+        )
     )

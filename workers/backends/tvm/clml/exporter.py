@@ -14,9 +14,9 @@ from workers.backends.tvm.opencl.exporter import OpenCl
 from workers.exchange.messages import Export, ExportRequest
 
 
-def export(order: ExportRequest) -> Export:
+def export(request: ExportRequest) -> Export:
     clml = importlib.import_module("tvm.relax.backend.adreno.clml")
-    generator, module = OpenCl(order.options, "qcom/adreno-opencl"), importing.imported(order)
+    generator, module = OpenCl(request.options, "qcom/adreno-opencl"), importing.imported(request)
     before = _calls(module)
     with generator.target:
         module = clml.OpenCLMLOffLoad()(module)

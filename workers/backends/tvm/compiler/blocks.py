@@ -1,4 +1,4 @@
-"""What both schedules need to know of a kernel's loop nests."""
+"""Analyses a kernel's loop nests, for both the CPU and the GPU schedule."""
 
 import contextlib
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Nest:
 
 
 def nests(schedule: Any) -> list[Nest] | None:
-    """None for a kernel with anything but perfect nests of fixed size."""
+    """Returns the kernel's loop nests, or None unless all are perfect nests of fixed size."""
     found = []
     for block in schedule.get_child_blocks(schedule.get_sblock("root")):
         kinds, loops = [axis.iter_type for axis in schedule.get(block).iter_vars], schedule.get_loops(block)
@@ -36,7 +36,10 @@ def nests(schedule: Any) -> list[Nest] | None:
 
 
 def inline_elementwise(schedule: Any, *, keep_padding: bool) -> None:
-    """A CPU keeps padding as a step of its own, since its conditions would stop the inner loop from vectorising."""
+    """Inlines the elementwise blocks into the blocks that read them.
+
+    A CPU keeps padding as a separate block, since its conditions would stop the inner loop from vectorising.
+    """
     for nest in nests(schedule) or []:
         is_reused = any(
             each.iter_type == _REDUCING

@@ -18,11 +18,11 @@ _LANES = (32, 16, 8, 4)
 
 class CpuSchedule:
     def __init__(self, lanes: int, accumulators: int, *, parallel: bool = True) -> None:
-        """Both count floats: the widest row of a tile, and a whole tile that leaves registers for its operands."""
+        """Takes two sizes in floats: the widest row of a tile, and a whole tile that leaves registers for operands."""
         self.lanes, self._accumulators, self._parallel = lanes, accumulators, parallel
 
     def candidates(self, function: Any) -> list[Knobs]:
-        """For tuning, the most promising first."""
+        """Returns the knob settings for tuning to try, the most promising first."""
         nest = blocks.heaviest(blocks.nests(s_tir.Schedule(function)) or [])
         if nest is None:
             return []
@@ -34,7 +34,7 @@ class CpuSchedule:
         return [dict(zip(("rows", "lanes", "rows_outside", "unroll"), tile, strict=True)) for tile in ordered]
 
     def apply(self, function: Any, knobs: Knobs) -> Any:
-        """Empty knobs give the default. Returns None for a kernel that is best left alone."""
+        """Schedules a kernel. Empty knobs give the default. Returns None for a kernel that is best left alone."""
         schedule = s_tir.Schedule(function)
         blocks.inline_elementwise(schedule, keep_padding=True)
         if (nests := blocks.nests(schedule)) is None:

@@ -1,4 +1,4 @@
-"""From a Relax module to the library that the runner loads. A device's subclass says how its kernels are made."""
+"""Compiles a Relax module to the library that the runner loads. Each device has a subclass that makes its kernels."""
 
 import tempfile
 from collections.abc import Mapping
@@ -40,7 +40,10 @@ class Generator:
         return {}
 
     def fused(self, module: Any) -> Any:
-        """With a function for each kernel, not yet scheduled. Channels go last, where tiles run along them."""
+        """Returns the module with one unscheduled function for each kernel.
+
+        Channels become the last axis, along which tiles are vectorised.
+        """
         passes = relax.transform
         steps = [
             passes.ConvertLayout(_LAYOUTS),
@@ -58,12 +61,12 @@ class Generator:
             return tvm.transform.Sequential(steps)(module)
 
     def key_of(self, function: Any) -> str:
-        """The same for a like kernel in any model."""
+        """Returns the kernel's key in the tuning records, which is the same for an equal kernel in any model."""
         shape = tvm_ffi.structural_hash(function.without_attr("global_symbol"), map_free_vars=True)
         return f"{self.target.kind.name}-{shape % 2**64:016x}"
 
     def scheduled(self, module: Any, knobs: Mapping[str, Knobs]) -> Any:
-        """`knobs` go by a kernel's name."""
+        """Returns a copy of the module with its kernels scheduled. `knobs` is keyed by kernel name."""
         module = module.clone()
         for name, function in kernels_of(module).items():
             try:
@@ -94,10 +97,10 @@ class Generator:
             f"{EXPORTED}/{MAIN}", fcompile=with_lld, fpack_imports=pack_imports, workspace_dir=str(work)
         )
 
-    def export(self, order: ExportRequest) -> Export:
-        module = self.fused(importing.imported(order))
+    def export(self, request: ExportRequest) -> Export:
+        module = self.fused(importing.imported(request))
         made = self.write(self.compiled(self.scheduled(module, {})))
-        if order.for_tuning:
+        if request.for_tuning:
             Path(_TUNABLE).write_text(tvm.ir.save_json(module))
             made.tunable = _TUNABLE
         return made
@@ -109,7 +112,7 @@ def kernels_of(module: Any) -> dict[str, Any]:
 
 
 def modules_of(library: Any, kind: str) -> list[Any]:
-    """Its modules of that kind, at any depth."""
+    """Returns the library's modules of that kind, at any depth."""
     return [
         *([library] if library.kind == kind else []),
         *(each for part in library.imports for each in modules_of(part, kind)),

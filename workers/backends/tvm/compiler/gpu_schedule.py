@@ -18,7 +18,10 @@ _FEWEST_RESULTS = 1024
 
 class GpuSchedule:
     def candidates(self, function: Any) -> list[Knobs]:
-        """For tuning, the most promising first. Every Vulkan device allows 128 threads in a group."""
+        """Returns the knob settings to try, the most promising first.
+
+        Every Vulkan device allows 128 threads a group.
+        """
         if (nest := _only_step(_inlined(function))) is None:
             return []
         tiles = itertools.product(blocks.divisors(nest.sizes[-2], 8), blocks.divisors(nest.sizes[-1], 8), (64, 128, 32))
@@ -26,7 +29,7 @@ class GpuSchedule:
         return [dict(zip(_DEFAULT, tile, strict=True)) for tile in ordered]
 
     def apply(self, function: Any, knobs: Knobs) -> Any:
-        """Empty knobs give the default. Returns None for a kernel that is left to TVM's own rules."""
+        """Schedules a kernel. Empty knobs give the default. Returns None for a kernel that is left to TVM's rules."""
         schedule = _inlined(function)
         if (nest := _only_step(schedule)) is None:
             return None

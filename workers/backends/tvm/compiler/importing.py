@@ -23,12 +23,12 @@ _OLDEST_OPSET = 13
 _HALVED = ("Conv", "ConvTranspose", "Gemm", "MatMul", "Attention", "LSTM", "GRU", "RNN")
 
 
-def imported(order: ExportRequest) -> Any:
-    """With its weights as constants, and at the precision that was ordered."""
-    fixed_shapes.require(order.signature)
+def imported(request: ExportRequest) -> Any:
+    """Returns the model as a Relax module at the requested precision, with its weights as constants."""
+    fixed_shapes.require(request.signature)
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
-        prepare(order, Path(scratch, MAIN), oldest_opset=_OLDEST_OPSET)
+        prepare(request, Path(scratch, MAIN), oldest_opset=_OLDEST_OPSET)
         model = onnx.load(Path(scratch, MAIN))
     # Folding stamps the file with every domain that ONNX Runtime knows, and the importer reads the first.
     version = graphs.opset(model)
@@ -44,7 +44,7 @@ def imported(order: ExportRequest) -> Any:
             "unsupported-operator", "model", "TVM lacks an operator of the model.", fix, [str(error)]
         ) from None
     module = relax.transform.DecomposeOpsForInference()(module)
-    if order.target_precision == "fp16":
+    if request.target_precision == "fp16":
         if not any(node.op_type in _HALVED for node in graphs.nodes(model)):
             raise precisions.nothing_lowered("fp16")
         module = relax.transform.ToMixedPrecision(out_dtype="float32")(module)

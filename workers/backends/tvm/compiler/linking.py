@@ -13,7 +13,11 @@ def run(*argv: str | Path, cwd: Path | None = None) -> None:
 
 
 def shared_library(path: Path, objects: Sequence[str | Path], needed: Sequence[str], work: Path) -> None:
-    """Android resolves a symbol only in the libraries that are named as `needed`, so each gets an empty stand-in."""
+    """Links `objects` into a shared library.
+
+    Android resolves a symbol only in the libraries that are named as `needed`, so each gets an empty stub to link
+    against.
+    """
     linker = os.environ["EDGEWEB_LLD"]
     for name in needed:
         run(linker, "-shared", "-m", "aarch64linux", f"-soname={name}", os.devnull, "-o", work / name)

@@ -12,7 +12,7 @@ _WIDTHS = (32, 16, 8, 4)
 
 
 def legalizers(lanes: int) -> dict[str, Any]:
-    """`lanes` is the most output channels that a tile computes."""
+    """Returns TVM legalizers that use packed weights. `lanes` is the most output channels that a tile computes."""
     return {
         "relax.nn.conv2d": lambda builder, call: _convolution(builder, call, lanes),
         "relax.matmul": lambda builder, call: _product(builder, call, lanes),
@@ -21,7 +21,10 @@ def legalizers(lanes: int) -> dict[str, Any]:
 
 
 def _packed(call: Any, lanes: int) -> tuple[Any, int]:
-    """The last axis is cut into blocks, and the block's number goes first."""
+    """Returns the packed weights and their block width, which is 0 if they cannot be packed.
+
+    The last axis is cut into blocks, and the block's number becomes the first axis.
+    """
     weights = call.args[1]
     if not isinstance(weights, ir.GenericConst) or {str(call.ty.dtype.dtype), str(weights.value.dtype)} != {"float32"}:
         return None, 0
@@ -38,7 +41,7 @@ def _as_usual(builder: Any, call: Any) -> Any:
 
 
 def _error_function(builder: Any, call: Any) -> Any:
-    """The C library's takes one value at a time. This polynomial is as exact in float32, and vectorises."""
+    """Computes erf by a polynomial, which is as exact in float32 as the C library's and can be vectorised."""
     if str(call.ty.dtype.dtype) != "float32":
         return _as_usual(builder, call)
     return builder.call_te(topi.fast_erf, call.args[0], primfunc_name_hint="erf")

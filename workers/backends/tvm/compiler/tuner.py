@@ -14,14 +14,14 @@ from workers.backends.tvm.compiler.generator import Generator, kernels_of
 from workers.exchange.tuning import Knobs, Trial, Tuned, TuneRequest
 
 
-def tune(generator: Generator, order: TuneRequest) -> Tuned:
-    module = tvm.ir.load_json(order.kernels.read_text())
+def tune(generator: Generator, request: TuneRequest) -> Tuned:
+    module = tvm.ir.load_json(request.kernels.read_text())
     kernels = kernels_of(module)
-    if order.trials:
-        trials = _next_trials(generator, kernels, order)
+    if request.trials:
+        trials = _next_trials(generator, kernels, request)
         module = _batch(module, trials)
     else:
-        best = order.records.best()
+        best = request.records.best()
         keys = {name: generator.key_of(function) for name, function in kernels.items()}
         trials = {
             name: Trial(kernel=key, name=name, knobs=best[key].knobs) for name, key in keys.items() if key in best
@@ -32,25 +32,25 @@ def tune(generator: Generator, order: TuneRequest) -> Tuned:
     return Tuned(**dict(generator.write(generator.compiled(scheduled))), trials=trials)
 
 
-def _next_trials(generator: Generator, kernels: dict[str, Any], order: TuneRequest) -> dict[str, Trial]:
-    """Each goes to the kernel that has had the fewest for its share of the model's time."""
+def _next_trials(generator: Generator, kernels: dict[str, Any], request: TuneRequest) -> dict[str, Trial]:
+    """Chooses the next batch. Each trial goes to the kernel that has had the fewest for its share of the time."""
     queue: list[tuple[float, str, int]] = []
     untried: dict[str, list[Knobs]] = {}
     keys = {name: generator.key_of(function) for name, function in kernels.items()}
     for name, function in kernels.items():
-        tried = [record.knobs for record in order.records.records if record.kernel == keys[name]]
+        tried = [record.knobs for record in request.records.records if record.kernel == keys[name]]
         untried[name] = [knobs for knobs in generator.schedule.candidates(function) if knobs not in tried]
-        if untried[name] and order.milliseconds.get(name):
-            heapq.heappush(queue, ((len(tried) + 1) / order.milliseconds[name], name, len(tried) + 1))
+        if untried[name] and request.milliseconds.get(name):
+            heapq.heappush(queue, ((len(tried) + 1) / request.milliseconds[name], name, len(tried) + 1))
     chosen: list[Trial] = []
-    while queue and len(chosen) < order.trials:
+    while queue and len(chosen) < request.trials:
         _, name, count = heapq.heappop(queue)
         knobs, schedule = untried[name].pop(0), generator.schedule
         # The default is one of the candidates, and only noise could make it beat itself.
         if not tvm_ffi.structural_equal(schedule.apply(kernels[name], knobs), schedule.apply(kernels[name], {})):
             chosen.append(Trial(kernel=keys[name], name=name, knobs=knobs))
         if untried[name]:
-            heapq.heappush(queue, ((count + 1) / order.milliseconds[name], name, count + 1))
+            heapq.heappush(queue, ((count + 1) / request.milliseconds[name], name, count + 1))
     defaults = [Trial(kernel=keys[name], name=name, knobs={}) for name in dict.fromkeys(each.name for each in chosen)]
     return {
         f"trial_{number}": trial for number, trial in enumerate(sorted([*defaults, *chosen], key=lambda it: it.name))

@@ -1,7 +1,7 @@
 """TVM on the CPU."""
 
 from edgeweb.protocol.backends import BackendInfo
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Destination, Exporter
 from workers.backends.cpu import cpu_backend
 from workers.backends.runtime import Runtime
@@ -20,5 +20,5 @@ class TvmCpu(shared.TvmBackend):
     def runtime(self, destination: Destination) -> Runtime:
         return runtimes.stock(destination)
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.for_cpu(job, destination)

@@ -32,9 +32,9 @@ class _Cpu(Generator):
         return packing.legalizers(self._lanes)
 
 
-def export(order: ExportRequest) -> Export:
-    return _Cpu(order.options).export(order)
+def export(request: ExportRequest) -> Export:
+    return _Cpu(request.options).export(request)
 
 
-def tune(order: TuneRequest) -> Tuned:
-    return tuner.tune(_Cpu(order.options), order)
+def tune(request: TuneRequest) -> Tuned:
+    return tuner.tune(_Cpu(request.options), request)

@@ -1,13 +1,13 @@
 """How an app runs a model on the DSP: through the launcher's skel, as the runner does."""
 
-from workers.backends.app_notes import AndroidNote, AppNote, Shipped
+from workers.backends.app_notes import AndroidNote, AppNote, BundledJob
 from workers.backends.base import Destination
 from workers.backends.qualcomm.app_notes import reaching_the_dsp
 from workers.backends.tvm.app_notes import MODEL_IN_APK, only_for_devices
 from workers.backends.tvm.hexagon.sdk import SKEL
 
 
-def note(job: Shipped, destination: Destination, version: int) -> AppNote:
+def note(job: BundledJob, destination: Destination, version: int) -> AppNote:
     code = [
         "struct remote_rpc_control_unsigned_module unsigned_code = {.domain = CDSP_DOMAIN_ID, .enable = 1};",
         "remote_session_control(DSPRPC_CONTROL_UNSIGNED_MODULE, &unsigned_code, sizeof unsigned_code);",

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgeweb.common import socs
 from edgeweb.common.findings import problem
 from edgeweb.protocol.backends import BackendInfo, Option
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Compiled, Destination, Exporter
 from workers.backends.qualcomm import fastrpc
 from workers.backends.runtime import LIBRARIES, Engine, Libraries, Runtime, link_runner
@@ -88,7 +88,7 @@ class TvmHexagon(shared.TvmBackend):
         dsp = Dsp(files=[f"{LIBRARIES}/*", model.main], skel=skel, takes_older_code=True)
         return Needs(dsp=dsp, memory_bytes=model.path.stat().st_size)
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.note(job, destination, _version(destination))
 
     def simulator(self, precision: str) -> SandboxMounts:

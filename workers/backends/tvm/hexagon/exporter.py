@@ -48,20 +48,20 @@ class _Hexagon(Generator):
         return packing.legalizers(self._lanes) | {"relax.cumsum": scans.cumulative_sum}
 
 
-def export(order: ExportRequest) -> Export:
-    generator = _Hexagon(order.options)
-    module = generator.scheduled(generator.fused(importing.imported(order)), {})
+def export(request: ExportRequest) -> Export:
+    generator = _Hexagon(request.options)
+    module = generator.scheduled(generator.fused(importing.imported(request)), {})
     sequence = Sequence.of(module["main"])
     kernels = {name: function.with_attr("global_symbol", name) for name, function in kernels_of(module).items()}
     for folder in (EXPORTED, READABLE):
         Path(folder).mkdir()
     (source := Path(READABLE, "sequence.c").absolute()).write_text(sequence.source())
-    main = "model.elf" if order.options["simulated"] else MAIN
+    main = "model.elf" if request.options["simulated"] else MAIN
     with tempfile.TemporaryDirectory() as work:
         Path(work, "weights").write_bytes(sequence.weights)
         tvm.tirx.build(tvm.IRModule(kernels), generator.target).write_to_file(f"{work}/kernels.o")
         _require_self_contained(Path(work, "kernels.o"))
-        _link(source, Path(EXPORTED, main).absolute(), order.options, Path(work))
+        _link(source, Path(EXPORTED, main).absolute(), request.options, Path(work))
     shapes = [[DTYPES.index(slot.dtype.name), len(slot.shape), *slot.shape] for slot in sequence.outputs]
     settings = [("shape", " ".join(map(str, shape))) for shape in shapes]
     return Export(main=main, settings=settings, versions={"tvm": tvm.__version__})

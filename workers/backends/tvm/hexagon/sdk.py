@@ -1,4 +1,4 @@
-"""The operator's Hexagon SDK, and the launcher's two halves, which are built with it."""
+"""The administrator's Hexagon SDK, and the launcher's two halves, which are built with it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from edgeweb.common.units import version_key
 from workers.backends.runtime import LIBRARIES, Engine, link_runner
 from workers.host import commands
 from workers.host.context import Context
-from workers.host.supplies import Supply
+from workers.host.supplies import PathSetting
 from workers.toolchains.base import Toolchain
 from workers.toolkits.base import Toolkit
 from workers.toolkits.python import SandboxMounts
 from workers.toolkits.supplied import fingerprint
 
 LAUNCHER = Path(__file__).with_name("launcher")
-SDK = Supply(
+SDK = PathSetting(
     "EDGEWEB_HEXAGON_SDK",
     "Hexagon SDK",
     "tools/HEXAGON_Tools/*/Tools/bin/hexagon-clang",
@@ -40,7 +40,7 @@ class Sdk:
         return [f"-I{self.folder / name}" for name in ("incs", "incs/stddef")]
 
     def for_linking(self) -> SandboxMounts:
-        """The DSP's loader is known to take only what its own linker writes."""
+        """Returns the mounts for the SDK's compiler. The DSP's loader is known to accept only that linker's output."""
         return SandboxMounts(
             (self.clang.parents[1],), {"EDGEWEB_HEXAGON_CLANG": str(self.clang)}, identity=fingerprint([self.clang])
         )

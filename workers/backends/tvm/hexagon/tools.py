@@ -1,4 +1,4 @@
-"""What compiles for a Hexagon and simulates one, where there is no Hexagon SDK."""
+"""Provides a compiler and a simulator for Hexagon that need no Hexagon SDK."""
 
 import shutil
 import tempfile
@@ -23,7 +23,7 @@ def _zig_program() -> Path:
 
 
 class _CLibrary(Toolkit):
-    """Zig builds it at its first use, into a cache that a sandbox could not keep."""
+    """Zig's C library for Hexagon, built ahead of time. Zig would build it into a cache that a sandbox cannot keep."""
 
     name = "hexagon-libc"
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from edgeweb.protocol.backends import BackendInfo, Option
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, runtimes, shared
@@ -37,7 +37,7 @@ class TvmOpenCl(shared.TvmBackend):
     def runtime(self, destination: Destination) -> Runtime:
         return runtimes.stock(destination, runtimes.Plugin(Path(__file__).with_name("plugin"), _HEADERS))
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.for_gpu(job, destination, "opencl", ["libOpenCL.so"])
 
     def simulator(self, precision: str) -> SandboxMounts:

@@ -30,12 +30,12 @@ class OpenCl(GpuGenerator):
         return made
 
 
-def export(order: ExportRequest) -> Export:
-    if order.options["memory"] == "buffers":
-        return OpenCl(order.options).export(order)
-    generator = OpenCl(order.options, "qcom/adreno-opencl-texture")
-    return generator.write(textures.compiled(importing.imported(order), generator.target))
+def export(request: ExportRequest) -> Export:
+    if request.options["memory"] == "buffers":
+        return OpenCl(request.options).export(request)
+    generator = OpenCl(request.options, "qcom/adreno-opencl-texture")
+    return generator.write(textures.compiled(importing.imported(request), generator.target))
 
 
-def tune(order: TuneRequest) -> Tuned:
-    return tuner.tune(OpenCl(order.options), order)
+def tune(request: TuneRequest) -> Tuned:
+    return tuner.tune(OpenCl(request.options), request)

@@ -32,7 +32,10 @@ def compiled(module: Any, target: Any) -> Any:
 
 
 def _grouped(builder: Any, call: Any) -> Any:
-    """TVM's own takes each group to fill whole texels, which a depthwise convolution's do not."""
+    """Computes a grouped convolution.
+
+    TVM's own assumes that each group fills whole texels, which is false for a depthwise convolution.
+    """
     top, left, bottom, right = map(int, call.attrs.padding)
     (down, across), (gap_y, gap_x) = map(int, call.attrs.strides), map(int, call.attrs.dilation)
 
@@ -55,14 +58,17 @@ def _grouped(builder: Any, call: Any) -> Any:
 
 
 def _vectorisable_stores() -> Any:
-    """A store without a type is not vectorised. One value then fills all four channels, and nothing complains."""
+    """Returns a pass that gives each texture store a type.
+
+    A store without one is not vectorised, and one value then silently fills all four channels.
+    """
 
     def with_a_type(call: Any) -> Any:
         if getattr(call.op, "name", "").endswith("texture2d_store"):
             return tvm.ir.Call(call.op, call.args, ret_ty=tvm.ir.PrimType("int32"))
         return call
 
-    def mend(function: Any, _module: Any, _context: Any) -> Any:
+    def type_stores(function: Any, _module: Any, _context: Any) -> Any:
         return function.with_body(tvm_ffi.structural_map(function.body, (tvm.ir.Call, with_a_type)))
 
-    return tirx.transform.prim_func_pass(mend, opt_level=0)
+    return tirx.transform.prim_func_pass(type_stores, opt_level=0)

@@ -1,10 +1,10 @@
-"""TVM on a GPU, by Vulkan: through TVM's own backend where the operator's TVM has it, and otherwise through ours."""
+"""TVM on a GPU, by Vulkan: through TVM's own backend if the administrator's TVM has it, or else through ours."""
 
 import dataclasses
 from pathlib import Path
 
 from edgeweb.protocol.backends import BackendInfo
-from workers.backends.app_notes import AppNote, Shipped
+from workers.backends.app_notes import AppNote, BundledJob
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import Runtime
 from workers.backends.tvm import app_notes, installs, own, runtimes, shared
@@ -43,7 +43,7 @@ class TvmVulkan(shared.TvmBackend):
             return own.runtime(_NATIVE, destination, native)
         return runtimes.stock(destination, runtimes.Plugin(Path(__file__).with_name("plugin"), _HEADERS))
 
-    def app_note(self, job: Shipped, destination: Destination) -> AppNote:
+    def app_note(self, job: BundledJob, destination: Destination) -> AppNote:
         return app_notes.for_gpu(job, destination, "vulkan")
 
     def simulator(self, precision: str) -> SandboxMounts:

@@ -21,7 +21,7 @@ _TOO_WIDE = re.compile(r"do not support [iu]64|only support f16 or f32|has dtype
 
 
 class _ThroughWebGpu(GpuGenerator):
-    """For a TVM that has no SPIR-V generator."""
+    """Generates WGSL and translates it to SPIR-V, for a TVM that has no SPIR-V generator."""
 
     device_type = _VULKAN
 
@@ -79,9 +79,9 @@ def _generator(options: Mapping[str, OptionValue]) -> GpuGenerator:
     return _Native(options) if options["native"] else _ThroughWebGpu(options)
 
 
-def export(order: ExportRequest) -> Export:
-    return _generator(order.options).export(order)
+def export(request: ExportRequest) -> Export:
+    return _generator(request.options).export(request)
 
 
-def tune(order: TuneRequest) -> Tuned:
-    return tuner.tune(_generator(order.options), order)
+def tune(request: TuneRequest) -> Tuned:
+    return tuner.tune(_generator(request.options), request)

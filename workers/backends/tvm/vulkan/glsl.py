@@ -86,7 +86,7 @@ def _casts(text: str) -> str:
 
 
 def _declarations(text: str, group: tuple[int, ...]) -> str:
-    """Scalar arguments become push constants."""
+    """Rewrites WGSL's declarations as GLSL's. Scalar arguments become push constants."""
     scalars = re.search(r"struct PODArgs \{(.*?)\}", text, re.DOTALL)
     members = re.findall(r"(\w+) ?: (\w+)", scalars[1]) if scalars else []
     text = text.replace(scalars[0], "") if scalars else text

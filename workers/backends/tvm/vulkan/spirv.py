@@ -35,7 +35,10 @@ class _Reader(io.BytesIO):
 
 
 def converted(imports: bytes, work: Path) -> tuple[bytes, str]:
-    """Takes and gives all of a library's packed modules: their tree, and each one's kind and bytes. Also the GLSL."""
+    """Returns a library's packed modules with the WGSL replaced by SPIR-V, and also the GLSL source.
+
+    The packed form has the modules' tree, and then each one's kind and bytes.
+    """
     reader = _Reader(_Reader(imports).text())
     rows, children = reader.several(reader.number), reader.several(reader.number)
     packed, sources = _numbers(len(rows), *rows, len(children), *children), ""

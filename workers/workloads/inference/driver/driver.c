@@ -59,7 +59,7 @@ static void load_sample(Inference *run, FILE *file, size_t sample) {
   run->inputs = inputs;
 }
 
-/* Returns the time of the first. */
+/* Runs each sample and writes its outputs. Returns the time of the first run. */
 static double run_samples(Inference *run) {
   size_t count = run->state.samples;
   double first_run_ms = 0;

@@ -22,7 +22,7 @@ static int answer(const char *failure, char *reason, int size) {
   return AEE_SUCCESS;
 }
 
-/* Unasked, the DSP stays at its lowest clock. A chip that refuses is only slower. */
+/* Without a request, the DSP stays at its lowest clock. A chip that refuses is only slower. */
 static void vote_for_speed(Session *session) {
   HAP_power_request_t request;
   memset(&request, 0, sizeof request);

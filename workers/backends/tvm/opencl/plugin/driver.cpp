@@ -16,7 +16,7 @@ std::string text_fact(cl_device_info which) {
   return text.data();
 }
 
-/* A CPU's driver would pass for the GPU, so one is taken only as the simulator. */
+/* A CPU driver could be mistaken for the GPU, so one is accepted only on the simulator. */
 cl_device_id find_device() {
   cl_uint count = 0;
   cl.clGetPlatformIDs(0, nullptr, &count);

@@ -38,7 +38,7 @@ void create_instance() {
 #undef LOAD
 }
 
-/* A software renderer would pass for the GPU, so one is taken only as the simulator. */
+/* A software renderer could be mistaken for the GPU, so one is accepted only on the simulator. */
 VkPhysicalDevice find_gpu() {
   auto all = listed<VkPhysicalDevice>([](auto... list) { vk.vkEnumeratePhysicalDevices(vk.instance, list...); });
   for (VkPhysicalDevice gpu : all) {

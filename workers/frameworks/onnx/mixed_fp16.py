@@ -1,4 +1,4 @@
-"""Models that are partly in fp16."""
+"""Builds ONNX models in which only some layers are converted to fp16."""
 
 from collections.abc import Collection
 
@@ -11,20 +11,23 @@ from workers.frameworks.onnx.layers import Layer, Layers
 _HALF, _FLOAT = onnx.TensorProto.FLOAT16, onnx.TensorProto.FLOAT
 
 
-class MixedHalves:
+class MixedFp16:
     def __init__(self, layers: Layers, *, large: bool = False) -> None:
         self._layers, self._large = layers, large
 
     @property
-    def lowered_layers(self) -> list[Layer]:
+    def quantized_layers(self) -> list[Layer]:
         return [layer for layer in self._layers.all if not layer.only_moves]
 
-    def keeping(self, kept: Collection[Layer]) -> onnx.ModelProto:
-        """The layers that read them stay in float too, or a value that is too large for fp16 would still overflow."""
+    def with_float_layers(self, kept: Collection[Layer]) -> onnx.ModelProto:
+        """Returns the model in fp16, but for the `kept` layers and the layers that read them.
+
+        Without the readers, a value that is too large for fp16 would still overflow.
+        """
         written = [name for layer in kept for output in layer.outputs for name in self._layers.with_moved(output)]
         return self._converted({*kept, *(layer for name in written for layer in self._layers.readers[name])})
 
-    def lowering_only(self, layer: Layer) -> onnx.ModelProto:
+    def quantizing_only(self, layer: Layer) -> onnx.ModelProto:
         return self._converted(set(self._layers.all) - {layer})
 
     def _converted(self, floats: set[Layer]) -> onnx.ModelProto:
@@ -44,7 +47,7 @@ class MixedHalves:
 
 
 def _without_round_trips(model: onnx.ModelProto, own_nodes: set[str]) -> onnx.ModelProto:
-    """The converter casts to fp16 and back between two nodes in float."""
+    """Removes the casts to fp16 and back that the converter puts between two float nodes."""
     graph = model.graph
     casts = [node for node in graph.node if node.op_type == "Cast" and node.name not in own_nodes]
     down = {node.output[0]: node.input[0] for node in casts if node.attribute[0].i == _HALF}

@@ -10,7 +10,7 @@ from workers.devices import identity
 from workers.devices.adb.connection import listens
 from workers.devices.adb.server import AdbServer
 from workers.devices.adb.watcher import Watcher
-from workers.devices.background import Task
+from workers.devices.background import BackgroundThread
 from workers.devices.base import Device
 from workers.devices.inventory import one_per_device
 from workers.devices.ssh.board import boards_of
@@ -23,34 +23,37 @@ _LOOK_SECONDS = 20
 
 
 def find(home: Path, hardware_id: str, context: Context) -> Device | None:
-    """`home` is the worker's."""
+    """Finds a device on the worker's running adb servers. `home` is the worker's folder."""
     for server, virtual in ((AdbServer.private(home / "boards"), True), (AdbServer.of_machine(home / "adb"), False)):
         if listens(server.address):
             prefix = emulation.prepare(context).launch_prefix if virtual else ()
             watcher = Watcher(server.address, lambda: None, virtual=virtual, prefix=prefix)
-            if device := _seen_by(watcher, context).get(hardware_id):
+            if device := _devices_of(watcher, context).get(hardware_id):
                 return device
     return None
 
 
 @contextlib.contextmanager
 def over_ssh(home: Path, hardware_id: str, address: Address, context: Context) -> Iterator[Device | None]:
-    """With the worker's key and pins, but by a connection of its own, so that its forwards end with this process."""
+    """Connects to a board with the worker's key and known hosts.
+
+    The connection is separate from the worker's, so that its port forwards end with this process.
+    """
     if (settings := settings_in(home / "ssh", address)) is None:
         yield None
         return
     with tempfile.TemporaryDirectory(prefix="edgeweb-ssh-") as folder:
         [board] = boards_of(settings, Path(folder), lambda: None, context)
-        with board.visited(context) as seen:
-            own = seen.device.report.hardware_id
-            yield seen.device if hardware_id in (own, identity.told_apart(own, seen.boot_id)) else None
+        with board.connected(context) as endpoint:
+            own = endpoint.device.report.hardware_id
+            yield endpoint.device if hardware_id in (own, identity.told_apart(own, endpoint.boot_id)) else None
 
 
-def _seen_by(watcher: Watcher, context: Context) -> dict[str, Device]:
-    watching, deadline = Task("adb watcher", watcher.watch, context), time.monotonic() + _LOOK_SECONDS
+def _devices_of(watcher: Watcher, context: Context) -> dict[str, Device]:
+    watching, deadline = BackgroundThread("adb watcher", watcher.watch, context), time.monotonic() + _LOOK_SECONDS
     try:
         while not watcher.settled() and time.monotonic() < deadline:
             context.sleep(0.05)
-        return one_per_device(watcher.sightings())
+        return one_per_device(watcher.endpoints())
     finally:
         watching.stop()

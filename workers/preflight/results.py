@@ -1,4 +1,4 @@
-"""What a check is given, and what it can conclude. It fails only on certainty."""
+"""Defines the input and the result of a preflight check. A check fails only if the run is certain to fail."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _MOST_NAMED = 6
 
 
 @dataclass(frozen=True)
-class Subject:
+class CheckInput:
     bundle: Bundle
     platform: Platform
     soc: Soc | None  # None for a simulator, and for a chip that the catalogue lacks.
@@ -24,27 +24,27 @@ class Subject:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class CheckResult:
     status: CheckStatus
     detail: str
     findings: Sequence[Finding] = ()
     rules_out: Sequence[str] = ()  # Causes that a later diagnosis need not consider.
 
 
-def passed(detail: str, *rules_out: str) -> Verdict:
-    return Verdict("passed", detail, rules_out=rules_out)
+def passed(detail: str, *rules_out: str) -> CheckResult:
+    return CheckResult("passed", detail, rules_out=rules_out)
 
 
-def doubtful(detail: str) -> Verdict:
-    return Verdict("doubtful", detail)
+def doubtful(detail: str) -> CheckResult:
+    return CheckResult("doubtful", detail)
 
 
-def not_checked(reason: str) -> Verdict:
-    return Verdict("not_checked", reason)
+def not_checked(reason: str) -> CheckResult:
+    return CheckResult("not_checked", reason)
 
 
-def failed(*findings: Finding) -> Verdict:
-    return Verdict("failed", " ".join(finding.cause for finding in findings), findings)
+def failed(*findings: Finding) -> CheckResult:
+    return CheckResult("failed", " ".join(finding.cause for finding in findings), findings)
 
 
 def fault(id: str, owner: Owner, cause: str, fix: str, retry: Changes | None = None) -> Finding:

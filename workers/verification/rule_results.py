@@ -1,4 +1,4 @@
-"""What one check says about an output, and how several add up."""
+"""Defines the result of one rule on an output, and how several results combine."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,21 +9,21 @@ _BEST_FIRST: tuple[Verdict, ...] = ("pass", "unverified", "fail")
 
 
 @dataclass(frozen=True)
-class Ruling:
+class RuleResult:
     verdict: Verdict = "pass"
     reason: str = ""  # A sentence, unless it passed.
 
 
-def ruling(verdict: Verdict, place: str, clause: str) -> Ruling:
-    """`place` is the start of the sentence, or empty."""
+def rule_result(verdict: Verdict, place: str, clause: str) -> RuleResult:
+    """Builds a result whose reason is the sentence `place` + `clause`. `place` may be empty."""
     text = place + clause
-    return Ruling(verdict, f"{text[0].upper()}{text[1:]}.")
+    return RuleResult(verdict, f"{text[0].upper()}{text[1:]}.")
 
 
-def worst(rulings: Iterable[Ruling]) -> Ruling:
-    """The first of the worst. Stops at a failure, so that later checks need not run."""
-    found = Ruling()
-    for each in rulings:
+def worst(rule_results: Iterable[RuleResult]) -> RuleResult:
+    """Returns the first of the worst results. It stops at a failure, so that later checks need not run."""
+    found = RuleResult()
+    for each in rule_results:
         if each.verdict == "fail":
             return each
         found = each if found.verdict == "pass" else found

@@ -17,7 +17,7 @@ _HALF, _SINGLE = schema.TensorType.FLOAT16, schema.TensorType.FLOAT32
 
 
 def widen(model: flatbuffer.Flatbuffer) -> None:
-    """Makes them plain float32 constants, which is all that the quantizer takes."""
+    """Turns the fp16 weights into plain float32 constants, since the quantizer accepts nothing else."""
     names = [name for name, _ in flatbuffer.operator_names(model)]
     for graph in model.subgraphs:
         tensors, operators = graph.tensors, graph.operators or []
@@ -41,7 +41,7 @@ def widen(model: flatbuffer.Flatbuffer) -> None:
 
 
 def narrow(model: flatbuffer.Flatbuffer, layers: Collection[str]) -> bool:
-    """Stores as fp16 what matrices those types of layer still have in float32. Returns whether there were any."""
+    """Stores as fp16 the float32 weight matrices of those types of layer. Returns whether there were any."""
     names, changed = [name for name, _ in flatbuffer.operator_names(model)], False
     for graph in model.subgraphs:
         read = {index for step in graph.operators or () if names[step.opcodeIndex] in layers for index in step.inputs}
@@ -83,7 +83,7 @@ def _dequantize_code(model: flatbuffer.Flatbuffer) -> int:
 
 
 def _densified(model: flatbuffer.Flatbuffer, graph: Any, steps: list[Any]) -> dict[int, Array]:
-    """By tensor index. LiteRT itself unpacks them, in a model that has only those steps."""
+    """Returns the dense form of sparse weights, by tensor index, by running only their DENSIFY operators in LiteRT."""
     alone, outputs = copy.copy(model), [int(step.outputs[0]) for step in steps]
     alone.subgraphs = [schema.SubGraphT(tensors=graph.tensors, inputs=[], outputs=outputs, operators=steps)]
     alone.signatureDefs = None
@@ -97,7 +97,7 @@ def _densified(model: flatbuffer.Flatbuffer, graph: Any, steps: list[Any]) -> di
 
 
 def _drop_unused_halves(model: flatbuffer.Flatbuffer, graph: Any) -> None:
-    """The tensors that stay are numbered anew."""
+    """Removes the fp16 tensors that nothing uses, and renumbers the others."""
     used = {index for step in graph.operators for index in (*step.inputs, *step.outputs)}
     used |= {*graph.inputs, *graph.outputs}
     kept = [index for index, tensor in enumerate(graph.tensors) if index in used or tensor.type != _HALF]
