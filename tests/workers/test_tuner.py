@@ -30,7 +30,7 @@ class Scripted(tuning.Tuner):
         self._attempt = SimpleNamespace(
             scratch=folder, publish=lambda path: self.published.append(path.name), reporter=SimpleNamespace(update=id)
         )
-        request = SimpleNamespace(options={"tune_trials": trials})
+        request = SimpleNamespace(options={"tune_trials": trials}, is_gated=True)
         self._session = SimpleNamespace(
             request=request, plan=SimpleNamespace(result=self.result), install=self.installed.append
         )

@@ -55,7 +55,7 @@ class Tuner:
                 raise
             log(in_words(failure.findings))
             self._session.plan.result.notes.append(f"Tuning ended early, so the default build was kept. {failure}")
-        if kept is default:
+        if kept is default and self._session.request.is_gated:
             self._session.install({})  # In place of the last trial, for any further round of measuring.
         if self._records.records != loaded:
             (path := self._attempt.scratch / TUNING_RECORDS).write_text(self._records.model_dump_json(indent=1))
