@@ -10,7 +10,7 @@ __all__ = ["JobFailed", "Problem", "deploy"]
 
 
 def __getattr__(name: str) -> Any:
-    """Every command and worker imports this package, and none of them should pay for the client."""
+    """Imports the Python API on first use, so that commands and workers start without loading the client."""
     if name not in __all__:
         raise AttributeError(f"module 'edgeweb' has no attribute {name!r}")
     import importlib

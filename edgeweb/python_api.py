@@ -81,7 +81,7 @@ def deploy(
 
 
 def _read_texts(choices: dict[str, Any]) -> dict[str, Any]:
-    """Shapes and limits may be written as on the command line."""
+    """Parses the shapes and limits that are given as text, as on the command line."""
     read = {key: value for key, value in choices.items() if value is not None}
     for key in read.keys() & JOB_OPTIONS.keys():
         kind, value = JOB_OPTIONS[key].kind, read[key]

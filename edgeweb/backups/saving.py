@@ -19,7 +19,7 @@ from edgeweb.storage import places, trash
 
 
 def save(destination: Path) -> Manifest:
-    """The file is private, and appears only once it is whole."""
+    """Writes a backup to `destination`. Only its owner can read the file, which appears only once it is complete."""
     handle, draft = tempfile.mkstemp(dir=destination.parent, prefix=f".{destination.name}.", suffix=".part")
     try:
         with os.fdopen(handle, "wb") as file:

@@ -30,7 +30,7 @@ def exist() -> bool:
 
 @contextlib.contextmanager
 def snapshot() -> Iterator[None]:
-    """Every query sees the database as the first one did, and no writer has to wait."""
+    """Opens a read-only transaction. Every query sees the database as the first one did, and no writer has to wait."""
     with connection.cursor() as cursor:
         # Not `atomic`, which on SQLite takes the write lock.
         cursor.execute("BEGIN" if connection.vendor == "sqlite" else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
@@ -41,7 +41,7 @@ def snapshot() -> Iterator[None]:
 
 
 def last_migrations() -> list[Migration]:
-    """The applied ones that no other applied one depends on."""
+    """Returns the applied migrations that no other applied migration depends on."""
     loader = MigrationLoader(connection)
     applied = set(loader.applied_migrations)
     _require_known(applied)
@@ -76,7 +76,7 @@ def created(migrations: Sequence[Migration]) -> Iterator[Apps]:
 
 
 def load(apps: Apps, lines: Iterable[bytes]) -> None:
-    """By SQL, because saving a model would set its dates anew."""
+    """Inserts the rows that `dump` wrote. It uses SQL, because saving a model would reset its dates."""
     tables, quoted = _tables(apps), connection.ops.quote_name
     with connection.cursor() as cursor:
         for table, entries in itertools.groupby(map(json.loads, lines), key=lambda entry: entry[0]):

@@ -49,7 +49,7 @@ def add_for_sweep(parser: argparse.ArgumentParser) -> None:
 
 
 def choices(flags: argparse.Namespace) -> dict[str, Any]:
-    """The fields of Choices that were given.
+    """Returns the fields of Choices that were given as flags.
 
     An empty text counts as given, so that an unset variable in a script cannot switch a gate off.
     """

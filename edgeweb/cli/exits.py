@@ -6,4 +6,4 @@ OK, JOB_FAILED, REFUSED, INTERRUPTED, PIPE_CLOSED = 0, 1, 2, 130, 141
 
 
 class Interrupted(Problem):
-    """Ctrl-C, with something to say about what it left behind."""
+    """The user pressed Ctrl-C. The finding says what is still running."""

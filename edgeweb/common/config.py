@@ -15,7 +15,7 @@ def _most_of_the_memory() -> int:
 
 
 class _Folders(Settings):
-    """Most code asks `environment` for these, which needs no process's settings."""
+    """The folders that every kind of process uses. Most code gets them from `environment` instead."""
 
     home = Variable(environment.HOME, lambda _: environment.home())
     toolkits = Variable(environment.TOOLKITS, lambda _: environment.toolkits())

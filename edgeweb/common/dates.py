@@ -1,4 +1,4 @@
-"""Dates as people type them. Nothing is guessed: one that could mean two days is refused."""
+"""Parses dates as people type them. A date that could mean two different days is refused."""
 
 import calendar
 import re
@@ -28,7 +28,10 @@ class Span(NamedTuple):
 
 
 def period(since: str, until: str, zone: tzinfo | None = UTC) -> tuple[datetime | None, datetime | None]:
-    """From the start of the one to the end of the other. Either may be empty. A zone of None is this machine's."""
+    """Returns the start of `since` and the end of `until`, or None for one that is empty.
+
+    If `zone` is None, this machine's time zone is used.
+    """
     first = parse(since, zone).first if since.strip() else None
     last = parse(until, zone).last if until.strip() else None
     if first and last and first > last:
@@ -38,7 +41,7 @@ def period(since: str, until: str, zone: tzinfo | None = UTC) -> tuple[datetime 
 
 
 def parse(typed: str, zone: tzinfo | None = UTC) -> Span:
-    """All the time that it names, in UTC: a year, a month, a day, or a minute or less."""
+    """Returns the span of time that the text names, in UTC: a year, a month, a day, a minute or less."""
     text = " ".join(unicodedata.normalize("NFKC", typed).lower().split())
     now = datetime.now(zone).replace(tzinfo=None)
     try:
@@ -82,7 +85,7 @@ def _calendar(text: str, typed: str, this_year: int) -> tuple[datetime, datetime
 
 
 def _in_either_order(year: int, one: int, other: int, typed: str, *, is_dotted: bool) -> date:
-    """Wherever dates are written with dots, the day comes first."""
+    """Decides which number is the day and which the month. In a date with dots, the day comes first."""
     if (is_dotted and other <= 12) or one > 12 or one == other:
         return date(year, other, one)
     if other > 12:
@@ -121,7 +124,7 @@ def _day(day: date) -> tuple[datetime, datetime]:
 
 
 def _month(word: str) -> int:
-    """0 if it is none."""
+    """Returns the number of the month with this name, or 0 if there is none."""
     return next((number for number, name in enumerate(_MONTHS, 1) if len(word) > 2 and name.startswith(word)), 0)
 
 

@@ -20,12 +20,12 @@ def toolkits() -> Path:
 
 
 def text(name: str) -> str:
-    """`NAME=$(cat FILE)` brings the file's byte order mark and carriage return along."""
+    """Returns a variable without the byte order mark and carriage return that `NAME=$(cat FILE)` may leave in it."""
     return os.environ.get(name, "").removeprefix("\ufeff").strip()
 
 
 def key(name: str) -> str:
-    """The variable, or else the contents of the file that NAME_FILE names. It may be any text."""
+    """Returns the variable, or else the contents of the file that NAME_FILE names. It may be any text."""
     if not (file := path(f"{name}_FILE")):
         return text(name)
     if text(name):
@@ -44,12 +44,12 @@ def key(name: str) -> str:
 
 
 def secret(name: str) -> str:
-    """A key that is one line of visible text, such as an address with a password."""
+    """Reads a secret that must be one line of printable text, such as an address with a password."""
     return _limited(name, str.isprintable)
 
 
 def token(name: str) -> str:
-    """A key that is sent in an HTTP header."""
+    """Reads a secret that is sent in an HTTP header, and so must be printable ASCII."""
     return _limited(name, lambda character: "!" <= character <= "~")
 
 
@@ -73,5 +73,5 @@ def path(name: str) -> Path | None:
 
 
 def paths(name: str) -> list[Path]:
-    """Apart by colons, as in PATH."""
+    """Reads a list of paths that are separated by colons, as in PATH."""
     return [Path(part.strip()).expanduser().resolve() for part in text(name).split(":") if part.strip()]

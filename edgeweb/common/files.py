@@ -1,4 +1,4 @@
-"""How files travel: named by hash, and uploaded in bounded chunks."""
+"""The messages and limits of file transfers. Files are named by hash, and uploaded in chunks."""
 
 from typing import Annotated
 

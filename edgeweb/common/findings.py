@@ -77,14 +77,17 @@ def problem(
 
 
 def unexplained(id: str, owner: Owner, cause: str, fix: str, evidence: Iterable[str] = ()) -> Problem:
-    """For a program that failed for reasons of its own. The rules then look for them in its output."""
+    """Returns a Problem for a program whose failure has no known cause.
+
+    The diagnosis rules later search its output for one.
+    """
     failure = problem(id, owner, cause, fix, evidence)
     failure.findings[0].certainty = "unknown"
     return failure
 
 
 def invalid_request(errors: Iterable[Mapping[str, Any]]) -> Problem:
-    """Words pydantic's errors as findings."""
+    """Converts pydantic's errors to a Problem, with one finding for each."""
     findings = []
     for error in errors:
         field = ".".join(str(part) for part in error["loc"] if part not in ("body", "query", "path")) or "the request"
@@ -102,12 +105,12 @@ def refusing_bad_values() -> Iterator[None]:
 
 
 def repeats_evidence(finding: Finding, findings: Sequence[Finding]) -> bool:
-    """The likely causes of one error share its lines, which are shown with the first of them."""
+    """Whether an earlier finding shows the same evidence. All likely causes of one error share its lines."""
     return finding.certainty == "likely" and finding != next(each for each in findings if each.certainty == "likely")
 
 
 def in_words(findings: Sequence[Finding]) -> str:
-    """Findings as a terminal or a log shows them."""
+    """Formats findings as plain text, for a terminal or a log."""
     lines = []
     for finding in findings:
         if finding.follows:

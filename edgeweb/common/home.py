@@ -36,7 +36,7 @@ class LocalServer(BaseModel):
 
 
 def public_url() -> str:
-    """Where a link for another person should point, or nothing if that is not known."""
+    """Returns the server's address for links that go to other people, or "" if it is not known."""
     running = LocalServer.load()
     return SERVER.public_url or (running.shared_url or running.url if running else "")
 
@@ -68,7 +68,10 @@ def secret_key() -> str:
 
 
 def redis_socket() -> Path:
-    """The same path at every start, so that a joined worker finds a restarted Redis."""
+    """Returns the path of the private Redis socket.
+
+    It is the same at every start, so that a running worker finds a restarted Redis.
+    """
     path = environment.home() / "run" / "redis.sock"
     if len(os.fsencode(path)) <= _MAX_SOCKET_PATH and str(path).isascii() and not set(str(path)) & set(" %?#"):
         return path

@@ -1,4 +1,7 @@
-"""What a search means, in any list. Databases fold only some letters, so both sides are folded here."""
+"""Parses and normalizes the text of a search.
+
+Databases ignore case only for some letters, so both the search and the searched text are folded here.
+"""
 
 import re
 import unicodedata
@@ -35,7 +38,7 @@ class Search:
 
 
 def fold(text: str) -> str:
-    """The same for every letter case, width and normal form."""
+    """Normalizes text for searching, so that letter case, accents, width and Unicode form do not matter."""
     apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", _IGNORED.sub("", apart).translate(_ALIKE))
 

@@ -39,7 +39,7 @@ def catalogue() -> list[Soc]:
 
 
 def find(name: str) -> Soc | None:
-    """Takes a part number with any suffix, a marketing name, or a platform name that only one chip has."""
+    """Finds a SoC by its part number with any suffix, its marketing name, or a platform name that only it has."""
     spelling = _normalised(name)
     if spelling in _by_name():
         return _by_name()[spelling]
@@ -80,7 +80,7 @@ def identify(*, part: str = "", kernel_id: str = "", platforms: Iterable[str] = 
 
 
 def _find_chip(clue: str) -> Soc | None:
-    """Whatever a device calls itself, it is not the worker's own machine."""
+    """Finds a SoC as `find` does, but never `host`: a device that reports that name is not the worker's machine."""
     soc = find(clue)
     return None if soc is None or soc.id == HOST_SOC else soc
 

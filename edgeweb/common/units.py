@@ -37,7 +37,7 @@ def format_milliseconds(milliseconds: float) -> str:
 
 
 def format_span(seconds: float) -> str:
-    """In the largest unit that leaves nothing over."""
+    """Formats a duration in the largest unit that divides it exactly, as in "3 days" or "90 minutes"."""
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds % length == 0:
             return plural(int(seconds // length), unit)
@@ -49,17 +49,17 @@ def plural(count: int, noun: str) -> str:
 
 
 def numbered(noun: str, numbers: Sequence[int]) -> str:
-    """As in "job 4" and "jobs 4, 7 and 9". A long list is cut short."""
+    """Formats a list of ids, as in "job 4" or "jobs 4, 7 and 9". A long list is cut short."""
     words = [*map(str, numbers[:_MOST_LISTED])]
     words += [f"{len(numbers) - _MOST_LISTED:,} more"] if len(numbers) > _MOST_LISTED else []
     return f"{noun} {words[0]}" if len(words) == 1 else f"{noun}s {', '.join(words[:-1])} and {words[-1]}"
 
 
 def version_key(version: str | None) -> tuple[int, ...]:
-    """HeartbeatReply dotted versions by number; an absent version sorts before all others."""
+    """Returns a key that sorts dotted versions by number. A missing version sorts before all others."""
     return tuple(int(part) for part in re.findall(r"\d+", version or ""))
 
 
 def natural_key(name: str) -> list[str]:
-    """HeartbeatReply names as people number them: 9.png before 10.png."""
+    """Returns a key that sorts the numbers in names by value: 9.png before 10.png."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

@@ -19,7 +19,10 @@ class Variable(Generic[Value]):
     """
 
     def __init__(self, name: str, read: Callable[[str], Value], default: str = "", *, is_secret: bool = False) -> None:
-        """`read` takes the name, and raises a Problem for a bad value. A secret may also come from NAME_FILE."""
+        """Declares a variable.
+
+        `read` takes the name, and raises a Problem for a bad value. A secret may also come from NAME_FILE.
+        """
         self.name = name
         self.default = default  # As a person would write it. Empty if there is none, or it depends on the machine.
         self.is_secret = is_secret
@@ -95,7 +98,7 @@ def port(name: str, default: int) -> Variable[int]:
 
 
 def size(name: str, default: str | Callable[[], int]) -> Variable[int]:
-    """In bytes."""
+    """Declares a size such as 10GB, whose value is in bytes."""
     expected = "a size such as 500MB or 10GB"
     if isinstance(default, str):
         return _parsed(name, default, parse_size, expected)

@@ -19,14 +19,14 @@ _FLAGS = hyperscan.HS_FLAG_CASELESS | hyperscan.HS_FLAG_MULTILINE | hyperscan.HS
 
 
 class Automaton:
-    """For one thread."""
+    """A compiled set of patterns. Only one thread may use an instance."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._database = _database(tuple(patterns))
         self._scratch = hyperscan.Scratch(self._database)
 
     def ends_in(self, text: bytes) -> dict[int, int]:
-        """By the index of each pattern that matches, where its first match ends."""
+        """Returns where each pattern's first match ends, by the pattern's index."""
         ends: dict[int, int] = {}
         self._database.scan(text, _note, context=ends, scratch=self._scratch)
         return ends
@@ -38,7 +38,7 @@ def _note(index: int, start: int, end: int, flags: int, ends: dict[int, int]) ->
 
 @functools.cache
 def _database(patterns: tuple[str, ...]) -> Any:
-    """Compiling takes seconds, so the result is kept among the toolkits, where that folder can be written."""
+    """Compiles the patterns. That takes seconds, so the result is cached in the toolkits folder if possible."""
     key = repr([patterns, _FLAGS, platform.machine()])
     path = environment.toolkits() / "rules" / hashlib.sha256(key.encode()).hexdigest()[:24]
     with contextlib.suppress(OSError, hyperscan.error):

@@ -1,4 +1,4 @@
-"""Finds the lines that rules speak of, in one pass over a log and in bounded memory."""
+"""Finds the lines that match the rules' patterns, in one pass over a log and in bounded memory."""
 
 import re
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ class Line:
 
 
 def lines_by_pattern(blocks: Iterable[str]) -> dict[str, list[Line]]:
-    """The first few that each pattern of an error matches, noise apart. Only a newline ends a line."""
+    """Returns the first few lines that each error pattern matches, without those that match a noise rule."""
     book = rules.everything()
     patterns, errors, noise = book.error_patterns, automaton_of(book.error_patterns), automaton_of(book.noise_patterns)
     found: dict[str, list[Line]] = {}

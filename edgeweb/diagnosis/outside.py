@@ -1,4 +1,4 @@
-"""Logs from outside edgeweb, in whatever form they were saved. What could not be read is never called healthy."""
+"""Diagnoses logs from other tools, in any encoding or archive. An unreadable log is refused, not called healthy."""
 
 import codecs
 import io
@@ -38,7 +38,7 @@ class Explained:
 def explain(
     file: IO[bytes], known: Known | None = None, name: str = "The log", most_bytes: int = unpacking.MOST_BYTES
 ) -> list[Finding]:
-    """Where the file holds several logs, each line of evidence begins with its log's name."""
+    """Returns the findings for a file. If it holds several logs, each line of evidence begins with its log's name."""
     logs = explain_each(file, known, name, most_bytes)
     if len(logs) == 1:
         return logs[0].findings
@@ -52,7 +52,10 @@ def explain(
 def explain_each(
     file: IO[bytes], known: Known | None, name: str, most_bytes: int, *, with_text: bool = False
 ) -> list[Explained]:
-    """At least one. They are judged apart, since what one log overcame says nothing of another."""
+    """Diagnoses each log in a file, and returns at least one result.
+
+    The logs are diagnosed separately, since a success in one does not cancel an error in another.
+    """
     if not file.seekable():
         with unpacking.spooled() as copy:
             shutil.copyfileobj(file, copy)
@@ -72,7 +75,7 @@ def explain_each(
 
 
 def _explain_one(log: IO[bytes], known: Known | None, name: str, *, with_text: bool) -> Explained | None:
-    """Nothing for an empty one."""
+    """Diagnoses one log. Returns None if it is empty."""
     start = log.read(_BLOCK_BYTES)
     if kind := next((kind for kind, magic in _NOT_LOGS.items() if re.match(magic, start)), None):
         raise unpacking.unreadable(name, f"is {kind}")
@@ -101,13 +104,13 @@ class _Census:
 
     @property
     def is_text(self) -> bool:
-        """A short log may well have a Ctrl-C or two."""
+        """Whether the log is text. A few control characters are allowed, such as those from Ctrl-C."""
         is_binary = self.controls > max(2, self.characters * _MOST_CONTROLS)
         return not is_binary and self.ascii >= self.characters * _LEAST_ASCII
 
 
 def _blocks(start: bytes, rest_of_log: IO[bytes]) -> Iterator[str]:
-    """Each ends where a line does, unless that line is enormous."""
+    """Decodes a log in blocks. Each ends at the end of a line, unless that line is very long."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_encoding(start))("replace"), translate=True)
     unfinished = ""
     for chunk in itertools.chain([start], iter(lambda: rest_of_log.read(_BLOCK_BYTES), b"")):
@@ -120,6 +123,6 @@ def _blocks(start: bytes, rest_of_log: IO[bytes]) -> Iterator[str]:
 
 
 def _encoding(start: bytes) -> str:
-    """UTF-8, 16 or 32. Rules are in ASCII, so any other encoding loses only the accents of the evidence."""
+    """Detects UTF-8, 16 or 32. Rules are in ASCII, so a log in another encoding loses only its accents."""
     # A log that was rotated under its writer begins with NULs.
     return "utf-8" if start.startswith(bytes(4)) else json.detect_encoding(start)

@@ -35,7 +35,10 @@ def facts_of_chip(soc: Soc | None) -> dict[Fact, str]:
 
 
 def diagnose(log: Iterable[str], known: Known | None = None) -> list[Finding]:
-    """Nothing for a healthy log, and a single unknown finding for a failure that no rule explains."""
+    """Returns the findings for a log, the root cause first.
+
+    A healthy log has none. A failure that no rule explains has a single finding, whose cause is unknown.
+    """
     known, found, book = known or Known(), lines_by_pattern(log), rules.everything()
     for success in book.success:
         found = _not_overcome(found, success)
@@ -51,7 +54,7 @@ def diagnose(log: Iterable[str], known: Known | None = None) -> list[Finding]:
 
 
 def _not_overcome(found: dict[str, list[Line]], success: Success) -> dict[str, list[Line]]:
-    """A run that ended well excuses its own lines, and not those of other runs and programs in the same log."""
+    """Drops the error lines of runs that later succeeded. Those of other runs and programs in the log stay."""
     ends = [line.number for group in success.groups for sign in group for line in found.get(sign, ())]
     stops = [line.number for line in found.get(success.not_past, ())]
     runs = [range(max((stop for stop in stops if stop < end), default=0) + 1, end) for end in ends]
@@ -63,7 +66,7 @@ def _not_overcome(found: dict[str, list[Line]], success: Success) -> dict[str, l
 
 
 def _seen(candidates: Sequence[Kind], found: Mapping[str, list[Line]]) -> list[_Seen[Kind]]:
-    """In the log's order."""
+    """Returns the rules that match, each with its lines, in the order of the log."""
     seen = []
     for rule in candidates:
         complete = [group for group in rule.groups if all(pattern in found for pattern in group)]
@@ -112,7 +115,10 @@ def _likely(symptoms: list[_Seen[Symptom]], known: Known) -> list[Finding]:
 
 
 def _unknown(symptoms: list[_Seen[Symptom]]) -> list[Finding]:
-    """The first errors are nearest to the cause, except in a traceback, which ends with it."""
+    """Returns the finding for a failure that no rule explains.
+
+    Its evidence is the first errors, which are usually nearest to the cause, and the last, where a traceback has it.
+    """
     if not symptoms:
         return []
     lines = _distinct(sorted({line for each in symptoms for line in each.lines}))

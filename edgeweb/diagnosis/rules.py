@@ -79,12 +79,12 @@ class Rules(BaseModel):
 
     @functools.cached_property
     def noise_patterns(self) -> dict[str, str]:
-        """Each with the reason why it is harmless."""
+        """The patterns of harmless lines, each with the reason why it is harmless."""
         return {pattern: rule.why for rule in self.noise for group in rule.groups for pattern in group}
 
     @functools.cached_property
     def error_patterns(self) -> list[str]:
-        """With those that switch an error off."""
+        """All patterns that signal an error or a success, and those that cancel an error."""
         groups = [group for rule in (*self.cause, *self.symptom, *self.success) for group in rule.groups]
         groups += [[*rule.unless, *rule.overcome_by, *rule.except_lines] for rule in (*self.cause, *self.symptom)]
         groups += [[rule.not_past] for rule in self.success]
@@ -92,7 +92,7 @@ class Rules(BaseModel):
 
     @functools.cached_property
     def exceptions(self) -> dict[int, set[int]]:
-        """By their places in `error_patterns`: for a sign, the patterns that excuse a line from it."""
+        """For each error pattern, the patterns that exempt a line from it. All are indexes in `error_patterns`."""
         place = {pattern: index for index, pattern in enumerate(self.error_patterns)}
         return {
             place[sign]: {place[pattern] for pattern in rule.except_lines}
@@ -116,5 +116,5 @@ def everything() -> Rules:
 
 
 def after_any_prefix(pattern: str) -> str:
-    """A leading ^ stands for the start of the message, since logcat, CI services and we all put stamps before it."""
+    """Makes a leading ^ match the start of the message, after any timestamp from logcat, CI or edgeweb."""
     return rf"(?:^|[\]:] |[0-9]Z |  [DEFIVW]  )[ \t]*{pattern[1:]}" if pattern.startswith("^") else pattern

@@ -1,4 +1,4 @@
-"""The logs in a file that may be compressed, or an archive of several. None is written under its own name."""
+"""Extracts the logs from a compressed file or an archive. No member is written to disk under its own name."""
 
 import bz2
 import contextlib
@@ -29,7 +29,7 @@ def unreadable(name: str, predicate: str, fix: str = "Give the log as plain text
 
 
 class Unpacker:
-    """At each depth, all that one of these unpacks counts against the same bound."""
+    """Unpacks nested archives. At each depth, the total unpacked size is limited to `most_bytes`."""
 
     def __init__(self, most_bytes: int) -> None:
         self._most_bytes = most_bytes
@@ -37,7 +37,7 @@ class Unpacker:
         self._members = 0
 
     def logs(self, file: IO[bytes], name: str, depth: int = 0) -> Iterator[tuple[str, IO[bytes]]]:
-        """`file` can seek. Each log is open only until the next is asked for."""
+        """Yields the name and content of each log in a seekable file. Each is closed when the next is requested."""
         kind = sniffing.container_in(file.read(sniffing.HEAD_BYTES))
         file.seek(0)
         if kind is None:

@@ -21,7 +21,7 @@ class WorkerToken(HttpBearer):
 
 
 class CurrentWorkerToken(WorkerToken):
-    """Also turns away a worker of another release, whether it is starting or ran on through the server's upgrade.
+    """Authenticates a worker, and refuses it if it speaks another version of the protocol.
 
     This comes before the body is validated, because such a worker's messages have other fields.
     """

@@ -1,4 +1,7 @@
-"""A device's fault asks its worker for a health check. Repeated faults take it out until it passes one."""
+"""Tracks devices' faults.
+
+Each fault requests a health check. After repeated faults, a device gets no jobs until it passes one.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -26,7 +29,7 @@ def ask_for_check(device: Device) -> None:
 
 
 def record(worker: Worker, checks: Iterable[HealthCheck]) -> dict[str, uuid.UUID]:
-    """Returns the checks that are still wanted, by device."""
+    """Stores the results of a worker's health checks, and returns the checks that are still wanted, by device."""
     for check in checks:
         asked = Device.objects.filter(worker=worker, hardware_id=check.device, wanted_check=check.id)
         if check.problem:

@@ -19,7 +19,7 @@ _TIME_TO_LET_GO = timedelta(seconds=2)
 
 
 def take(device: Device, hold: UUID, member: Member, token: ApiToken | None) -> None:
-    """Also renews. A job that has the device already keeps it until it ends."""
+    """Takes or renews a hold on a device. A job that is running there keeps the device until it ends."""
     until = timezone.now() + timedelta(seconds=settings.LEASE_SECONDS)
     available = Device.objects.filter(_is_free_for(member.user_id) | Q(hold=hold), id=device.id)
     holder = {"held_by": member.user.username, "held_for": member.team, "held_with": token}
@@ -32,14 +32,14 @@ def release(devices: QuerySet[Device], hold: UUID) -> None:
 
 
 def reserve(device: Device, member: Member, span: timedelta) -> None:
-    """Also extends one's own. A job that has the device already keeps it until it ends."""
+    """Makes or extends the member's reservation. A job that is running there keeps the device until it ends."""
     available = Device.objects.filter(_is_unreserved_for(member.user_id), id=device.id)
     if not available.update(reserved_by=member, reserved_until=timezone.now() + span):
         raise _taken(device, member, "device-reserved", "Wait until that ends, or use another device.")
 
 
 def end_reservation(device: Device, member: Member) -> None:
-    """One's own or, for an admin, a teammate's."""
+    """Ends the member's own reservation. An admin may also end a teammate's."""
     whose = Q(reserved_by__user=member.user) | (Q(reserved_by__team=member.team) if member.is_admin else Q())
     if not Device.objects.filter(whose, id=device.id).update(reserved_by=None, reserved_until=None):
         cause = f"{device} is not reserved by you."
@@ -47,7 +47,7 @@ def end_reservation(device: Device, member: Member) -> None:
 
 
 def end_claims(instance: Member, **_: object) -> None:
-    """Those of someone who can no longer use or release them."""
+    """Ends the holds and reservations of a member who can no longer use or release them."""
     devices = Device.with_retired
     devices.filter(reserved_by=instance).update(reserved_by=None, reserved_until=None)
     _cut_short(devices.filter(held_by=instance.user.username, held_for=instance.team_id))
@@ -69,7 +69,7 @@ def end_claims_of_team(device: Device, team: Team) -> None:
 
 
 def keep_free(device: Device, user_id: int | None) -> bool:
-    """Whether that person's job may have it. Nothing can then change that, until the caller's transaction ends."""
+    """Returns whether this person's job may use the device, and locks its row until the transaction ends."""
     usable = Device.objects.filter(_is_free_for(user_id), id=device.id, in_maintenance=False)
     return bool(usable.update(hold=F("hold")))
 

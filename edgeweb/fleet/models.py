@@ -16,7 +16,7 @@ _DOUBTED_FOR = timedelta(minutes=1)
 
 
 def lease_cutoff() -> datetime:
-    """Whoever was last heard before this is taken for gone."""
+    """Returns the time before which a last heartbeat means that its worker is lost."""
     return timezone.now() - timedelta(seconds=settings.LEASE_SECONDS)
 
 
@@ -143,7 +143,7 @@ class Device(models.Model):
         return self.report.advice
 
     def kept_from(self, team_id: int, user_id: int | None) -> str:
-        """Why that person's jobs may not have it now, in words that name nobody of another team."""
+        """Returns why this person's jobs cannot use the device now, or "". It names nobody from another team."""
         if self.is_held:
             return f"{self.held_by} is holding" if self.held_for_id == team_id else "is busy"
         if (reserver := self.reserver) and reserver.user_id != user_id:
@@ -151,11 +151,14 @@ class Device(models.Model):
         return f"its worker, {self.worker}, is not giving out while it drains" if self.worker.draining else ""
 
     def lets_maintain(self, member: Member) -> bool:
-        """Whether they may begin or end its maintenance."""
+        """Whether the member may begin or end the device's maintenance."""
         return self.maintained_by_id in (None, member.team_id) or member.is_operator
 
     def can_run(self, backend_id: str) -> bool:
-        """Its worker needs none of the backend's SDKs: the worker that prepares a job sends all that is pushed."""
+        """Whether the device's worker has this backend.
+
+        It does not need the backend's SDKs: the worker that prepares a job sends every file that is pushed.
+        """
         return backend_id in self.worker.backends
 
     @property

@@ -28,7 +28,7 @@ def enrol(name: str, team: Team | None) -> str:
 
 
 def revoke(worker: Worker) -> None:
-    """Its tasks are taken back when their leases lapse, which is also when it ends its runs."""
+    """Disables a worker's token. Its tasks are taken back when their leases expire, and it ends its runs then."""
     Worker.objects.filter(id=worker.id).update(
         revoked=True, draining=False, last_seen=None, backends_data=[], refusal=""
     )
@@ -52,7 +52,7 @@ def note_faltering(worker: Worker) -> None:
 
 
 def withdraw_grant(device: Device, team: Team) -> None:
-    """With whatever the team has put on it, which no other team could lift."""
+    """Takes a device from a team, and ends the team's claims on it, which no other team could end."""
     device.teams.remove(team)
     holds.end_claims_of_team(device, team)
     Device.with_retired.filter(id=device.id, maintained_by=team).update(maintained_by=None)
@@ -84,7 +84,10 @@ def devices_of(team: Team) -> QuerySet[Device]:
 
 
 def backends() -> dict[str, BackendInfo]:
-    """Each backend as its readiest worker describes it. An offline worker counts: jobs wait for it."""
+    """Returns each backend as described by the worker on which it is most ready.
+
+    Offline workers count, since jobs wait for them.
+    """
     offers = [
         info for worker in Worker.objects.filter(revoked=False).order_by("id") for info in worker.backends.values()
     ]

@@ -53,7 +53,7 @@ def for_page(text: str, backend_names: Callable[[], Mapping[str, str]]) -> str:
 
 
 def labels_in(text: str) -> list[str]:
-    """Of the fields that it names."""
+    """Returns the labels of the form fields whose flags the text names."""
     return list(dict.fromkeys(each.label for piece in _VERBATIM.split(text)[::2] for each in _mentions(piece)))
 
 
@@ -90,7 +90,7 @@ def _mentions(text: str) -> Iterator[_Mention]:
 
 
 def _label_and_value(option: FormOption, text: str, at: int) -> tuple[str, str, int]:
-    """With the place at which the value ends."""
+    """Returns a flag's field label, the value that follows the flag at `at`, and where that value ends."""
     if option.name in _ENTRY:
         entry = _ENTRY[option.name].match(text, at)
         label = label_of(option, entry[1]) if entry and entry[1] else option.label

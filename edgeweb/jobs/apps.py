@@ -16,7 +16,10 @@ class JobsConfig(AppConfig):
 
 
 def _skip_used_ids(**_: Any) -> None:
-    """The server migrates at every start, so this also follows a restore."""
+    """Keeps new jobs and versions from reusing deleted ones' ids.
+
+    The server migrates at every start, so this also runs after a restore.
+    """
     from edgeweb.jobs.models import DeletedJob, Job
     from edgeweb.library.models import ModelVersion, RefusedUpload
     from edgeweb.web import sequences

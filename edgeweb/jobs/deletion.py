@@ -31,7 +31,7 @@ deleting_jobs = Signal()
 
 
 def delete_job(member: Member, job: Job) -> int:
-    """Returns the bytes freed."""
+    """Deletes a finished job, and returns the number of bytes freed."""
     if not (member.is_admin or job.created_by_id == member.user_id):
         raise PermissionDenied("Only whoever started a job, or an admin, can delete it.")
     if job.is_active:
@@ -43,13 +43,13 @@ def delete_job(member: Member, job: Job) -> int:
 
 
 def may_delete_version(member: Member, version: ModelVersion) -> bool:
-    """Its jobs go with it, so a member must have started them all."""
+    """Whether the member is an admin, or uploaded the version and started all its jobs, which are deleted too."""
     is_theirs = member.may_change and version.uploaded_by_id == member.user_id
     return member.is_admin or (is_theirs and not version.jobs.exclude(created_by=member.user).exists())
 
 
 def delete_version(member: Member, version: ModelVersion) -> int:
-    """With its jobs. Returns the bytes freed."""
+    """Deletes a version with its jobs, and returns the number of bytes freed."""
     if version.status == ModelVersion.Status.REFUSED:
         member.team.refused_uploads.filter(id=version.id).delete()
         return 0  # Only its findings were left.
@@ -72,7 +72,7 @@ def delete_version(member: Member, version: ModelVersion) -> int:
 
 
 def discard_refused(version: ModelVersion, findings: list[Finding]) -> None:
-    """Inside the transaction that ends its inspection."""
+    """Deletes a version that its inspection refused. Call it in the transaction that ends the inspection."""
     team, files = version.model.team, {file.sha256 for file in version.named_files}
     _tell_workers(team)
     versions.refuse(version, findings)
@@ -81,7 +81,7 @@ def discard_refused(version: ModelVersion, findings: list[Finding]) -> None:
 
 
 def expired(team: Team, before: datetime) -> QuerySet[Job]:
-    """Baselines and jobs that hold tuning records stay, since later jobs use them."""
+    """Returns the jobs that retention deletes. Baselines and jobs with tuning records stay, for later jobs."""
     return team.jobs.filter(finished_at__lt=before).exclude(artifacts__name=TUNING_RECORDS).exclude(is_baseline=True)
 
 
@@ -98,7 +98,7 @@ def apply_retention() -> None:
 
 
 def gone(asked: TeamIds) -> TeamIds:
-    """Those that the team no longer has, which is all if the team itself has gone."""
+    """Returns those of the ids that the team no longer has: all of them, if the team itself is deleted."""
     teams = [id for id, key in Team.objects.values_list("id", "key") if key.hex == asked.team]
     jobs = Job.objects.filter(team__in=teams, id__in=asked.jobs).values_list("id", flat=True)
     kept = ModelVersion.objects.filter(model__team__in=teams, id__in=asked.versions).values_list("id", flat=True)
@@ -106,12 +106,12 @@ def gone(asked: TeamIds) -> TeamIds:
 
 
 def _tell_workers(team: Team) -> None:
-    """A worker that sees the count change asks what has gone."""
+    """Raises the team's count of deletions. A worker that sees it change asks what was deleted."""
     Team.objects.filter(id=team.id).update(deletions=F("deletions") + 1)
 
 
 def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
-    """Returns the hashes of the files that the jobs used."""
+    """Deletes the jobs, and returns the hashes of the files that they used."""
     _tell_workers(team)
     hashes = set(Artifact.objects.filter(job__in=jobs).values_list("file__sha256", flat=True))
     hashes |= _readable_by(Task.objects.filter(job__in=jobs))
@@ -125,6 +125,7 @@ def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
 
 
 def _free(team: Team, unused_since: datetime, among: Collection[str] | None = None) -> int:
+    """Deletes the team's files that nothing uses, and returns the number of bytes freed."""
     active = Task.objects.filter(version__model__team=team).exclude(state=Task.State.DONE)
     # A worker names what it has sent only when its task ends.
     oldest = active.filter(state=Task.State.RUNNING).aggregate(start=Min("job__started_at"))["start"]
@@ -148,6 +149,6 @@ def _readable_by(tasks: QuerySet[Task]) -> set[str]:
 
 
 def _samples_of(team: Team) -> set[str]:
-    """A job that stays can be run again."""
+    """Returns the hashes of the sample files that the team's jobs need in order to run again."""
     lists = team.jobs.values_list(*(f"request_data__{role}" for role in SAMPLE_ROLES)).iterator()
     return {file["sha256"] for roles in lists for files in roles for file in files or ()}

@@ -53,7 +53,7 @@ def of_team(team: Team) -> QuerySet[Job]:
 
 
 def get(team: Team, job_id: int) -> Job:
-    """Another team's job is as absent as one that never was."""
+    """Returns the team's job, or raises Http404, also for another team's."""
     return get_object_or_404(of_team(team), id=job_id)
 
 
@@ -100,14 +100,17 @@ def _used(team: Team, column: Literal["soc", "backend", "created_by_id"]) -> lis
 
 
 def _of_model(team: Team, name: str) -> Q:
-    """The database goes from the newest job back until it has a page, which for a rare model is all the way."""
+    """Returns the filter for a model's jobs.
+
+    If there are few, it lists their ids. Otherwise the database would scan every job to fill a page.
+    """
     own = Q(version__in=ModelVersion.objects.filter(model__in=model_search.named(team, name)))
     few = list(Job.objects.filter(own).values_list("id", flat=True)[: _FEW_JOBS + 1])
     return own if len(few) > _FEW_JOBS else Q(id__in=few)
 
 
 def _people(team: Team) -> dict[int, str]:
-    """Those who have started a job, whether or not they are still members."""
+    """Returns the usernames, by id, of all who have started a job, whether or not they are still members."""
     return dict(User.objects.filter(id__in=_used(team, "created_by_id")).values_list("id", "username"))
 
 

@@ -52,7 +52,7 @@ def withdraw(task: Task) -> None:
 
 
 def forget_fault(task: Task) -> None:
-    """The device has come back, so a later absence is no longer that fault's doing."""
+    """Clears the device fault that a task recorded, so that it is not blamed if the device goes offline again."""
     if task.findings:
         Task.objects.filter(id=task.id, state=Task.State.WAITING).update(findings=[])
 
@@ -151,14 +151,20 @@ def cancel(job: Job) -> None:
 
 
 def note_obstacle(task: Task, obstacle: str) -> None:
-    """Each obstacle gets its own time: a long wait in line must not use up what a restarting worker is allowed."""
+    """Records why a task waits, and restarts its timer if the reason has changed.
+
+    Otherwise a long wait in the queue would use up the time that a worker is allowed for restarting.
+    """
     if task.obstacle != obstacle:
         since = timezone.now() if task.obstacle else task.touched_at
         _move(task, Task.State.WAITING, Task.State.WAITING, obstacle=obstacle, touched_at=since)
 
 
 def say_waiting(task: Task, note: str) -> None:
-    """A job reads `queued` again only from here, so that one whose device is free does not seem to go back."""
+    """Shows why a task waits, and marks its job as queued.
+
+    Moving from prepare to execute does not do that, so a job whose device is free stays `running`.
+    """
     if task.note == note:
         return
     with transaction.atomic():
@@ -250,7 +256,7 @@ def _queue_execute(job: Job, prepared: Outcome) -> None:
 
 
 def _causes(failure: Outcome, stage: str | None = None) -> list[Finding]:
-    """A failure always names a cause, and a job's names its stage."""
+    """Returns a failure's findings, with a default one if it has none, and with their stage filled in."""
     unexplained = problem(
         "unexplained-failure", "bug", "The worker gave up without saying why.", "Please report this, with the log."
     )

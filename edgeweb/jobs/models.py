@@ -111,7 +111,7 @@ class Job(models.Model):
 
     @property
     def queued_since(self) -> datetime | None:
-        """When its present wait began."""
+        """When the job's current wait in the queue began, or None if it is not waiting."""
         return (self.requeued_at if self.started_at else self.created_at) if self.is_active else None
 
     @property
@@ -143,12 +143,12 @@ class Job(models.Model):
 
     @property
     def precision(self) -> str:
-        """The one that it ran at or, until that is known, the one that it is meant to have."""
+        """The precision that the job ran at or, until that is known, the one that was requested."""
         return (self.result and self.result.precision) or self.request_data.get("precision") or self.version.precision
 
     @property
     def variant(self) -> str:
-        """What tells it from the other jobs of its model and backend, as in "int8, 2 layers in float, traced"."""
+        """A label that distinguishes jobs of one model and backend, as in "int8, 2 layers in float, traced"."""
         kept = len(self.request_data.get("keep_float", ()))
         traced = "traced" if self.request_data.get("trace_layers") else ""
         return ", ".join(filter(None, [self.precision, f"{plural(kept, 'layer')} in float" if kept else "", traced]))
@@ -159,7 +159,7 @@ class Job(models.Model):
 
     @property
     def metrics(self) -> dict[str, Measurement]:
-        """Without timings for a traced job, whose times are not the model's."""
+        """The result's metrics. A traced job has no timings here, since tracing slows the model down."""
         measured = self.result.metrics if self.result else {}
         if self.request_data.get("trace_layers"):
             return {name: each for name, each in measured.items() if not each.timing}
@@ -184,7 +184,7 @@ class Job(models.Model):
 
     @property
     def has_figures(self) -> bool:
-        """A job that ended early has a result too, which holds only its verdict."""
+        """Whether the result has measurements. The result of a job that ended early holds only a verdict."""
         return bool(self.result and (self.result.precision or self.result.metrics))
 
     @property
@@ -206,7 +206,7 @@ class Job(models.Model):
 
 
 class DeletedJob(models.Model):
-    """The number of a job that its team once had, by which a link to it is told from a mistyped one."""
+    """The id of a deleted job, which lets a page say "deleted" instead of "not found"."""
 
     id = models.BigIntegerField(primary_key=True)
     team = models.ForeignKey(Team, models.CASCADE, related_name="deleted_jobs")

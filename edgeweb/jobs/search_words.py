@@ -32,12 +32,12 @@ def columns(job: Any) -> dict[str, str]:
 
 
 def of(job: Any) -> str:
-    """The part that the index holds."""
+    """Returns the part of the job's search text that the index holds."""
     return columns(job)["words"]
 
 
 def containing(word: str) -> Q:
-    """The index answers this, except for a job with very long notes, whose row is read."""
+    """Returns the filter for jobs whose text has the word. It needs only the index, unless the notes are very long."""
     return Q(words__contains=fold(word)) | Q(words__endswith=_CUT, more_words__contains=fold(word))
 
 

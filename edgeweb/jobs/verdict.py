@@ -1,4 +1,4 @@
-"""A finished job's one verdict: the worker's word on the outputs, held together with how the job ended."""
+"""Decides a finished job's verdict from the worker's check of the outputs, the gates and how the job ended."""
 
 from edgeweb.common.findings import Finding
 from edgeweb.jobs.gating import gates
@@ -8,7 +8,7 @@ from edgeweb.protocol.tasks import Outcome
 
 
 def settled(job: Job, outcome: Outcome) -> Outcome:
-    """Its result always has a verdict and a reason, and its status agrees with them. A failure has its findings."""
+    """Returns the outcome with a final verdict and reason, a status that agrees, and findings if it failed."""
     result = outcome.result or Result()
     if outcome.status == "cancelled":
         return _with(outcome, result, "unverified", "The job was cancelled.")

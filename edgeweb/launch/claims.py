@@ -27,7 +27,7 @@ def home_lock() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def listening(address: str, port: int) -> Iterator[list[socket.socket]]:
-    """On the address, and on loopback for this machine's commands and worker.
+    """Listens on the address, and also on loopback for this machine's commands and worker.
 
     The caller keeps the sockets open, so requests wait while the server restarts instead of failing.
     """

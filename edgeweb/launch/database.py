@@ -36,7 +36,10 @@ def prepare(*, local_worker: bool) -> Tokens:
 
 
 def sign_in_link() -> str:
-    """The path of one for the server's administrator. It is not the home token's, so revoking that locks nobody out."""
+    """Returns the path of a sign-in link for the server's administrator.
+
+    It does not depend on the home's token, so revoking that token locks nobody out.
+    """
     from edgeweb.teams import accounts, administrator
 
     with contextlib.closing(connection):

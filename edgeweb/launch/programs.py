@@ -42,5 +42,5 @@ def become_worker_program(arguments: list[str], **extra_environment: str) -> NoR
 
 
 def use_our_settings() -> None:
-    """The variable may be left over from another Django project."""
+    """Points Django at edgeweb's settings, even if the variable is left over from another project."""
     os.environ["DJANGO_SETTINGS_MODULE"] = "edgeweb.settings"

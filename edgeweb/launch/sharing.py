@@ -15,7 +15,7 @@ _INNER_INTERFACES = ("docker", "br-", "veth", "virbr", "lxc", "lxd", "cni", "pod
 
 
 def hosts(address: str) -> list[str]:
-    """No name server is asked: on a laptop that can take half a minute."""
+    """Returns this machine's names and addresses. It asks no name server, which can take half a minute."""
     name = socket.gethostname().lower()
     short = name.partition(".")[0]
     names = [name, short, *(f"{short}.{domain}" for domain in ("local", *_search_domains()))]
@@ -24,7 +24,7 @@ def hosts(address: str) -> list[str]:
 
 
 def urls(address: str, port: int) -> list[str]:
-    """The likeliest first."""
+    """Returns the URLs at which teammates can reach the server, the likeliest first."""
     addresses = [address]
     if is_every_interface(address):
         outer = [each for interface, each in _interfaces() if not interface.startswith(_INNER_INTERFACES)]

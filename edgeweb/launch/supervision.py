@@ -21,7 +21,10 @@ class Stopped(Exception):
 
 
 class Clock:
-    """Signals only set a flag, so that nothing is interrupted halfway; we stop at the next tick."""
+    """Paces the loop that keeps child processes running.
+
+    A signal only sets a flag, so that nothing is interrupted halfway. The next tick then raises Stopped.
+    """
 
     def __init__(self) -> None:
         self._signalled = False

@@ -49,7 +49,7 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
 
 
 def _check_settings() -> None:
-    """The worker's too, so that all mistakes are named at once, and before the database is migrated."""
+    """Checks the server's and the worker's settings together, before the database is migrated."""
     set_here = (WorkerSettings.url, WorkerSettings.token)
     check(each for each in (*SERVER.variables(), *WorkerSettings.variables()) if each not in set_here)
 

@@ -74,13 +74,13 @@ def add_version(request: MemberRequest, body: NewVersion) -> VersionOut:
 
 @router.get("/model-versions/{int:version_id}", response=VersionOut)
 def get_version(request: MemberRequest, version_id: int) -> VersionOut:
-    """A refused upload is discarded, and this gives its findings for two days."""
+    """Returns a version. A refused upload is discarded, but its findings stay here for two days."""
     return VersionOut.of(versions.get_or_refused(request.auth.team, version_id))
 
 
 @router.get("/model-versions", response=list[VersionOut])
 def list_versions(request: MemberRequest, query: Query[VersionQuery]) -> list[VersionOut]:
-    """Newest first."""
+    """Lists each model's latest version, or all versions of one model, newest first."""
     team = request.auth.team
     found = versions.of_team(team).filter(model__name=query.name) if query.name else versions.latest(team)
     matches = {match.id for match in search.matching(found, query.search, team=None if query.name else team)}

@@ -64,7 +64,7 @@ def page(request: MemberRequest, version_id: int) -> HttpResponse:
 
 @member_page
 def program_file(request: MemberRequest, version_id: int, name: str) -> HttpResponse:
-    """Netron looks for its own files beside its page."""
+    """Serves one of Netron's own files, which it looks for beside its page."""
     versions.get(request.auth.team, version_id)
     if (path := _program_files().get(name)) is None:
         raise Http404
@@ -85,7 +85,10 @@ def _program_files() -> dict[str, Path]:
 
 
 def _files(version: ModelVersion) -> dict[str, VersionFile]:
-    """The main file first. Netron goes by extension, so that one is named for what it really is."""
+    """Returns the version's files by name, the main file first.
+
+    Netron detects a format by extension, so the main file is renamed to match its real format.
+    """
     if (inspection := version.inspection) is None:
         raise Http404
     main, *others = version.ordered_parts

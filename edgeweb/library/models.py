@@ -69,11 +69,11 @@ class ModelVersion(models.Model):
 
     @property
     def precision(self) -> str:
-        """Without parsing the whole inspection, since a list asks this for every row."""
+        """The model's precision. It does not parse the whole inspection, since a list needs it for every row."""
         return str(self.inspection_data["precision"]) if self.inspection_data else ""
 
     def other_method(self, method: str | None) -> str:
-        """Empty for the main one, whose name differs from format to format."""
+        """Returns the method's name, or "" for the default method, whose name depends on the format."""
         return method if method and not (self.inspection and method == self.inspection.method) else ""
 
     @property
@@ -86,7 +86,7 @@ class ModelVersion(models.Model):
 
     @property
     def ordered_parts(self) -> list["VersionFile"]:
-        """The main file first, if the server could tell it."""
+        """The version's files, with the main one first if the server could identify it."""
         return list(self.parts.select_related("file").order_by("id"))
 
     @property
@@ -108,7 +108,7 @@ class RefusedUpload(models.Model):
         return self.name
 
     def as_version(self) -> ModelVersion:
-        """Unsaved, and with neither a number nor files."""
+        """Returns an unsaved ModelVersion that represents this upload. It has no number and no files."""
         return ModelVersion(
             id=self.id,
             model=Model(team_id=self.team_id, name=self.name),

@@ -7,7 +7,7 @@ from edgeweb.teams.models import Team
 
 
 def lock(team_id: int) -> None:
-    """Until the transaction ends, nobody else adds, renames or removes one of the team's versions.
+    """Keeps others from adding, renaming or removing the team's versions until the transaction ends.
 
     The model's own row would not do, because it goes with its last version.
     """

@@ -12,7 +12,7 @@ _FLOAT, _INTS = 1, 7
 
 
 def onnx_bytes() -> bytes:
-    """Takes a 32 by 32 colour image and gives ten scores. It is untrained, and always the same bytes."""
+    """Builds the model, which maps a 32 by 32 colour image to ten scores. Its bytes are always the same."""
     generator = random.Random(0)
     nodes, weights = [], []
     for layer, shape in {"conv1": [16, 3, 3, 3], "conv2": [32, 16, 3, 3], "head": [10, 32, 8, 8]}.items():

@@ -21,7 +21,10 @@ class Match:
 
 
 def matching(listed: QuerySet[ModelVersion], typed: str, *, team: Team | None = None) -> list[Match]:
-    """Newest first. With `team`, a version stands for its model, and the notes of every version count."""
+    """Returns the listed versions that match the search, newest first.
+
+    With `team`, each version represents its model, so the notes of the model's other versions are searched too.
+    """
     search, listed = Search.of(typed), listed.order_by("-id")
     if search.made:
         age = " ".join(search.age_words)
@@ -41,7 +44,10 @@ def matching(listed: QuerySet[ModelVersion], typed: str, *, team: Team | None = 
 
 
 def named(team: Team, name: str) -> list[int]:
-    """The ids of the model with this name or else of those that spell it alike, or had it before they were renamed."""
+    """Returns the ids of the models with this name.
+
+    If none has it exactly, it tries the name in any letter case, and then the models' former names.
+    """
     models, folded = team.models.values_list("id", flat=True), fold(name.strip())
     if found := list(models.filter(name=name)) or list(models.filter(folded_name=folded)):
         return found
@@ -49,7 +55,7 @@ def named(team: Team, name: str) -> list[int]:
 
 
 def _rows(listed: QuerySet[ModelVersion]) -> Iterator[tuple[int, int, int, str]]:
-    """Each one's id, model and number, and all else that its row shows."""
+    """Yields each version's id, model id and number, and the rest of its row as one searchable text."""
     stored = ("model__folded_name", "folded_notes", "uploaded_by__username", "size")
     for id, model, number, name, notes, person, size, *inspected in listed.values_list(
         "id", "model", "number", *stored, *_INSPECTED

@@ -34,7 +34,7 @@ def get(team: Team, version_id: int) -> ModelVersion:
 
 
 def get_or_refused(team: Team, version_id: int) -> ModelVersion:
-    """For whoever waits for an inspection, or asks for a job. A refused upload has only its name and its findings."""
+    """Returns a version, or a stand-in for a refused upload, which has only a name and findings."""
     return of_team(team).filter(id=version_id).first() or (
         get_object_or_404(team.refused_uploads, id=version_id).as_version()
     )
@@ -49,7 +49,7 @@ def latest(team: Team) -> QuerySet[ModelVersion]:
 def add(
     member: Member, files: list[NamedFile], name: str = "", notes: str = "", *, notes_only_if_new: bool = False
 ) -> ModelVersion:
-    """The same bytes under the same name are the same version; other bytes are the next one."""
+    """Adds uploaded files as a model's next version, or returns the version that already has the same bytes."""
     stored = store.require(member.team, files)
     size = sum(file.size for file in stored)
     uploads.refuse_if_too_large(size)
@@ -82,7 +82,7 @@ def add(
 
 
 def remove(version: ModelVersion) -> None:
-    """Inside a transaction. A model goes with its last version, and a number stays used."""
+    """Deletes a version, and its model if it was the last. Its number is not reused. Call it in a transaction."""
     numbers.lock(version.model.team_id)
     for model in Model.objects.filter(id=version.model_id):  # Read again, in case it has just been renamed.
         numbers.retire(model, version.number)
@@ -90,7 +90,10 @@ def remove(version: ModelVersion) -> None:
 
 
 def refuse(version: ModelVersion, findings: list[Finding]) -> None:
-    """Inside a transaction. Nothing was made from the version, so its name and its number are free again."""
+    """Replaces a version with the record of its refusal.
+
+    Call it in a transaction. Nothing was made from the version, so its name and its number can be used again.
+    """
     team = version.model.team
     numbers.lock(team.id)
     reasons = [finding.model_dump() for finding in findings]
@@ -139,7 +142,7 @@ def _rename(model: Model, name: str) -> None:
 
 
 def _rank(named: NamedFile, file: StoredFile) -> int:
-    """Lowest for the likeliest main file."""
+    """Returns a sort key that puts the likeliest main file first."""
     if PurePosixPath(named.name).name == formats.SAVED_MODEL:
         return 0
     try:

@@ -15,7 +15,7 @@ _AS_IT_IS = "Leave --precision out to run it as it is"
 
 
 def refusal(inspection: Inspection, wanted: str | None) -> Problem | None:
-    """What can be known before an exporter has tried."""
+    """Returns why the model cannot be given this precision, as far as that is known before the export, or None."""
     if wanted in (None, inspection.precision):
         return None
     if inspection.compiled_for or inspection.format == _COMPILED_FORMAT:
@@ -36,12 +36,14 @@ def refusal(inspection: Inspection, wanted: str | None) -> Problem | None:
 
 
 def is_lowered(inspection: Inspection, wanted: str | None) -> bool:
-    """Whether an exporter will be asked to change the model's precision to that one."""
+    """Whether an exporter will be asked to quantize the model, or convert it to fp16, to reach that precision."""
     return wanted not in (None, inspection.precision) and refusal(inspection, wanted) is None
 
 
 def require_mostly_lowered(precision: str, lowered: int, left: Mapping[str, int]) -> None:
-    """Counts the weights that layers multiply by: `lowered` of them, and by type of layer those `left` in float.
+    """Refuses an export that leaves most of the weights that layers multiply by in fp32.
+
+    `converted` counts those that have the new precision, and `left` counts the others by type of layer.
 
     Tables that are only looked up cost no arithmetic, so a model with large float embeddings can still be int8.
     """

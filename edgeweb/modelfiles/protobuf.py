@@ -16,7 +16,7 @@ class Field:
 
 
 def fields(file: BinaryIO, message: range) -> Iterator[Field]:
-    """Stops at the first thing that is not a field. The caller may move the file's position between two."""
+    """Yields a message's fields, up to the first invalid one. The caller may seek in the file between two."""
     position = message.start
     while position < message.stop:
         file.seek(position)

@@ -40,7 +40,7 @@ def shape_text(shape: Sequence[Axis]) -> str:
 
 
 def input_named(inputs: Sequence[TensorSpec], name: str) -> str:
-    """The input's own name, for any that it goes by. An unknown one is returned as it is."""
+    """Returns an input's real name, given its name or its alias. An unknown name is returned unchanged."""
     if name == ONLY_INPUT and len(inputs) == 1:
         return inputs[0].name
     if any(spec.name == name for spec in inputs):
@@ -86,7 +86,7 @@ def carried_over(
 
 
 def complete(inputs: Sequence[TensorSpec], others: Sequence[TensorSpec] = ()) -> Shapes:
-    """Shapes to generate inputs in: a free batch axis becomes 1, and any other free axis is refused."""
+    """Returns the shapes in which to generate inputs. A free batch axis becomes 1, and any other is refused."""
     batch_axes = {spec.shape[0] for spec in (*inputs, *others) if spec.shape and isinstance(spec.shape[0], str)}
     shapes = {}
     for spec in inputs:
@@ -131,5 +131,8 @@ def _misfit(spec: TensorSpec, shape: list[int], reason: str) -> Problem:
 
 
 def sizes(texts: Iterable[str]) -> tuple[tuple[str, ...], ...]:
-    """Of shapes as text, in no order: one model's ONNX and TFLite forms order their inputs and axes differently."""
+    """Returns a key for comparing shapes, which ignores the order of inputs and of axes.
+
+    The ONNX and TFLite forms of one model order them differently.
+    """
     return tuple(sorted(tuple(sorted(text.split("×"))) for text in texts))

@@ -20,7 +20,7 @@ class TensorSpec(BaseModel):
 
     @property
     def concrete_dtype(self) -> str:
-        """The type to give values that are made for it."""
+        """The dtype in which to generate values for this tensor."""
         return "float32" if self.dtype == ANY_DTYPE else self.dtype
 
     @property
@@ -49,7 +49,7 @@ class Body(BaseModel):
 
 
 class Inspection(Signature):
-    """Its own inputs and outputs are those of the model's default method."""
+    """What a worker found out about an uploaded model. `inputs` and `outputs` are those of its default method."""
 
     format: str
     description: str  # Such as "ONNX, opset 17, from pytorch 2.3".
@@ -65,7 +65,7 @@ class Inspection(Signature):
     bodies: dict[str, Body] = {}  # By method.
 
     def as_run_by(self, method: str | None) -> "Inspection":
-        """With the operators and the precision of that method alone, where they are known."""
+        """Returns a copy with the operators and the precision of that method alone, where they are known."""
         body = self.bodies.get(self.signature(method).method)
         return self.model_copy(update=dict(body)) if body else self
 

@@ -73,12 +73,15 @@ def container_in(head: bytes) -> str | None:
 
 
 def is_litter(name: str) -> bool:
-    """What systems and tools leave in folders and archives."""
+    """Whether a file is one that systems and tools leave in folders and archives, such as .DS_Store."""
     return bool(_LITTER.search(name))
 
 
 def sniff(path: Readable, name: str) -> str:
-    """A model's format, or a container's kind. A zip may be a model itself, which only its members can tell."""
+    """Returns a model's format or a container's kind, or raises a Problem.
+
+    A zip may be a model itself, which only its members can show.
+    """
     head = _head(path)
     if not head:
         raise problem("empty-file", "model", f"{name} is empty.", "Save or download the model again.")
@@ -101,7 +104,7 @@ def _matching(patterns: dict[str, bytes], head: bytes) -> str | None:
 
 
 def _require_whole(kind: str, head: bytes, name: str, size: int) -> None:
-    """For the formats whose header states their length."""
+    """Refuses a truncated file, in the formats whose header states their length."""
 
     def number(offset: int, length: int = 8) -> int:
         return int.from_bytes(head[offset : offset + length], "little")

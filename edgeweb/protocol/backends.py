@@ -1,4 +1,4 @@
-"""What a worker advertises about a backend. The server knows backends by these descriptions alone."""
+"""What a worker reports about a backend. The server knows backends by these descriptions alone."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -45,7 +45,7 @@ class Option(BaseModel):
 
 
 class Readiness(BaseModel):
-    """A toolkit that can be installed counts as ready."""
+    """Whether a part of a backend can be used, and if not, why. A toolkit that can be installed counts as ready."""
 
     ready: bool = True
     missing: str = ""

@@ -111,7 +111,7 @@ class Placement(BaseModel):
 
 
 class Choices(Placement):
-    """All of a request but its files."""
+    """A request without its model, its notes and its sample files."""
 
     # fmt: off
     method: Annotated[PlainText | None, JobOption(

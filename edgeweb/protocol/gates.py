@@ -91,7 +91,7 @@ def on_regression(timing: Timing, baseline: Baseline, percent: float) -> Gate:
 
 
 def parse_latency(text: str) -> float:
-    """In milliseconds, which a bare number is too."""
+    """Parses a latency such as 12ms, and returns milliseconds. A number without a unit is in milliseconds."""
     match = _AMOUNT.fullmatch(text)
     if not (match and match[2].lower() in _MILLISECONDS_IN and float(match[1])):
         raise problem("bad-gate", "request", f"{text!r} is not a latency.", "Write it as 12ms, 800us or 1.5s.")
@@ -99,7 +99,7 @@ def parse_latency(text: str) -> float:
 
 
 def parse_regression(text: str) -> float:
-    """In percent, which a bare number is too."""
+    """Parses a percentage such as 10%. The percent sign is optional."""
     match = _AMOUNT.fullmatch(text)
     if not (match and match[2] in ("", "%")):
         raise problem("bad-gate", "request", f"{text!r} is not a percentage.", "Write it as 10%.")

@@ -28,7 +28,7 @@ _WITHOUT_A_DEPARTURE: dict[TraceOutcome, str] = {
 
 
 class TargetError(BaseModel):
-    """The target against the model that it was built from, run on the worker."""
+    """A layer's error on the target, compared with the model that it was built from, run on the worker."""
 
     # None where no number describes the difference, and `detail` says why.
     accumulated: FiniteFloat | None = Field(description="With all that earlier layers passed on.")
@@ -38,7 +38,7 @@ class TargetError(BaseModel):
 
 
 class PrecisionError(BaseModel):
-    """The model at its lower precision against the same model in float, both on the worker."""
+    """A layer's error from the lower precision, compared with the float model. Both run on the worker."""
 
     accumulated: FiniteFloat | None = None
     harm: FiniteFloat | None = Field(None, description="The error in the outputs when only this layer is lowered.")
@@ -54,7 +54,10 @@ class Layer(BaseModel):
 
 
 class Advice(BaseModel):
-    """Measured on the worker, as the centred SNR of the worst output against the model in float."""
+    """The layers to keep in float, and what that gains.
+
+    The figures are measured on the worker, as the centred SNR of the worst output against the model in float.
+    """
 
     keep_float: list[str]
     snr_db_before: FiniteFloat

@@ -21,7 +21,7 @@ class Timing:
 
 
 def timing(times: Sequence[float], rounds: int = 1) -> Timing:
-    """`rounds` is the number of the runner's starts from which the times come.
+    """Returns the median of the times and its uncertainty. `rounds` is how many times the runner was started.
 
     Neighbouring runs are alike, so an interval that shrank with their number would promise too much. It shrinks only
     with the number of rounds.

@@ -26,7 +26,10 @@ _MOST_LISTED = 3
 
 @dataclass(frozen=True, eq=False)
 class JobOption:
-    """Stands in a request field's `Annotated`. The field gives the name, the type, the bounds and the default."""
+    """Declares a job option, inside a request field's `Annotated`.
+
+    The field gives the name, the type, the bounds and the default.
+    """
 
     label: str
     help: str
@@ -85,7 +88,7 @@ class JobOption:
         return "" if value is None else str(value) + units.get(self.kind or "", "")
 
     def distinct_text(self, value: Any) -> str:
-        """Short, and yet different for different values, as two files of one name may be."""
+        """Formats a value briefly, but so that different values differ, even two files with one name."""
         if not isinstance(value, list):
             return self.text(value)
         if len(value) > _MOST_LISTED:
@@ -93,14 +96,14 @@ class JobOption:
         return ", ".join(f"{each.name} ({each.sha256[:8]})" if self.kind == "files" else each for each in value)
 
     def phrase(self, value: Any) -> str:
-        """For use in a sentence, as in "4 threads" or "Cores: fastest"."""
+        """Formats a value for use in a sentence, as in "4 threads" or "Cores: fastest"."""
         if self.noun and value is not None:
             return plural(value, self.noun)
         return f"{self.heading}: {self.distinct_text(value) or 'none'}"
 
 
 def declared_in(request: type[BaseModel]) -> dict[str, JobOption]:
-    """By name, in the order in which people see them."""
+    """Returns a request class's options by name, in the order in which people see them."""
     options = [
         _completed(declared, name, info)
         for name, info in request.model_fields.items()

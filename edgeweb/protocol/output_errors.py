@@ -7,7 +7,7 @@ from edgeweb.protocol.tolerances import Limit, limit_for
 
 
 def largest(result: Result | None) -> float | None:
-    """None unless the device's outputs were compared, and every difference is a number."""
+    """Returns the largest error of any output, or None if none was compared or some error is not a number."""
     return largest_among(outputs_of(result))
 
 

@@ -25,9 +25,10 @@ _TERM = re.compile(rf"(mean|std)\s*=\s*[\[(]?\s*({_NUMBER}(?:\s*,\s*{_NUMBER})*)
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """Pixels are resized, scaled to run from `low` to `high`, become (value − mean) / std, and are then put in order.
+    """The steps that turn an image into a tensor.
 
-    So `mean` and `std` are always in the order R, G, B.
+    Pixels are resized, scaled to run from `low` to `high`, normalized as (value − mean) / std, and only then reordered
+    for `bgr`. So `mean` and `std` are always in the order R, G, B.
     """
 
     low: float = 0

@@ -56,7 +56,7 @@ class Standing(BaseModel):
 
 
 class Verdict(BaseModel):
-    """One job against the first."""
+    """How one job's speed compares with the first job's."""
 
     job: int
     relation: Literal["faster", "slower", "within_noise", "too_few_runs", "not_comparable"]
@@ -66,7 +66,7 @@ class Verdict(BaseModel):
 
 
 class Row(BaseModel):
-    """One text for each job."""
+    """A row of a comparison's table, with one text for each job."""
 
     name: str
     values: list[str]

@@ -1,4 +1,4 @@
-"""Holds a request against the signature of its model."""
+"""Checks a request against the signature of its model."""
 
 from collections.abc import Iterable, Sequence
 

@@ -46,7 +46,7 @@ class Latency(BaseModel):
 
 
 class Temperature(BaseModel):
-    """Of the device, around the run that was measured."""
+    """The device's temperature before, during and after the measured run."""
 
     before_c: FiniteFloat
     after_c: FiniteFloat | None = None
@@ -82,7 +82,7 @@ class Delegation(BaseModel):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def cpu_share(self) -> float | None:
-        """By count, not by time."""
+        """The share of the operators that stayed on the CPU, by count and not by time."""
         left = sum(self.on_cpu.values())
         return None if self.delegated is None else left / (left + self.delegated or 1)
 
@@ -158,7 +158,7 @@ class Accuracy(BaseModel):
 
 
 class Loss(Accuracy):
-    """The model at its lower precision against the upload, both on the worker. The device has no part in it."""
+    """How far the model at its lower precision is from the upload. Both run on the worker, not on the device."""
 
     precision: str
     calibration: Literal["samples", "inputs", "noise"] | None = None  # None for a precision that needs none.
@@ -166,7 +166,10 @@ class Loss(Accuracy):
 
 
 class Movement(BaseModel):
-    """How far a gated job's outputs are from its baseline's, on the same inputs. A new version may mean to move."""
+    """How far a gated job's outputs are from its baseline's, on the same inputs.
+
+    A new version may differ on purpose.
+    """
 
     job: int
     moved: bool  # Whether they are further apart than two sound builds of one model would be.
@@ -208,7 +211,7 @@ class Result(BaseModel):
 
     @model_validator(mode="after")
     def _fill_in_standard_metrics(self) -> "Result":
-        """Their own fields are the truth, so a result that was stored without `metrics` has them too."""
+        """Copies speed and memory from their own fields into `metrics`, which an older stored result lacks."""
         latency = self.latency_ms
         fields = {
             metrics.P50: latency.p50 if latency else None,
@@ -233,7 +236,7 @@ class Result(BaseModel):
 
     @property
     def recorded_metrics(self) -> dict[str, Measurement]:
-        """All but speed and memory, which have places of their own on pages."""
+        """The metrics other than speed and memory, which have places of their own on pages."""
         return {name: each for name, each in self.metrics.items() if name not in STANDARD}
 
     @property

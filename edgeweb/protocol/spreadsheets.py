@@ -63,7 +63,7 @@ def table(jobs: Sequence[Mapping[str, Any]]) -> str:
 
 
 def columns_for(metrics_of_jobs: Iterable[Mapping[str, Any] | None]) -> Columns:
-    """Takes each job's `result.metrics`, since only the jobs know which metrics there are."""
+    """Returns the CSV columns. It takes each job's `result.metrics`, since only the jobs know their metrics."""
     has_original: dict[str, bool] = {}
     for of_job in filter(None, metrics_of_jobs):
         for name in of_job.keys() - STANDARD.keys():

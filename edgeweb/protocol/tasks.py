@@ -37,7 +37,7 @@ class HealthCheck(BaseModel):
 
 
 class StatusReply(BaseModel):
-    """The reply to an advert."""
+    """The server's reply to a WorkerStatus."""
 
     health_checks: dict[str, UUID] = {}  # By device.
     # Every team, by its key, with a count that rises whenever it deletes a job or a model.
@@ -54,7 +54,7 @@ class TeamIds(BaseModel):
 
 
 class WorkerStatus(BaseModel):
-    """Sent every few seconds, and at once when a device changes."""
+    """A worker's backends and devices. It is sent every few seconds, and at once when a device changes."""
 
     protocol: int = PROTOCOL
     prepare_slots: int = Field(ge=0, le=64)  # 0 for a worker that only serves its devices.
@@ -126,7 +126,7 @@ class Outcome(BaseModel):
     @field_validator("artifacts")
     @classmethod
     def _named_without_folders(cls, artifacts: list[NamedFile]) -> list[NamedFile]:
-        """An artifact's name becomes part of a URL, and a file's name on the user's machine."""
+        """Refuses a name with a folder in it, since it becomes part of a URL and a file name on the user's machine."""
         for artifact in artifacts:
             if artifact.name in (".", "..") or set(artifact.name) & set("/\\"):
                 raise ValueError(f"{artifact.name!r} is not a plain file name")

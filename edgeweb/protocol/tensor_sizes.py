@@ -22,7 +22,7 @@ def check(request: DeployRequest, signature: Signature) -> None:
 
 
 def _check(specs: Sequence[TensorSpec], samples: int, role: str) -> None:
-    """`specs` are a model's inputs or its outputs. An axis that is still free counts as 1."""
+    """Refuses a model's inputs or outputs if they are too large. An axis that is still free counts as 1."""
     for spec in specs:
         if (axes := len(spec.shape or ())) > MAX_AXES:
             cause = f"The {role} {spec.name!r} has {axes:,} axes, and the limit is {MAX_AXES}."

@@ -31,7 +31,7 @@ class Limit(BaseModel):
 
 
 def parse_limits(texts: Iterable[str]) -> dict[str, Limit]:
-    """Each text is a largest error or a least SNR, for one output or for all: `1e-3`, `30dB`, `boxes=0.5`."""
+    """Parses limits such as `1e-3`, `30dB` or `boxes=0.5`: a largest error or a least SNR, for all outputs or one."""
     bounds: dict[str, dict[str, float]] = {}
     for text in texts:
         name, _, value = text.rpartition("=")
@@ -45,9 +45,9 @@ def parse_limits(texts: Iterable[str]) -> dict[str, Limit]:
 
 
 def split_items(text: str) -> list[str]:
-    """Apart by commas or spaces, though spaces may also stand around an equals sign and before a unit.
+    """Splits a list of limits at commas and spaces, except for spaces around an equals sign or before a unit.
 
-    What may be a decimal comma, as in `0,01`, parts nothing, so that it is refused rather than read as 0 and 1.
+    A possible decimal comma, as in `0,01`, does not split, so that it is refused and not read as 0 and 1.
     """
     items: list[str] = []
     for word in re.sub(r"\s*(=|(?i:db\b))(?:(?<==)\s*)?", r"\1", re.sub(r",\s+(?=0\d)", ",", text)).split():

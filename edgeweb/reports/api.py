@@ -72,7 +72,7 @@ def create_sweep(request: MemberRequest, body: SweepRequest) -> Status[SweepOut]
 
 @router.get("/sweeps/{int:sweep_id}", response=SweepOut)
 def get_sweep(request: MemberRequest, sweep_id: int, limit: str = "") -> SweepOut:
-    """`limit`, such as `30dB` or `0.01`, ranks under another accuracy limit than the sweep's own."""
+    """Returns a sweep with its ranking. `limit`, such as `30dB` or `0.01`, replaces the sweep's accuracy limit."""
     return SweepOut.of(sweeps.get(request.auth.team, sweep_id), request, limit)
 
 
@@ -84,7 +84,7 @@ def cancel_sweep(request: MemberRequest, sweep_id: int) -> SweepOut:
 
 @router.get("/comparison", response=ComparisonOut)
 def compare_jobs(request: MemberRequest, jobs: str = "") -> ComparisonOut:
-    """`jobs` is as in 12,15. Each is held against the first."""
+    """Compares each job with the first. `jobs` is a list of ids, as in 12,15."""
     chosen = comparison.select(request.auth.team, comparison.read_ids([jobs])).require_known()
     if not chosen.ids:
         raise problem("no-jobs", "request", "No job is named.", "Name them as in ?jobs=12,15.")
@@ -97,7 +97,10 @@ def compare_jobs(request: MemberRequest, jobs: str = "") -> ComparisonOut:
 
 @router.get("/export")
 def export_jobs(request: MemberRequest, query: Query[ExportQuery]) -> HttpResponseBase:
-    """All the jobs that match, newest first. The header `Deleted-Jobs` has what is gone of `jobs` or `sweep`."""
+    """Exports the jobs that match, newest first.
+
+    The header `Deleted-Jobs` lists the deleted jobs among those of `jobs` or `sweep`.
+    """
     team, deleted = request.auth.team, set[int]()
     jobs = history.matching(team, query)
     filters = [str(value) for name in history.JobFilter.model_fields if (value := getattr(query, name))]

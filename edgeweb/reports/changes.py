@@ -28,7 +28,7 @@ class Change:
 
     @property
     def is_worse(self) -> bool:
-        """The reference has passed, so a failure is worse whatever its speed."""
+        """Whether the job is slower than the reference, or failed. The reference has always passed."""
         return self.is_slower or self.job.verdict == "fail"
 
     @property
@@ -38,7 +38,7 @@ class Change:
 
     @property
     def has_missed_gate(self) -> bool:
-        """Then its reason for failing only repeats its speed."""
+        """Whether the job failed a gate, in which case its reason for failing would only repeat its speed."""
         gates = self.job.result.gates if self.job.result else []
         return bool(self.speed.ratio) and any(gate.verdict == "fail" for gate in gates)
 

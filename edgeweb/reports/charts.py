@@ -49,7 +49,7 @@ _ERROR = Axis(title="Largest error", unit="error", logarithmic=True)
 
 
 def of_sweep(ranking: Ranking) -> Chart | None:
-    """Times from hardware never share an axis with others."""
+    """Plots a sweep's latencies against its errors. If any time is from hardware, the others are left out."""
     timed = [(job, each) for job, each in ranking.entries if each.p50_ms and each.max_abs is not None]
     real = [(job, each) for job, each in timed if job.ran_on == "hardware"]
     shown, socs = real or timed, list(dict.fromkeys(job.soc for job, _ in real))

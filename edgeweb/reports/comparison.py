@@ -1,4 +1,4 @@
-"""Jobs side by side. The first is what the others are held against."""
+"""Puts jobs side by side, and compares each with the first."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,7 @@ class Selection:
 
 
 def read_ids(texts: Sequence[str]) -> list[int]:
-    """They may stand apart by commas or spaces."""
+    """Parses job ids that are separated by commas or spaces."""
     words = [word.removeprefix("#") for text in texts for word in text.replace(",", " ").split()]
     if odd := [word for word in words if not is_id(word)]:
         raise problem("bad-value", "request", f"{odd[0][:40]!r} is not a job's number.", "Name jobs as in 12,15.")
@@ -68,7 +68,7 @@ def address(ids: Sequence[int]) -> str:
 
 
 def compare(selection: Selection) -> Comparison:
-    """If the first job has been deleted, no other takes its place."""
+    """Compares the selected jobs with the first. If the first has been deleted, no other takes its place."""
     jobs, first = selection.jobs, selection.ids[0]
     spent = [_operator_times(job.result) for job in jobs]
     slowest = [name for name, _ in sum(spent, collections.Counter()).most_common(_OPERATORS_SHOWN)]
@@ -143,7 +143,10 @@ def _other_measures(job: Job) -> dict[str, object]:
 
 
 def _movement(movement: Movement | None) -> dict[str, object]:
-    """The rows are there without one too, so that they keep their place when only a later job has it."""
+    """Returns the rows on the outputs' distance from the baseline's.
+
+    They are returned even if they are empty, so that they keep their place when only a later job has values.
+    """
     largest = output_errors.largest_among(movement.outputs) if movement else None
     return {
         "Outputs against the baseline": movement

@@ -35,7 +35,7 @@ class Contender(BaseModel):
         )
 
     def to_keep(self) -> dict[str, object]:
-        """No more than could change another job's standing."""
+        """Returns what a sweep stores when the job is deleted: only what could change another job's rank."""
         if not self.timing:
             return self.model_dump(include={"job", "soc"})
         return self.model_dump(exclude={"outputs"}) | {

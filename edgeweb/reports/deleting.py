@@ -1,4 +1,4 @@
-"""The Delete buttons. They are in this package because their question takes in sweeps."""
+"""The views of the Delete buttons. They are in this package because their confirmations mention sweeps."""
 
 from django.contrib import messages
 from django.http import HttpResponse
@@ -44,7 +44,7 @@ def version(request: MemberRequest, version_id: int) -> HttpResponse:
 
 
 def _require_asked(request: MemberRequest, question: dependents.Question) -> None:
-    """A teammate may have pinned the job, say, since the page was drawn."""
+    """Refuses to delete if the confirmation is out of date, as when a teammate has pinned the job since."""
     if request.POST.get("asked", question.digest) != question.digest:
         cause = " ".join(["Nothing was deleted, because the page was out of date.", *question.consequences])
         raise problem("page-out-of-date", "request", cause, "Press Delete again to go on.")

@@ -1,4 +1,4 @@
-"""What else changes when a job or a version is deleted, as the question that its Delete button asks."""
+"""Writes the confirmation of a Delete button, which says what else changes when a job or a version is deleted."""
 
 import hashlib
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ class Question:
 
     @property
     def digest(self) -> str:
-        """The form sends this back, which shows whether the page that asked was out of date."""
+        """A hash of the text. The form sends it back, which shows whether the page was out of date."""
         return hashlib.sha256(str(self).encode()).hexdigest()[:16]
 
 
@@ -70,7 +70,7 @@ def _in_sweep(job: Job, sweep: Sweep) -> str:
 
 
 def _users_of(version: ModelVersion, going: QuerySet[Job], what: str) -> list[str]:
-    """The jobs that stay, and that were made from those that go or were gated against them."""
+    """Returns sentences about the remaining jobs that were made from, or gated against, those being deleted."""
     ids, said = going.values("id"), []
     derived = Job.objects.filter(origin_id__in=ids).exclude(id__in=ids)
     for noun, kind in (("trace", Q(derivation=Job.Derivation.TRACE)), ("job", ~Q(derivation=Job.Derivation.TRACE))):

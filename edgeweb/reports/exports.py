@@ -52,7 +52,7 @@ async def _batches(
 
 @sync_to_async
 def _columns(jobs: QuerySet[Job]) -> spreadsheets.Columns:
-    """The heading comes first and names every job's metrics, so those are read in a pass of their own."""
+    """Finds the CSV columns in a separate pass, since the heading must name every job's metrics."""
     try:
         return spreadsheets.columns_for(jobs.order_by().values_list("result_data__metrics", flat=True).iterator())
     finally:

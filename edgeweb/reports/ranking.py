@@ -21,7 +21,10 @@ _UNREAL = {"emulator": "Its time is an emulator's", "simulator": "Its time is a 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Deleted jobs have no entries, and keep their ranks, so deleting one changes no other's standing."""
+    """A sweep's jobs in order.
+
+    Deleted jobs have no entries but keep their ranks, so deleting one changes no other's standing.
+    """
 
     # Those with a rank first, best first; then the others, as they were started.
     entries: list[Entry]
@@ -37,7 +40,7 @@ class Ranking:
 
     @property
     def winners(self) -> list[Entry]:
-        """One for each SoC that has one, best first."""
+        """The best job of each SoC that has one, best first."""
         return [(job, standing) for job, standing in self.entries if standing.rank == 1]
 
     @property
@@ -86,7 +89,7 @@ class Ranking:
 
 
 def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
-    """A limit on an output that the model lacks is refused, since every job would meet it."""
+    """Parses accuracy limits. One on an output that the model lacks is refused, since every job would meet it."""
     limits = parse_limits(split_items(text))
     outputs = {output.name: None for job in jobs if job.result for output in job.result.accuracy.outputs}
     if outputs:
@@ -95,7 +98,7 @@ def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
 
 
 def rank(jobs: Sequence[Job], limits: Mapping[str, Limit], deleted: Sequence[Contender] = ()) -> Ranking:
-    """Without `limits`, those that the jobs were started with apply."""
+    """Ranks a sweep's jobs. Without `limits`, those that the jobs were started with apply."""
     limits = limits or (_strictest(jobs[0].request.limits, jobs[0].request.loss_limits) if jobs else {})
     present, gone = {job.id: job for job in jobs}, sorted(each.job for each in deleted)
     contenders = sorted([*map(Contender.of, jobs), *deleted], key=lambda each: each.job)
@@ -167,7 +170,7 @@ def _merged(queues: Sequence[list[_Runner]]) -> list[Standing]:
 
 
 def _preferred(runners: Sequence[_Runner]) -> _Runner:
-    """The most exact of those whose times cannot be told from the fastest."""
+    """Returns the most exact of the jobs whose times are within noise of the fastest."""
     fastest = min((timing for timing, _ in runners), key=lambda timing: timing.median_ms)
     tied = [runner for runner in runners if noise.are_tied(fastest, runner[0])]
     return min(tied, key=lambda runner: (_error(runner[1]), -(runner[1].snr_db or 0), runner[1].p50_ms))

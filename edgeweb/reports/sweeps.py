@@ -1,4 +1,7 @@
-"""A sweep: a job for each SoC, backend and precision that submitting takes, and the reason for each other."""
+"""Starts and reads sweeps.
+
+A sweep has a job for each SoC, backend and precision that can run, and the reason for each that cannot.
+"""
 
 from typing import Any
 
@@ -38,7 +41,7 @@ def _jobs_of(sweep: Sweep) -> list[Job]:
 
 
 def ranked(sweep: Sweep, limit: str = "") -> Ranking:
-    """`limit` takes the place of the sweep's own accuracy limit."""
+    """Returns the sweep's ranking. `limit` replaces the sweep's own accuracy limit."""
     jobs = _jobs_of(sweep)
     # Read after the jobs, so that one that is deleted in between is in both lists rather than in neither.
     sweep.refresh_from_db(fields=["deleted_data"])
@@ -48,7 +51,10 @@ def ranked(sweep: Sweep, limit: str = "") -> Ranking:
 
 
 def note_deleted(jobs: QuerySet[Job], **_: Any) -> None:
-    """The caller holds the team's row, so no two of these write one sweep at once."""
+    """Stores in each sweep what its ranking needs of the jobs that are about to be deleted.
+
+    The caller has locked the team's row, so two calls never write one sweep at once.
+    """
     for sweep in Sweep.objects.filter(jobs__in=jobs).distinct():
         going = sweep.jobs.filter(id__in=jobs.values("id"))
         if going.count() < sweep.jobs.count():
@@ -96,7 +102,7 @@ def cancel(member: Member, sweep: Sweep) -> None:
 
 
 def _backends(names: list[str]) -> list[BackendInfo]:
-    """Those for CPUs first, whose results come soonest."""
+    """Returns the named backends, or all. Those for CPUs come first, since their results come soonest."""
     # With no worker, the empty name brings the refusal that says so.
     chosen = {backend.id: backend for backend in map(placement.require_backend, names or registry.backends() or [""])}
     return sorted(chosen.values(), key=lambda backend: bool(backend.accelerator))
@@ -126,7 +132,10 @@ def _own_request(
 
 
 def _on_one_device(team: Team, request: DeployRequest, backend: BackendInfo, chosen: dict[str, str]) -> DeployRequest:
-    """`host` and `arm64` stand for any chip, so their times rank backends only if one device gave them all."""
+    """Pins all of a sweep's `host` or `arm64` jobs to one device.
+
+    Those names stand for any chip, and times from different chips could not rank the backends.
+    """
     if request.soc not in (HOST_SOC, ANY_ARM64_SOC) or request.device or request.max_regression_percent is not None:
         return request
     target = placement.place(team, request, backend)
@@ -165,7 +174,7 @@ def _skip(skipped: list[Skipped], soc: str, backend: str, precision: str, why: F
 
 
 def _nothing_to_run(skipped: list[Skipped]) -> Problem:
-    """What can be mended comes before what can never be."""
+    """Returns the refusal for a sweep that has nothing to run. The reasons that the user can fix come first."""
     reasons = {
         each.cause: each for each in sorted(skipped, key=lambda each: each.id.startswith(("unsupported", "precision")))
     }

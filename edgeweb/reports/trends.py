@@ -48,7 +48,7 @@ def around(shown: ModelVersion) -> list[Trend]:
 
 
 def _recent_jobs(shown: ModelVersion) -> list[Job]:
-    """Newest first, with every baseline. Traced and cancelled jobs say nothing about the model."""
+    """Returns the model's recent jobs and all its baselines, newest first, without traced or cancelled jobs."""
     ended = Job.objects.filter(version__model=shown.model_id, status__in=(Job.Status.SUCCEEDED, Job.Status.FAILED))
     ids = ended.order_by("-id").values_list("id", flat=True)
     chosen = {*ids.filter(is_baseline=True), *ids[:_RECENT_JOBS], *ids.filter(version=shown)[:_RECENT_JOBS]}

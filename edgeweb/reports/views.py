@@ -22,7 +22,7 @@ _PAGE_SIZE = 25
 
 @member_page
 def all_sweeps(request: MemberRequest) -> HttpResponse:
-    """The deploy form posts here to start one."""
+    """Lists the team's sweeps. The deploy form also posts here to start one."""
     if request.method == "POST":
         form = deploy.form_of(request)
         try:
@@ -103,6 +103,6 @@ def compare(request: MemberRequest) -> HttpResponse:
 
 
 def _sweep_request(wanted: DeployRequest, other_socs: list[str]) -> SweepRequest:
-    """The form's backend, with its options and precision, is for a single deployment."""
+    """Converts the deploy form's request to a sweep's, without the backend, its options and the precision."""
     with refusing_bad_values():
         return SweepRequest(socs=[wanted.soc, *other_socs], request=wanted.model_dump(exclude={"options"}))

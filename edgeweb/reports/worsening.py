@@ -9,13 +9,19 @@ from edgeweb.reports.trends import Trend
 
 
 def evidence(trends: Sequence[Trend]) -> list[tuple[Trend, Change]]:
-    """The worst first. An emulator's times cannot be compared, so only its failures are news."""
+    """Returns the changes to show, the worst first.
+
+    Times from an emulator cannot be compared, so only its failures are included.
+    """
     found = [(trend, each) for trend in trends for each in trend.changes if trend.ran_on == "hardware" or each.is_worse]
     return sorted(found, key=lambda pair: (not pair[1].is_worse, pair[1].is_settled))
 
 
 def answer(shown: ModelVersion, changes: Sequence[Change]) -> tuple[str, bool]:
-    """With whether it is a yes. It is about the shown version or, if that is compared with nothing, the newest."""
+    """Returns the answer, and whether it is a yes.
+
+    It is about the shown version or, if that has nothing to be compared with, the newest.
+    """
     numbers = {change.job.version.number for change in changes}
     if not numbers:
         return "Nothing to compare yet", False

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def notify_worker(worker: Worker, task: Task) -> None:
-    """A message that is lost does no harm: an offer that nobody claims is made again."""
+    """Sends the task's id to the worker's queue. A lost message does no harm: an unclaimed offer is repeated."""
     try:
         _app().send_task(TASK_NAMES[task.kind], args=[task.id], queue=worker.queue)
     except _BROKER_ERRORS as error:

@@ -29,7 +29,7 @@ logger = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def isolated(task: Task) -> Iterator[None]:
-    """One task that cannot be handled must not hold up all those behind it."""
+    """Logs an error in handling one task and goes on, so that it cannot block the tasks behind it."""
     try:
         yield
     except lifecycle.Stale:
@@ -63,7 +63,7 @@ class _Lines:
         self._lengths: dict[tuple[str, bool], Counter[frozenset[int]]] = defaultdict(Counter)
 
     def join(self, need: Need, blocked: Blocked) -> int | None:
-        """Returns how many are ahead, or None for a task that waits for more than its turn."""
+        """Adds a task to its line, and returns how many are ahead. Returns None if it waits for more than its turn."""
         if not blocked.busy:
             return None
         lengths = self._lengths[need.kind, need.is_for_device]

@@ -7,7 +7,7 @@ from edgeweb.jobs.models import Task, Turn
 
 
 def in_turn(waiting: Iterable[Task]) -> list[Task]:
-    """Takes them oldest first. Whoever would then have the fewest tasks under way leads."""
+    """Sorts tasks, given oldest first, so that the person with the fewest tasks under way goes next."""
     ahead = collections.Counter(Task.objects.filter(state__in=Task.HELD).values_list("job__created_by", "kind"))
     turns = {(turn.user_id, turn.kind): turn.at.timestamp() for turn in Turn.objects.all()}
     ranked = []

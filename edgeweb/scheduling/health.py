@@ -6,7 +6,7 @@ from edgeweb.scheduling import broker
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
-    """200 once a job could run. A worker reports only after its boards are up and it is taking messages.
+    """Answers 200 once a job could run. A worker counts only after its boards are up and it is taking messages.
 
     With `?only=server` no worker is needed, which suits a proxy: workers join through it.
     """

@@ -32,7 +32,10 @@ def running() -> contextlib.AbstractContextManager[None]:
 
 @contextlib.contextmanager
 def in_background(work: Callable[[threading.Event], None], name: str) -> Iterator[None]:
-    """`work` waits on `scheduler_wakeup.wanted`, and returns once the event that it is given is set."""
+    """Runs `work` in a thread for as long as the block lasts.
+
+    `work` waits on `scheduler_wakeup.wanted`, and returns once the event that it is given is set.
+    """
     stop = threading.Event()
     thread = threading.Thread(target=work, args=[stop], name=name, daemon=True)
     thread.start()
@@ -45,7 +48,10 @@ def in_background(work: Callable[[threading.Event], None], name: str) -> Iterato
 
 
 def tick(*, reap: bool = True, end_waits: bool = False) -> None:
-    """Overdue waits end with the reaping or, with `end_waits`, before it."""
+    """Makes one pass: takes back unclaimed offers, ends the attempts of silent workers, and offers waiting tasks.
+
+    Attempts are ended only with `reap`. Overdue waits fail only with `reap` or `end_waits`.
+    """
     for task in Task.objects.filter(state=Task.State.OFFERED, touched_at__lt=timezone.now() - _CLAIM_WITHIN):
         with dispatch.isolated(task):
             lifecycle.withdraw(task)
@@ -75,7 +81,7 @@ def _keep_ticking(stop: threading.Event) -> None:
 
 
 def _tidy() -> None:
-    """Apart from the ticks, since it can take minutes."""
+    """Deletes expired receipts, uploads and jobs. It has its own thread, since it can take minutes."""
     try:
         idempotency.forget_old_answers()
         uploads.discard_abandoned()

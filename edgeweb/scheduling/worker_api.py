@@ -55,7 +55,7 @@ def advertise(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
 
 @router.post("/deleted", response=TeamIds)
 def find_deleted(request: WorkerRequest, body: TeamIds) -> TeamIds:
-    """Those of these that no longer exist, so that the worker can remove what it made from them."""
+    """Returns those of the ids that no longer exist, so that the worker can remove what it made from them."""
     return deletion.gone(body)
 
 
@@ -78,7 +78,7 @@ def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> Received:
 
 @router.get("/tasks/{int:task_id}/files/{sha256}")
 def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = "") -> HttpResponseBase:
-    """`name` is what a refusal calls the file."""
+    """Downloads a file that the task may read. `name` is used for it in error messages."""
     task = _held(request, task_id)
     if sha256 not in task.readable_files:
         raise Http404
@@ -87,7 +87,7 @@ def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = ""
 
 @router.post("/tasks/{int:task_id}/lacking", response=Hashes)
 def find_lacking_files(request: WorkerRequest, task_id: int, body: Hashes) -> Hashes:
-    """Those of these files that must be uploaded."""
+    """Returns those of the hashes whose files must be uploaded."""
     return Hashes(hashes=store.lacking(_held(request, task_id).team, body.hashes))
 
 

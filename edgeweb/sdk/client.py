@@ -81,7 +81,7 @@ class Client:
         return self.send("POST", path, content=content, headers=headers, **options)
 
     def create(self, path: str, body: BaseModel | dict[str, Any] | None = None) -> Any:
-        """Asks again if the answer is lost, under one key, so that the server creates the thing once."""
+        """Sends a POST, and repeats it if the reply is lost. An idempotency key keeps the server from acting twice."""
         ask = functools.partial(self.post, path, body, key=uuid.uuid4().hex)
         try:
             return ask()
@@ -134,7 +134,7 @@ class Client:
         return _with_retries(send_the_rest)
 
     def download(self, path: str, destination: Path, sha256: str, on_progress: OnProgress | None = None) -> None:
-        """The file appears under its name only when it is whole and its hash is right."""
+        """Downloads a file, which appears at `destination` only when it is complete and its hash is right."""
         partial = destination.with_name(f".{uuid.uuid4().hex}.partial")
 
         def fetch() -> str:

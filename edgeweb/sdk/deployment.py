@@ -33,14 +33,14 @@ class Deployment:
 
 
 def submit(client: Client, deployment: Deployment, watcher: Watcher) -> jobs.Job:
-    """Returns the queued job."""
+    """Uploads the files, submits the job, and returns it without waiting for it."""
     return dict(
         client.create("/jobs", _uploaded(client, deployment, watcher, functools.partial(check_choices, client)))
     )
 
 
 def submit_sweep(client: Client, deployment: Deployment, scope: SweepScope, watcher: Watcher) -> dict[str, Any]:
-    """The deployment's choices lack a SoC and a backend."""
+    """Uploads the files, and starts a sweep. The deployment's choices have no SoC and no backend."""
     request = _uploaded(client, deployment, watcher, lambda given: _parsed({**given, "soc": "", "backend": ""}))
     return dict(client.create("/sweeps", SweepRequest(**dict(scope), request=request.model_dump(mode="json"))))
 
@@ -48,7 +48,7 @@ def submit_sweep(client: Client, deployment: Deployment, scope: SweepScope, watc
 def _uploaded(
     client: Client, deployment: Deployment, watcher: Watcher, check: Callable[[Mapping[str, Any]], Choices]
 ) -> DeployRequest:
-    """What can be refused without the model is refused before any upload."""
+    """Uploads the files, waits for the inspection, and returns the request. `check` runs before any upload."""
     model = local_files.of_model(deployment.model)
     samples = {role: local_files.of(getattr(deployment, role)) for role in SAMPLE_ROLES}
     choices = check(deployment.choices)

@@ -15,7 +15,7 @@ from edgeweb.sdk.watcher import Watcher
 
 
 def require_usable(folder: Path) -> None:
-    """Lets a command refuse before a long job instead of after it. Creates nothing."""
+    """Refuses a folder that cannot be written, so that a command fails before a long job. It creates nothing."""
     nearest = next(place for place in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(place))
     if not nearest.is_dir():
         raise _cannot_save(folder, f"{nearest} is not a folder", "Name a folder, or a path where one can be made.")
@@ -24,7 +24,10 @@ def require_usable(folder: Path) -> None:
 
 
 def save_artifacts(client: Client, job: Job, folder: Path, watcher: Watcher) -> list[Path]:
-    """They take the place of an earlier download, and of nothing else. Until all have arrived, nothing changes."""
+    """Downloads a job's artifacts into a folder, and returns their paths.
+
+    They replace an earlier download, but no other file. Nothing changes until all have arrived.
+    """
     wanted = {_plain(artifact["name"]): artifact["sha256"] for artifact in job["artifacts"]}
     again = f"run `edgeweb download {job['id']} DIR`."
     try:
@@ -53,7 +56,7 @@ def save_artifacts(client: Client, job: Job, folder: Path, watcher: Watcher) -> 
 
 
 def _is_taken(path: Path) -> bool:
-    """A link is replaced, which leaves what it leads to as it is."""
+    """Whether saving there would overwrite something. A symbolic link is replaced, which does not harm its target."""
     return path.exists() and not path.is_symlink()
 
 

@@ -21,7 +21,7 @@ _LATEST_JOBS = 500
 
 
 def find(client: Client, folder: Path) -> dict[str, str]:
-    """By name, the hashes of the downloads that are still as they were saved."""
+    """Returns the hashes, by name, of the earlier downloads in a folder that have not been changed since."""
     found = _present(folder, _recalled(folder))
     # Another machine or an older release filled the folder, so only the server can tell.
     if _IN_EVERY_JOB not in found and (folder / _IN_EVERY_JOB).is_file():
@@ -30,7 +30,10 @@ def find(client: Client, folder: Path) -> dict[str, str]:
 
 
 def remember(folder: Path, *files: Mapping[str, str]) -> None:
-    """In edgeweb's home, so that the folder holds only artifacts. Where that cannot be written, the server is asked."""
+    """Records which files were saved in a folder.
+
+    The record is in edgeweb's home, so that the folder holds only artifacts. Without a record, `find` asks the server.
+    """
     with contextlib.suppress(OSError, Problem):
         home.prepare()
         (record := _record_of(folder)).parent.mkdir(exist_ok=True)
@@ -49,7 +52,10 @@ def _record_of(folder: Path) -> Path:
 
 
 def _known_to_server(client: Client, folder: Path) -> Files:
-    """An artifact that equals what its job was given may be the user's original, and so does not count."""
+    """Returns the files in the folder that are artifacts of the team's recent jobs.
+
+    One that equals a file that its job was given may be the user's original, and so does not count.
+    """
     jobs = client.get("/jobs", limit=_LATEST_JOBS)
     made = [{(artifact["name"], artifact["sha256"]) for artifact in job["artifacts"]} for job in jobs]
     here = set(_present(folder, set().union(*made)).items())

@@ -56,7 +56,7 @@ def log(client: Client, job_id: int) -> str:
 
 
 def cancel(client: Client, job_id: int) -> Job:
-    """Gives the job's worker some time to end it; the job is still active only if that worker is slow or gone."""
+    """Cancels a job and waits a while for it to end. It is still active only if its worker is slow or gone."""
     job: Job = client.post(f"/jobs/{job_id}/cancel")
     deadline = time.monotonic() + _CANCEL_SECONDS
     while is_active(job) and time.monotonic() < deadline:

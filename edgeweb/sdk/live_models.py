@@ -13,7 +13,7 @@ from edgeweb.common.findings import problem
 
 
 def as_file(model: Any, example: Any, folder: Path) -> tuple[Path, Any]:
-    """The model's file, and the example inputs in a form that matches that file's inputs."""
+    """Saves the model if it is not a file yet. Returns its path, and the example inputs in that file's form."""
     if isinstance(model, str | os.PathLike):
         return Path(model), example
     # Whoever holds a module has imported torch already.
@@ -41,7 +41,7 @@ def as_file(model: Any, example: Any, folder: Path) -> tuple[Path, Any]:
 
 
 def _takes_keywords(model: Any, keywords: Mapping[str, Any]) -> bool:
-    """If not, the dict is the model's one argument."""
+    """Whether `forward` accepts the dict as keyword arguments. If not, the dict is its one argument."""
     try:
         inspect.signature(model.forward).bind(**keywords)
     except TypeError:
@@ -62,7 +62,7 @@ def _arguments(torch: Any, example: Any) -> tuple[tuple[Any, ...], dict[str, Any
 
 
 def _export(torch: Any, model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Leaves the caller's module as it was: on its device, and in its mode."""
+    """Exports a module on the CPU in evaluation mode, and leaves the caller's module as it was."""
     model = getattr(model, "_orig_mod", model)  # What torch.compile wrapped.
     if isinstance(model, torch.nn.DataParallel | torch.nn.parallel.DistributedDataParallel):
         model = model.module

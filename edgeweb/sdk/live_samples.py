@@ -12,7 +12,10 @@ from edgeweb.common.findings import problem
 
 
 def as_files(value: Any, destination: Path) -> list[Path]:
-    """Takes paths, a dict by name, or an array or tuple by position. A list, or any other iterable, is of samples."""
+    """Returns files that hold the samples, and writes `destination` unless they are paths already.
+
+    One sample is a dict by name, or an array or a tuple by position. Any other iterable holds several samples.
+    """
     if value is None:
         return []
     samples = [value] if _is_one(value) else list(value)
@@ -36,7 +39,7 @@ def _is_one(value: Any) -> bool:
 
 
 def _arrays(value: Any, name: str) -> Iterator[tuple[str, Any]]:
-    """In the order and under the dotted names that a model's nested inputs have."""
+    """Yields the arrays in a nested value, with the order and dotted names that a model's nested inputs have."""
     if isinstance(value, Mapping | tuple | list):
         for key, child in value.items() if isinstance(value, Mapping) else enumerate(value):
             yield from _arrays(child, f"{name}.{key}" if name else str(key))

@@ -18,7 +18,7 @@ class LocalFile:
 
 
 def of(paths: Iterable[Path]) -> list[LocalFile]:
-    """A folder stands for all that is in it, but for hidden files."""
+    """Lists the files at these paths. A folder stands for all the files in it that are not hidden."""
     files = []
     for path in paths:
         files += _in_folder(path) if path.is_dir() else [_readable(path.name, path)]
@@ -29,7 +29,7 @@ def of(paths: Iterable[Path]) -> list[LocalFile]:
 
 
 def of_model(paths: Sequence[Path]) -> list[LocalFile]:
-    """Adds the external data that lies beside an ONNX file. The server names whatever is still missing."""
+    """Lists a model's files, with the external data beside an ONNX file. The server reports any that is missing."""
     files = of(paths)
     for path in paths:
         if _is_onnx(path):

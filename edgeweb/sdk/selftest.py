@@ -1,4 +1,4 @@
-"""Proves each backend on one device, with a small model in each precision. Nothing here prints."""
+"""Tests each backend on one device, with a small model in each precision. Nothing here prints."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -78,7 +78,7 @@ def _trials(client: Client, device: dict[str, Any], backend: BackendInfo, watche
 
 
 def _submit(client: Client, choices: dict[str, str], watcher: Watcher) -> jobs.Job:
-    """Without samples a lower precision would be unverified. For this model, noise is as real an input as any."""
+    """Submits the test model with random samples, without which a quantized model would be unverified."""
     chance = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         inputs, calibration = (

@@ -116,7 +116,10 @@ class _Reader(io.RawIOBase):
 
 @contextlib.contextmanager
 def _reaching(key: str = "") -> Iterator[tuple[Any, str]]:
-    """Gives the client and the bucket's name. With a key, "not found" means that file, and not a failing bucket."""
+    """Yields the S3 client and the bucket's name, and converts boto's errors to BucketError.
+
+    With a key, "not found" raises FileNotFoundError instead.
+    """
     # boto loads slowly, and most servers have no bucket.
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
@@ -133,7 +136,10 @@ def _reaching(key: str = "") -> Iterator[tuple[Any, str]]:
 
 @functools.cache
 def _client(endpoint_url: str | None, region_name: str, access_key: str, secret_key: str) -> Any:
-    """All threads share it, since under ASGI every request has a thread of its own and would connect anew."""
+    """Returns the S3 client that all threads share.
+
+    Under ASGI every request has its own thread, so a client for each thread would connect again every time.
+    """
     import boto3
     from botocore.config import Config
 

@@ -22,7 +22,10 @@ def response(request: HttpRequest, file: StoredFile, name: str, *, saved_as: str
 
 
 async def _checked(file: StoredFile, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """A damaged file ends a block short, so the client sees a broken download, and is told why when it asks again."""
+    """Passes on a file's blocks, but withholds the last if the hash is wrong.
+
+    The client then sees a broken download, and is told why when it asks again.
+    """
     hasher, size = hashlib.sha256(), 0
     async for block in blocks:
         await asyncio.to_thread(hasher.update, block)

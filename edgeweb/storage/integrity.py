@@ -11,7 +11,7 @@ Condition = Literal["intact", "damaged", "lost"]
 
 
 def condition(file: StoredFile) -> Condition:
-    """Reads the file only if it has been written to since it was last hashed."""
+    """Checks a file against its hash. It reads the file only if that has changed since it was last hashed."""
     path = file.path
     try:
         stamp = places.stamp_of(path)
@@ -27,7 +27,7 @@ def condition(file: StoredFile) -> Condition:
 
 
 def doubt(file: StoredFile) -> None:
-    """A failing disk changes bytes without changing the stamp."""
+    """Makes the next check read the file again. A failing disk can change bytes without changing the stamp."""
     StoredFile.objects.filter(id=file.id).update(hashed_stamp="")
 
 

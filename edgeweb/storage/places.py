@@ -22,7 +22,7 @@ def locate(key: str) -> Path | bucket.BucketFile:
 
 
 def stamp_of(path: Path | bucket.BucketFile) -> str:
-    """Changes whenever anything writes to the file or replaces it."""
+    """Returns a text that changes whenever anything writes to the file or replaces it."""
     if isinstance(path, bucket.BucketFile):
         return path.stamp()
     status = path.stat()
@@ -30,7 +30,7 @@ def stamp_of(path: Path | bucket.BucketFile) -> str:
 
 
 def move_in(source: Path, key: str) -> None:
-    """The source is a file of the home, and stays where it is if this fails."""
+    """Moves a file from elsewhere in the home to its place in storage. If this fails, the source stays."""
     destination = Path(settings.HOME, key)
     if bucket.is_set():
         bucket.BucketFile(key).fill_from(source)

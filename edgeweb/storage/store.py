@@ -49,12 +49,12 @@ def delete(file: StoredFile) -> None:
 
 
 def note_use(team: Team, **hashes: str) -> None:
-    """Keeps a file that has just been sent, or need not be, from being swept before its sender names it."""
+    """Marks a file as just used, so that it is not deleted as unused before its sender names it in a request."""
     team.files.filter(**hashes).update(used_at=timezone.now())
 
 
 def find(team: Team, **hashes: str) -> StoredFile | None:
-    """A file that is lost or damaged counts as absent, so that sending it again repairs the store."""
+    """Returns the team's file with these hashes. A lost or damaged one counts as absent, so that it is sent again."""
     file = team.files.filter(**hashes).first()
     return file if file and integrity.condition(file) == "intact" else None
 

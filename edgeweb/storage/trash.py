@@ -1,4 +1,7 @@
-"""Frees the bytes of deleted files. Each leaves a note, so that a backup or a failing bucket only delays this."""
+"""Frees the bytes of deleted files.
+
+Each deletion leaves a marker file until it is done, so a running backup or a failing bucket only delays it.
+"""
 
 import contextlib
 import fcntl
@@ -40,7 +43,7 @@ def empty() -> None:
 
 
 def kept() -> contextlib.AbstractContextManager[None]:
-    """Meanwhile no process frees any bytes."""
+    """Keeps every process from freeing any file while the block runs."""
     return _locked(fcntl.LOCK_EX)
 
 

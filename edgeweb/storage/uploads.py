@@ -52,7 +52,7 @@ def refuse_if_too_large(size: int) -> None:
 
 
 def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
-    """A chunk at any offset but the next is ignored; the reply says where to go on from.
+    """Adds a chunk to an upload, and returns where to go on from. A chunk at any offset but the next is ignored.
 
     Pass `request.read()`, not `request.body`, which would stay in memory until the garbage collector finds the request.
     """
@@ -73,7 +73,7 @@ def discard_abandoned() -> None:
 
 @contextlib.contextmanager
 def _locked(upload: Upload) -> Iterator[None]:
-    """Two senders of one file share an upload. The partial file cannot be their lock, since completing moves it."""
+    """Locks an upload, which two senders of one file share. The partial file cannot be the lock, since it moves."""
     upload.lock_path.parent.mkdir(mode=0o700, exist_ok=True)
     with upload.lock_path.open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

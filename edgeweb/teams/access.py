@@ -26,12 +26,12 @@ class MemberRequest(HttpRequest):
 
 
 def token_behind(request: HttpRequest) -> ApiToken | None:
-    """The one that the request bears, or that opened its session."""
+    """Returns the API token that the request carries, or the one that opened its session."""
     return getattr(request, "token", None) or sessions.token_of(request.session)
 
 
 def signed_in_member(request: HttpRequest) -> Member | None:
-    """In the team that the address names, or else in the one that owns what it names.
+    """Returns the user's membership of the team in the URL, or else of the team that owns what the URL names.
 
     Only a request that reads may fall back on the team last used, since another tab may have changed that.
     """
@@ -59,7 +59,7 @@ def _remember_team(request: MemberRequest) -> None:
 
 
 def personal_page(view: View) -> View:
-    """For what changes nothing of the team's, and so is open to viewers too."""
+    """Decorates a view that changes nothing of the team's, so that viewers may post to it too."""
     return _guarded(view, lambda request: "")
 
 
@@ -126,7 +126,7 @@ class Token(HttpBearer):
 
 
 class PersonalToken(HttpBearer):
-    """For what changes nothing of the team's."""
+    """Authenticates a route that changes nothing of the team's, so that viewers may post to it too."""
 
     def authenticate(self, request: HttpRequest, token: str) -> Member | None:
         return _token_holder(request, token)

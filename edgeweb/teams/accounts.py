@@ -16,9 +16,9 @@ _USE_NOTED_EVERY = timedelta(hours=1)
 
 
 def add_member(username: str, team_name: str, role: str = Member.Role.MEMBER) -> Member:
-    """Makes whatever does not exist yet. A new person has no password until they choose one.
+    """Adds a person to a team, and creates either if it does not exist.
 
-    A server's first admin is its operator.
+    A new person has no password until they choose one. The first team admin on a server also becomes its administrator.
     """
     team = names.find(Team.objects.all(), team_name) or Team.objects.create(name=team_name)
     user = user_named(username) or User.objects.create(username=username, password=make_password(None))
@@ -47,7 +47,7 @@ def token_with(secret: str) -> ApiToken | None:
 
 
 def issue_sign_in_link(user: User, *, token: ApiToken | None = None, resets_password: bool = False) -> str:
-    """Returns the link's path."""
+    """Creates a sign-in link that works once, and returns its path."""
     secret, expiry = new_secret("link"), timezone.now() + LINK_LIFETIME
     SignInLink.objects.filter(expires_at__lt=timezone.now()).delete()
     SignInLink.objects.create(

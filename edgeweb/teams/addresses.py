@@ -46,7 +46,7 @@ def named_team(request: HttpRequest) -> int | None:
 
 
 def owners(request: HttpRequest) -> list[Q]:
-    """Each selects the members whose team has, or had, a job, model or sweep that the request names."""
+    """Returns filters for the members whose team has, or had, a job, model or sweep that the request names."""
     arguments = request.resolver_match.kwargs if request.resolver_match else {}
     for name, relations in _OWNED.items():
         text = str(arguments[name]) if name in arguments else " ".join(request.GET.getlist(name))

@@ -1,6 +1,8 @@
-"""The server's own account, which `edgeweb up` signs in and the commands on its home act as.
+"""The administrator's account that `edgeweb up` signs in, and that commands on the server's machine act as.
 
-It is chosen once. No later change of roles hands its link or its token to another person.
+An administrator runs the server, and manages its workers and teams (`Member.is_administrator`). That is separate from
+`admin`, a role within one team. A server may have several administrators, and this account is the first of them. It is
+chosen once: no later change of roles or rights hands its link or its token to another person.
 """
 
 from django.contrib.auth.models import User
@@ -29,7 +31,7 @@ def first_membership(administrator: Administrator) -> Member | None:
 
 @transaction.atomic
 def home_token(administrator: Administrator, saved: str) -> str:
-    """The secret for the home to keep, which is none while the account is in no team.
+    """Returns the API token to save in the home, or "" while the account is in no team.
 
     Keeping the saved one lets a command that is following a job carry on across a restart.
     """

@@ -52,7 +52,10 @@ class _Attempt:
 
 
 class Once:
-    """Stands outside the session's middleware, so that the cookies of an answer are replayed with it."""
+    """Middleware that carries out a POST once, and replays its response for repeats.
+
+    It comes before the session's middleware, so that the response's cookies are replayed too.
+    """
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self._get_response = get_response
@@ -112,7 +115,7 @@ def _attempt_of(request: HttpRequest) -> _Attempt | None:
 
 
 def _caller(request: HttpRequest) -> str:
-    """The credential, if it still holds. Without one, the view refuses the request."""
+    """Returns the request's token or session key if it is valid. Otherwise "", and the view refuses the request."""
     if token := request.headers.get("Authorization", "").partition(" ")[2]:
         return token if token_with(token) else ""
     return (request.user.is_authenticated and request.session.session_key) or ""
@@ -128,7 +131,10 @@ def _is_same_caller(request: HttpRequest, answer: _Answer) -> bool:
 
 
 def _claim(attempt: _Attempt) -> Receipt | None:
-    """None if this is the first. Otherwise the first one's receipt, once it has an answer or is overdue."""
+    """Claims the request's key, and returns None if this request is the first with it.
+
+    Otherwise it returns the first request's receipt, once that has an answer or is overdue.
+    """
     while True:
         receipt = Receipt.objects.filter(key=attempt.key).first()
         if receipt and (receipt.answer or receipt.created_at < timezone.now() - _LONGEST_REQUEST):

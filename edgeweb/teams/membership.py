@@ -16,7 +16,7 @@ INVITATION_LIFETIME = timedelta(days=7)
 
 
 def invite(admin: Member, name: str, role: str, made_with: ApiToken | None = None) -> str:
-    """Returns the link's path."""
+    """Creates an invitation, and returns the path of its link."""
     secret = new_secret("join")
     expiry = timezone.now() + INVITATION_LIFETIME
     admin.team.invitations.create(
@@ -36,7 +36,7 @@ def invitation_with(secret: str) -> Invitation | None:
 
 @transaction.atomic
 def accept(invitation: Invitation, user: User) -> Member | None:
-    """Saves a new user too. Of two requests with the same link, only one gets a member."""
+    """Uses up an invitation, and adds the user, who is saved if new. Returns None if it was already used."""
     if not open_invitations().filter(id=invitation.id).delete()[0]:
         return None
     if user.pk is None:
@@ -81,7 +81,7 @@ def set_operator(user: User, is_operator: bool) -> None:
 
 @transaction.atomic
 def remove(admin: Member, member: Member) -> None:
-    """Their tokens for this team go with them, and their jobs stay."""
+    """Removes a member and their tokens for this team. Their jobs stay."""
     _require_another_admin(member)
     if is_operators_only_team(member):
         cause = f"{member.user.username} operates this server, and needs a team to sign in to."
@@ -97,7 +97,7 @@ def is_operators_only_team(member: Member) -> bool:
 
 
 def removal_notice(user_id: int | None, team_id: int | None = None) -> str:
-    """For someone who was removed from that team, or from any, and has not joined it again. Otherwise empty."""
+    """Returns a message for someone who was removed from that team, or any, and has not rejoined. Otherwise ""."""
     removals = Removal.objects.filter(user=user_id).exclude(team__members__user=user_id)
     removal = (removals if team_id is None else removals.filter(team=team_id)).order_by("id").last()
     return f"You were removed from the team {removal.team}. One of its admins can invite you again." if removal else ""

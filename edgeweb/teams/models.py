@@ -47,7 +47,10 @@ class Member(models.Model):
 
     @property
     def is_operator(self) -> bool:
-        """A worker prepares every team's models, so no one team's admin may add one."""
+        """Whether this person administers the server, and so manages its workers and teams.
+
+        A team's admin does not have this right, because a worker sees every team's models.
+        """
         return self.user.is_superuser
 
 
@@ -67,7 +70,7 @@ class ApiToken(models.Model):
 
 
 class Administrator(models.Model):
-    """The server's own account, and the token that its home keeps. There is one row."""
+    """The administrator's account that the server's own commands use, with its token. There is one row."""
 
     user = models.OneToOneField(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
     token = models.ForeignKey(ApiToken, models.SET_NULL, null=True, related_name="+")
@@ -77,7 +80,7 @@ class Administrator(models.Model):
 
 
 class Removal(models.Model):
-    """Lets a page tell someone who was removed from someone who was never in the team."""
+    """Records that someone was removed from a team, so that a page can tell them so."""
 
     team = models.ForeignKey(Team, models.CASCADE, related_name="+")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
@@ -125,7 +128,7 @@ class Invitation(models.Model):
 
 
 class SignInAttempt(models.Model):
-    """One that has failed, or has yet to succeed."""
+    """An attempt to sign in with a password that has failed, or has not succeeded yet."""
 
     # A digest, since people type passwords into that field too.
     username_digest = models.CharField(max_length=64)
@@ -150,7 +153,7 @@ class Receipt(models.Model):
 
 
 class Event(models.Model):
-    """A line of the record of who did what. It holds names and no keys, so that it outlives what it speaks of."""
+    """An entry in the audit log. It holds names instead of foreign keys, so that it outlives what it mentions."""
 
     team = models.ForeignKey(Team, models.CASCADE, null=True, related_name="events")  # None for the server's own.
     person = models.CharField(max_length=150)

@@ -9,7 +9,10 @@ Row = TypeVar("Row", bound=Model)
 
 
 def find(rows: QuerySet[Row], name: str, field: str = "name") -> Row | None:
-    """The exact spelling wins. The others are compared here, because SQLite knows the case of ASCII letters only."""
+    """Returns the row with this name in any letter case, preferring the exact spelling.
+
+    Names are compared in Python, because SQLite ignores case only for ASCII letters.
+    """
     wanted = _folded(name)
     alike = [(each != name, id) for id, each in rows.values_list("pk", field) if _folded(each) == wanted]
     return rows.filter(pk=min(alike)[1]).first() if alike else None

@@ -17,7 +17,10 @@ RESET_LINK_LIFETIME = timedelta(hours=24)
 
 @transaction.atomic
 def save(user: User, password: str, *, is_reset: bool = False, first_by: ApiToken | None = None) -> None:
-    """Ends the person's sessions and unused links. `first_by` is the token whose session gives the first password."""
+    """Sets a password, and ends the person's sessions and unused links.
+
+    If it is the account's first password, `first_by` is the token that opened the session which sets it.
+    """
     user.set_password(password)
     user.save(update_fields=["password"])
     accounts.void_sign_in_links(user)
@@ -29,9 +32,10 @@ def save(user: User, password: str, *, is_reset: bool = False, first_by: ApiToke
 
 
 def resettable_by(admin: Member) -> QuerySet[Member]:
-    """Whoever makes the link can use it, so the account must open nothing that the admin does not have already.
+    """Returns the members whose passwords this admin may reset.
 
-    Nor may it be the admin's own, or a session would need no old password.
+    Whoever makes a reset link can use it, so the account must give no access that the admin lacks. The admin's own
+    account is excluded, or a session could change its password without the old one.
     """
     led = Member.objects.filter(user=admin.user_id, role=Member.Role.ADMIN).values("team")
     elsewhere = Member.objects.exclude(team__in=led).values("user")
@@ -41,7 +45,7 @@ def resettable_by(admin: Member) -> QuerySet[Member]:
 
 @transaction.atomic
 def issue_reset_link(admin: Member, member: Member, made_with: ApiToken | None) -> str:
-    """Returns the link's path. It takes the place of any earlier one."""
+    """Creates a link to reset a member's password, in place of any earlier one, and returns its path."""
     name = member.user.username
     if not resettable_by(admin).contains(member):
         cause = f"You cannot reset the password of {name}: the account is your own, or opens more than your teams."
@@ -57,7 +61,10 @@ def issue_reset_link(admin: Member, member: Member, made_with: ApiToken | None) 
 
 
 def reset_link_with(secret: str) -> ResetLink | None:
-    """The person may have joined another team since the link was made."""
+    """Returns the link with this secret, if it is still valid.
+
+    Its maker's right is checked again, since the person may have joined another team.
+    """
     links = ResetLink.objects.filter(digest=digest_of(secret), expires_at__gt=timezone.now())
     link = links.filter(member__user__is_active=True).select_related("member__user", "made_by__user").first()
     return link if link and resettable_by(link.made_by).contains(link.member) else None
@@ -65,7 +72,7 @@ def reset_link_with(secret: str) -> ResetLink | None:
 
 @transaction.atomic
 def reset(link: ResetLink, password: str) -> bool:
-    """Of two requests with the same link, only one succeeds."""
+    """Uses up a reset link and saves the password. Returns False if another request used the link first."""
     if not ResetLink.objects.filter(id=link.id).delete()[0]:
         return False
     save(link.member.user, password, is_reset=True)

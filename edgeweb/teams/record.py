@@ -1,4 +1,4 @@
-"""The record of who did what. An action is worded to follow the person's name."""
+"""The audit log, which records who did what. An action is worded to follow the person's name."""
 
 from edgeweb.teams.models import Event, Member, Team
 
@@ -8,7 +8,7 @@ def note(member: Member, action: str) -> None:
 
 
 def note_for_server(member: Member, action: str) -> None:
-    """For what concerns all teams, which only operators read."""
+    """Records an action that concerns all teams. Only administrators can read these."""
     Event.objects.create(person=member.user.username, action=action)
 
 

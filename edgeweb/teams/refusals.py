@@ -24,14 +24,14 @@ def to_sign_in(request: HttpRequest) -> HttpResponse:
 
 
 def forbid(request: HttpRequest, refusal: PermissionDenied) -> HttpResponse:
-    """A page whose part is refused is loaded again, which replaces what it shows with the reason."""
+    """Refuses a request. For htmx, it reloads the whole page, which then shows the reason."""
     if request.method == "GET" and (page := _open_page(request)):
         return HttpResponse(str(refusal), "text/plain; charset=utf-8", 403, headers={"HX-Redirect": page})
     raise refusal
 
 
 def why_signed_out(request: HttpRequest) -> str:
-    """For the sign-in page."""
+    """Returns why the session ended, for the sign-in page, or ""."""
     if request.user.is_authenticated:
         return ""
     ended = "You were signed out: in another tab, by a change of password, or because the session expired."

@@ -42,7 +42,7 @@ class Secrets:
             self._children[token.parent_id].append(token)
 
     def dependents_of(self, token: ApiToken) -> Dependents:
-        """A password that this session has typed is the person's own, and stays."""
+        """Returns what would end with the token. The password stays if this session has typed it."""
         ending = [token]
         for each in ending:
             ending += self._children[each.id]

@@ -48,7 +48,7 @@ def knows_password(session: SessionBase) -> bool:
 
 
 def why_withdrawn(session: SessionBase) -> str:
-    """Empty unless the token that opened the session has gone."""
+    """Returns why the session has ended if the token that opened it is gone, and otherwise ""."""
     if _TOKEN not in session or token_of(session):
         return ""
     removal = membership.removal_notice(session.get(auth.SESSION_KEY), session[_TOKENS_TEAM])
@@ -56,7 +56,10 @@ def why_withdrawn(session: SessionBase) -> str:
 
 
 def ending_with_their_tokens(get_response: Handler) -> Handler:
-    """Makes such a session nobody's. It is not deleted, so that each of the browser's tabs can be told why."""
+    """Middleware that treats a session as signed out once the token that opened it is gone.
+
+    The session is not deleted, so that each of the browser's tabs can be told why.
+    """
 
     def check(request: Any) -> HttpResponseBase:
         user = request.user

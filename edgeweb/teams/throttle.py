@@ -14,7 +14,10 @@ _FOR_A_NAME_AND_ADDRESS, _FOR_A_NAME, _FOR_AN_ADDRESS = 5, 30, 50
 
 
 def admit(username: str, address: str) -> bool:
-    """Counts the attempt before it is judged, so that guesses sent all at once are counted too."""
+    """Counts a sign-in attempt, and returns whether it is within the limits.
+
+    It is counted before the password is checked, so that guesses sent all at once are counted too.
+    """
     SignInAttempt.objects.filter(at__lt=timezone.now() - WINDOW).delete()
     attempt = SignInAttempt.objects.create(**_who(username, address))
     by_name = SignInAttempt.objects.filter(username_digest=attempt.username_digest)

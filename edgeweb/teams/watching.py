@@ -52,7 +52,10 @@ class AccessWatch:
 
 
 def watched_downloads(get_response: sessions.Handler) -> sessions.Handler:
-    """An event stream keeps its own watch, since it can be silent for long, and can say why it ends."""
+    """Middleware that ends a download when its caller loses access.
+
+    An event stream checks by itself, since it can be silent for long, and can say why it ends.
+    """
 
     def watch(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)

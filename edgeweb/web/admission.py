@@ -19,7 +19,10 @@ _SUBMITS = re.compile(r"/api/v1/(jobs|jobs/\d+/rerun|sweeps)")
 
 @sync_and_async_middleware
 def few_submissions_at_once(get_response: Callable[[HttpRequest], Any]) -> Callable[[HttpRequest], Any]:
-    """Django has the whole body by now, so a slow sender keeps nobody waiting."""
+    """Middleware that limits concurrent submissions.
+
+    Django has read the body by now, so a slow sender blocks nobody.
+    """
     if not iscoroutinefunction(get_response):
         return get_response
     places = asyncio.Semaphore(_AT_ONCE)

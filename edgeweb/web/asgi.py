@@ -20,7 +20,7 @@ Application = Callable[[dict[str, Any], Receive, Send], Awaitable[None]]
 
 
 def with_body_limit(application: Application) -> Application:
-    """Django stores a body of any size before it looks at the credentials, so the cap has to come first."""
+    """Refuses large request bodies. Django would store a body of any size before checking the credentials."""
 
     async def limited(scope: dict[str, Any], receive: Receive, send: Send) -> None:
         if int(dict(scope["headers"]).get(b"content-length", 0)) > CHUNK_BYTES:

@@ -1,4 +1,7 @@
-"""A form's address can stay in the address bar, or be where a sign-in leads back to."""
+"""Handles a GET of a URL that takes only POST.
+
+That happens when a form's URL stays in the address bar, or when a sign-in leads back to it.
+"""
 
 from django.http import HttpRequest, HttpResponseBase, HttpResponseRedirect
 from django.urls import is_valid_path
@@ -7,7 +10,7 @@ from edgeweb.web.middleware import Handler
 
 
 def leading_to_their_pages(get_response: Handler) -> Handler:
-    """Opening one goes to the nearest page above it: from `/jobs/3/cancel` to `/jobs/3`."""
+    """Middleware that redirects such a GET to the nearest page above it: from `/jobs/3/cancel` to `/jobs/3`."""
 
     def lead(request: HttpRequest) -> HttpResponseBase:
         response = get_response(request)

@@ -12,7 +12,7 @@ _POLICY = "default-src 'self'; object-src 'none'; base-uri 'none'; form-action '
 
 
 class ContentSecurityPolicy(MiddlewareMixin):
-    """Logs and model names come from uploads, so no page may run inline code or reach another host."""
+    """Forbids inline code and other hosts on every page, since logs and model names come from uploads."""
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         response.setdefault("Content-Security-Policy", _POLICY)
@@ -20,7 +20,7 @@ class ContentSecurityPolicy(MiddlewareMixin):
 
 
 class ApiErrorsAsFindings(MiddlewareMixin):
-    """Words the errors that arise outside any API route, which Django would answer with a page."""
+    """Converts API errors that arise outside any route to findings. Django would answer with an HTML page."""
 
     def process_response(self, request: HttpRequest, response: HttpResponseBase) -> HttpResponseBase:
         is_api_error = request.path_info.startswith("/api/") and response.status_code >= 400
@@ -32,7 +32,10 @@ class ApiErrorsAsFindings(MiddlewareMixin):
 
 
 def in_one_thread(get_response: Handler) -> Handler:
-    """Being innermost and only synchronous, it spares each middleware within ServeStatic two changes of thread."""
+    """Middleware that does nothing, but makes Django run the middleware around it in one thread.
+
+    It is innermost and only synchronous, which saves each middleware after ServeStatic two changes of thread.
+    """
     return get_response
 
 

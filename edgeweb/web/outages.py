@@ -1,4 +1,4 @@
-"""Errors that come of the server's disk or database, and so pass when the operator has acted."""
+"""Explains failures of the server's disk or database, which last until the administrator fixes them."""
 
 import errno
 

@@ -20,7 +20,7 @@ _RANGE = re.compile(r"bytes=(\d{0,19})-(\d{0,19})", re.ASCII | re.IGNORECASE)
 
 
 def release_connection() -> None:
-    """Django would keep the request's database connection until the stream ends."""
+    """Closes the request's database connection, which Django would otherwise keep until the stream ends."""
     if not connection.in_atomic_block:
         connection.close()
 

@@ -39,7 +39,7 @@ class Listener:
         self._event.clear()
 
     async def read_once(self, key: Hashable, read: Callable[[], Awaitable[Value]]) -> Value:
-        """Listeners that one announcement woke share each read, so a hundred viewers cost little more than one."""
+        """Calls `read` once for all the listeners that one announcement woke, so that many viewers cost little more."""
         reads, self._reads = self._reads, {}
         if (self._loop, key) not in reads:
             reads[self._loop, key] = asyncio.ensure_future(read())

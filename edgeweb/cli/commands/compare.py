@@ -1,4 +1,4 @@
-"""`edgeweb compare`."""
+"""`edgeweb compare` prints jobs side by side."""
 
 from argparse import Namespace
 from typing import Any
@@ -26,7 +26,7 @@ def run(options: Namespace) -> int:
 
 
 def _require_known(client: Client, job_id: int) -> None:
-    """Names the job that the team never had, which a deleted one is not."""
+    """Raises a Problem that names the job if the team never had it. A deleted job is accepted."""
     try:
         client.get("/comparison", jobs=job_id)
     except Refused:

@@ -45,7 +45,7 @@ def is_gated(options: Namespace) -> bool:
 
 @contextlib.contextmanager
 def reporting(options: Namespace) -> Iterator[junit.Report]:
-    """Refuses what could not be saved before any work is started."""
+    """Checks the output flags before any work starts, and yields the JUnit report for the command to fill."""
     with junit.reporting(options.junit) as finished:
         if options.no_wait and (options.junit or is_gated(options)):
             cause = "With --no-wait, a gate or --junit could not know how the job ends."
@@ -67,6 +67,7 @@ def see_through(
     finished: junit.Report,
     describe: Callable[[jobs.Job], str] = job_text.describe,
 ) -> int:
+    """Follows a submitted job to its end, saves and prints its result, and returns the exit status."""
     if options.no_wait:
         terminal.report(job, describe, as_json=options.json)
         return exits.OK

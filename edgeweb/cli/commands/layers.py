@@ -12,7 +12,10 @@ from edgeweb.sdk.connection import connected
 
 
 def trace(options: Namespace) -> int:
-    """A job that traces its layers is only shown, unless it ended without a trace."""
+    """Starts a job that traces this job's layers, and prints the trace.
+
+    If this job is a trace already, it is only printed, unless it ended without a result.
+    """
     with reporting(options) as finished, connected() as client:
         job = jobs.get(client, options.id)
         if not (job["request"].get("trace_layers") and (jobs.is_active(job) or _is_traced(job))):

@@ -1,4 +1,4 @@
-"""The command that proves a device."""
+"""`edgeweb selftest` tests each backend on a device, and writes a report."""
 
 from argparse import Namespace
 

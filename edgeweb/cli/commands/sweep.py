@@ -1,4 +1,4 @@
-"""`edgeweb sweep`."""
+"""`edgeweb sweep` starts a sweep, follows it and prints the ranking."""
 
 import functools
 import time
@@ -42,7 +42,10 @@ def run(options: Namespace) -> int:
 
 
 def _failure(sweep: Sweep, options: Namespace) -> str:
-    """A latency gate only asks for some way to be fast enough on each SoC. A regression gate must pass for all."""
+    """Returns why the sweep failed, or "" if it did not.
+
+    A latency gate needs one job on each SoC to pass. A regression gate needs all jobs to pass.
+    """
     started, why_no_best = sweep["jobs"], sweep["why_no_best"]
     if deploy.is_gated(options):
         for job in started:

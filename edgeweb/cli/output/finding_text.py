@@ -1,4 +1,4 @@
-"""Findings as a person reads them."""
+"""Formats findings for the terminal."""
 
 from collections.abc import Sequence
 

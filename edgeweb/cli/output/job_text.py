@@ -1,4 +1,4 @@
-"""Jobs as a person reads them."""
+"""Formats jobs for the terminal."""
 
 from datetime import UTC, datetime
 
@@ -145,7 +145,7 @@ def _result(result: Result, job: Job) -> list[Row]:
 
 
 def _metrics(result: Result, ran_on: str | None) -> list[Row]:
-    """The latencies share a row, as do the times of the start. Every other metric has its own."""
+    """Returns the rows of metrics. The latencies share one row, and so do the load time and the first run."""
     rest, rows = dict(result.metrics), list[Row]()
     if latency := result.latency_ms:
         quantiles = ", ".join(f"{it.name.removesuffix('_ms')} {rest.pop(it.name).text}" for it in metrics.LATENCIES)

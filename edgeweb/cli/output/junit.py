@@ -27,7 +27,10 @@ class Report:
 
 @contextlib.contextmanager
 def reporting(path: Path | None) -> Iterator[Report]:
-    """Writes what the block adds to the report. An error stands there until then, so no older pass survives."""
+    """Yields a report, and writes it to `path` when the block ends.
+
+    Until then the file holds an error, so that an interrupted command cannot leave an older passing report behind.
+    """
     report = Report()
     _write(path, [_refused(_UNFINISHED.findings)])
     try:
@@ -105,7 +108,10 @@ def _suite(job: Job) -> ElementTree.Element:
 
 
 def _add_movement(suite: ElementTree.Element, movement: Movement | None) -> None:
-    """A retrained model may move, so that is no failure. It is no pass either."""
+    """Adds a test case that compares the outputs with the baseline's.
+
+    Outputs that differ are marked as skipped, not failed, because a retrained model may differ on purpose.
+    """
     summary = movement.summary if movement else OUTPUTS_NOT_COMPARED
     _add_case(
         suite, "same outputs as the baseline", "" if movement and not movement.moved else "skipped", summary, summary

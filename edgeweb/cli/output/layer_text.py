@@ -1,11 +1,11 @@
-"""A trace of a model's layers as a person reads it."""
+"""Formats a trace of a model's layers for the terminal."""
 
 from edgeweb.cli.output.terminal import styled, table
 from edgeweb.protocol.layers import Layer, LayerTrace, error_text
 
 
 def rows(trace: LayerTrace | None) -> list[tuple[str, str]]:
-    """For a job's description."""
+    """Returns the labelled rows that summarize the trace in a job's description."""
     if trace is None:
         return []
     return [("Layers", trace.summary), ("", trace.loss_summary), *(("", note) for note in trace.notes)]

@@ -1,4 +1,7 @@
-"""Writing to the user. Logs and names come from uploads and devices, so they may colour text and do nothing else."""
+"""Writes to the terminal.
+
+Logs and names come from uploads and devices, so every control sequence but colour is removed from them.
+"""
 
 import io
 import json

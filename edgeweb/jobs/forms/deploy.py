@@ -26,10 +26,11 @@ from edgeweb.web.ids import is_id
 
 
 class DeployForm(forms.Form):
-    """Always bound: to what the person has entered so far, over the defaults.
+    """The form of the Deploy page.
 
-    Beside the options, `edits` is the id of the job that it was filled from, `uploaded` that of the version which it
-    added to the library, and `digest` the start of the chosen version's.
+    It is always bound, to the entered values and the defaults for the rest. Besides the options, it has three hidden
+    fields. `edits` is the id of the job that it was filled from, `uploaded` is the id of the version that it added to
+    the library, and `digest` is the start of the chosen version's digest.
     """
 
     def __init__(self, team: Team, entered: Mapping[str, Any], also: Sequence[str] = ()) -> None:
@@ -78,7 +79,7 @@ class DeployForm(forms.Form):
 
     @property
     def new_name(self) -> str:
-        """Empty unless it differs from the chosen model's."""
+        """The model name that was typed, if it differs from the chosen model's. Otherwise it is empty."""
         name = self.given.get("name", "").strip()
         return name if self.version and name != self.version.model.name else ""
 
@@ -87,7 +88,7 @@ class DeployForm(forms.Form):
         return self.version is not None and self.given.get("uploaded") == str(self.version.id)
 
     def choices(self) -> Choices:
-        """A DeployRequest, once a model is chosen."""
+        """Returns the validated request, or raises a Problem. It is a DeployRequest once a model is chosen."""
         if not self.is_valid() and self._refusals:
             raise Problem(*self._refusals)
         return self._request
@@ -131,7 +132,7 @@ class DeployForm(forms.Form):
         self._values[option.name] = entry
 
     def _unchanged(self) -> dict[str, Any]:
-        """The edited job's own values, where their fields are as they were filled.
+        """Returns the edited job's own values for the fields that the person has not changed.
 
         A field cannot show every way of saying the same, such as a shape without its input's name.
         """
@@ -176,12 +177,12 @@ def _texts_of(job: Job, offers: Offers) -> dict[str, str]:
 
 
 def _lines(text: str) -> str:
-    """Browsers send every line's end as CRLF."""
+    """Converts line ends to LF, since browsers send CRLF."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _check_against(signature: Signature, name: str, value: Any) -> None:
-    """Submitting checks these too, but could not say in which field the fault is."""
+    """Checks one value against the model's signature. Submitting does too, but cannot name the field at fault."""
     if name == "shapes":
         shapes.settle(signature.inputs, value)
     if name == "state":

@@ -1,4 +1,4 @@
-"""The fields that the options have for one model and backend, and a request as the texts in them."""
+"""Builds the deploy form's fields for one model and backend, and converts a request to their texts."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -22,7 +22,10 @@ def method_field(version: ModelVersion) -> str:
 
 
 def of(version: ModelVersion | None, signature: Signature | None, backend: BackendInfo | None) -> dict[str, FormOption]:
-    """By the field's name. Some are named after their model or backend, so that no value strays to another."""
+    """Returns the form's options by field name.
+
+    Some names include the model or the backend, so that a value for one is never applied to another.
+    """
     fields: dict[str, FormOption] = {}
     for option in OPTIONS:
         if option.name == "options":
@@ -37,7 +40,7 @@ def of(version: ModelVersion | None, signature: Signature | None, backend: Backe
 
 
 def texts_of(request: DeployRequest, version: ModelVersion, backend: BackendInfo | None) -> dict[str, str]:
-    """What the form must hold to make that request."""
+    """Returns the text that each field must hold to make this request."""
     assert version.inspection
     signature = version.inspection.signature(request.method)
     given = {shapes.input_named(signature.inputs, name): shape for name, shape in request.shapes.items()}
@@ -55,7 +58,7 @@ def written(option: FormOption, value: object) -> str:
 
 
 def drawn(option: FormOption, choices: Choices, entered: str) -> forms.Field:
-    """It takes any text, which the option's kind then judges."""
+    """Builds the Django field for an option. It accepts any text, which the option's kind validates later."""
     typed = {"placeholder": option.blank, "spellcheck": "false"}
     widgets: Mapping[kinds.Control, forms.Widget] = {
         "text": forms.TextInput(typed),
@@ -69,7 +72,7 @@ def drawn(option: FormOption, choices: Choices, entered: str) -> forms.Field:
 
 
 def _with_entered(option: FormOption, choices: Choices, entered: str) -> Choices:
-    """A list that lacked the value would show its first choice instead, and change the request without a word."""
+    """Adds the entered value to the choices if they lack it, or the browser would silently select another."""
     known = {value for name, inner in choices for value in (dict(inner) if isinstance(inner, list) else [name])}
     lacking = "A deleted model" if option.name == "model_version" else f"{entered} (not available)"
     first = [("", option.blank)] if option.blank else []
@@ -92,7 +95,7 @@ def _of_model(option: FormOption, version: ModelVersion, signature: Signature) -
 
 
 def _of_workloads(option: FormOption, backend: BackendInfo) -> Iterator[tuple[str, FormOption]]:
-    """There is nothing to choose where the backend runs only inference."""
+    """Yields the field that chooses a workload, unless the backend runs only inference."""
     names = {workload.id: workload.name for workload in backend.workloads}
     default = names.pop(INFERENCE, "Choose one")
     if names:

@@ -37,7 +37,10 @@ _SECONDS = {
 
 @dataclass(frozen=True)
 class Kind:
-    """`read` is never given a blank text, and refuses with a Problem. `write` is never given None."""
+    """How one kind of value is shown, parsed and formatted.
+
+    `read` is never given a blank text, and refuses with a Problem. `write` is never given None.
+    """
 
     control: Control
     read: Callable[[str], Any] = str.strip
@@ -50,7 +53,7 @@ def _amount(units: Mapping[str, str], what: str, example: str, unit: str) -> Kin
 
 
 def _quoted(name: str) -> str:
-    """A tensor or a layer can have any name."""
+    """Quotes a name if it could be misread. A tensor or a layer can have any name."""
     return name if re.fullmatch(r'[^\s,="]+', name) and name.lower() != "db" else json.dumps(name, ensure_ascii=False)
 
 
@@ -59,7 +62,7 @@ def _unquoted(text: str) -> str:
 
 
 def _items(text: str, finding_id: str, fix: str) -> Iterator[tuple[str | None, str]]:
-    """Each VALUE or NAME=VALUE, apart by commas or spaces."""
+    """Parses a list of VALUE or NAME=VALUE items, separated by commas or spaces."""
     at, end = 0, len(text.rstrip().rstrip(", "))
     while at < end:
         if not (item := _ITEM.match(text, at)):
@@ -119,7 +122,7 @@ def _write_lines(names: Sequence[str]) -> str:
 
 
 def shape_of(names: Sequence[str]) -> Kind:
-    """Also takes NAME=SHAPE, as the command line does, for any of the input's names."""
+    """Returns the kind for one input's shape. It also accepts NAME=SHAPE, as the command line does."""
 
     def read(text: str) -> list[int]:
         name, _, shape = text.strip().removeprefix("--shape ").rpartition("=")

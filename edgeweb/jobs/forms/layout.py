@@ -39,7 +39,7 @@ class Layout:
 
     @property
     def lost_options(self) -> list[str]:
-        """Those of the edited job that its backend no longer has."""
+        """The edited job's backend options that its backend no longer has."""
         job, backend = self._form.edited, self._form.backend
         if not (job and backend and job.backend == backend.id):
             return []
@@ -47,7 +47,7 @@ class Layout:
 
     @property
     def target_values(self) -> list[tuple[str, str]]:
-        """What was given for the fields that wait for a worker, and must outlast that wait."""
+        """The values given for fields that appear only once a worker has joined. They must be kept until then."""
         waiting = {option.name for option in OPTIONS if option.section not in ("model", "inspection")}
         return [(field, text) for field, text in self._form.given.items() if field in waiting or "option-" in field]
 

@@ -24,7 +24,7 @@ def whole(text: str) -> int:
 
 
 def amount(text: str, units: Mapping[str, str], what: str, example: str) -> float:
-    """`units` gives what each unit is worth, as a decimal; that of a bare number is under the empty name."""
+    """Parses a number with an optional unit. `units` maps each unit to its factor, and "" to the default factor."""
     fix = f"Write it as in {example}."
     number, unit = _read(text, what, fix, unclear_mark=",")
     if unit not in units:
@@ -33,7 +33,7 @@ def amount(text: str, units: Mapping[str, str], what: str, example: str) -> floa
 
 
 def written(number: float) -> str:
-    """With every digit that reading it back needs."""
+    """Formats a number so that parsing it gives exactly the same value."""
     return repr(float(number)).removesuffix(".0")
 
 

@@ -1,4 +1,4 @@
-"""What the deploy form offers a team: its models and devices, and what the workers advertise."""
+"""What the deploy form offers a team: its models and devices, and the backends that the workers report."""
 
 from functools import cached_property
 
@@ -27,7 +27,7 @@ class Offers:
 
     @cached_property
     def attached_socs(self) -> list[str]:
-        """Those with a device online, likeliest choice first: a real device, then the host, then a virtual board."""
+        """The SoCs that have a device online: first real devices, then the host, then virtual boards."""
         online = [device for device in self.devices if device.state == "online"]
         online.sort(key=lambda device: (device.runs_on != "hardware", device.report.soc == HOST_SOC))
         return [soc for soc in dict.fromkeys(map(_soc_of, online)) if soc in self._socs]
@@ -59,7 +59,7 @@ class Offers:
         return min(self.backends.values(), key=unfitness).id if self.backends else ""
 
     def choices(self, version: ModelVersion | None, backend: BackendInfo | None) -> dict[str, Choices]:
-        """By the option's name."""
+        """Returns the choices of each drop-down list, by the option's name."""
         by_vendor: dict[str, Choices] = {}
         for soc in socs.catalogue():
             if soc.id in self._socs:

@@ -83,5 +83,5 @@ OPTIONS = (
 
 
 def label_of(option: FormOption, key: str) -> str:
-    """Of the field for one entry of a mapping: an input's shape, or an option of the backend."""
+    """Returns the label of the field for one entry of a mapping: an input's shape, or a backend's option."""
     return f"{option.label} of {key}" if option.name == "shapes" else key

@@ -1,4 +1,4 @@
-"""What would come of submitting the deploy form: where the job would run, or what stands in its way."""
+"""Previews the deploy form: where the job would run, or why it would be refused."""
 
 import copy
 from typing import Any
@@ -33,7 +33,7 @@ def of(member: Member, form: DeployForm) -> dict[str, Any]:
 
 
 def _check_model(form: DeployForm, wanted: Choices) -> None:
-    """Before the devices, since attaching one would not help a model that the backend cannot take."""
+    """Checks that the backend can run the model. This comes before the devices, since attaching one would not help."""
     backend = placement.require_backend(wanted.backend)
     if form.version and (inspection := form.version.inspection):
         placement.require_format(backend, inspection, wanted.soc)
@@ -59,14 +59,14 @@ def _can_build(form: DeployForm, wanted: Choices) -> bool:
 
 
 def _named_model(form: DeployForm) -> Model | None:
-    """The one that the upload would join, if the name is not its own. It is unsaved if it is new."""
+    """Returns the model that the typed name refers to, or None if the name is unchanged. A new one is unsaved."""
     if not form.new_name:
         return None
     return form.team.models.filter(name=form.new_name).first() or Model(team=form.team, name=form.new_name)
 
 
 def _as_named(form: DeployForm, version: ModelVersion) -> ModelVersion:
-    """A gate looks for its baseline under the name that the job would have."""
+    """Returns a copy of the version under the typed name, since a gate looks for its baseline under that name."""
     stand_in = copy.copy(version)
     stand_in.model = _named_model(form) or version.model
     return stand_in

@@ -1,4 +1,7 @@
-"""The model in the deploy form. A drop adds it to the library at once, so a later name or correction must undo that."""
+"""Manages the model that is uploaded in the deploy form.
+
+Dropping a file adds it to the library at once, so a later name or correction must undo that.
+"""
 
 import contextlib
 import re
@@ -20,7 +23,7 @@ _DIGEST = re.compile(r"[0-9a-f]{16}")
 
 
 def chosen(team: Team, version_id: str) -> ModelVersion | None:
-    """None too for one that has been deleted since the page was drawn. Another team's is not found."""
+    """Returns the selected version, or None if there is none or it was deleted. Another team's raises Http404."""
     if not version_id:
         return None
     if not is_id(version_id):
@@ -34,7 +37,10 @@ def chosen(team: Team, version_id: str) -> ModelVersion | None:
 
 
 def followed(team: Team, given: dict[str, str]) -> dict[str, str]:
-    """For Back from a job: the form's upload may have given way to the same files under the name that was typed."""
+    """Points the form's values at the version that replaced their upload, if there is one.
+
+    Submitting under a new name replaces the upload, and the browser's Back button then brings the old id back.
+    """
     old, name, digest = (given.get(field, "").strip() for field in ("model_version", "name", "digest"))
     if not (old and name.isprintable() and _DIGEST.fullmatch(digest)) or chosen(team, old):
         return given
@@ -46,7 +52,7 @@ def followed(team: Team, given: dict[str, str]) -> dict[str, str]:
 
 
 def file_under(member: Member, version: ModelVersion, name: str, notes: str) -> ModelVersion:
-    """The same files as a version of the model with that name, ready to deploy."""
+    """Adds the version's files to the model with this name, and returns that version, ready to deploy."""
     inspection = require_inspection(version)
     with transaction.atomic():
         twin = versions.add(member, version.named_files, name, notes, notes_only_if_new=True)
@@ -60,7 +66,7 @@ def is_unused(member: Member, version: ModelVersion) -> bool:
 
 
 def discard(member: Member, version: ModelVersion) -> bool:
-    """Takes back one's own upload, unless a job has used it. False while a worker is still inspecting it."""
+    """Deletes the member's own upload, unless a job has used it. Returns False while a worker is inspecting it."""
     if not is_unused(member, version):
         return True
     waiting = version.tasks.filter(kind=Task.Kind.INSPECT, state=Task.State.WAITING)

@@ -14,20 +14,23 @@ from edgeweb.teams.models import Member
 
 
 def fitting(model_id: int, key: TargetKey) -> list[Job]:
-    """The one that was pinned last comes first. There are several only if the key leaves something open."""
+    """Returns the model's baselines that match the key, the last pinned first.
+
+    There can be several only if some part of the key is unknown.
+    """
     pinned = Job.objects.filter(is_baseline=True, version__model=model_id, soc=key.soc, backend=key.backend)
     in_order = pinned.select_related("version__model").order_by(F("pinned_at").desc(nulls_last=True), "-id")
     return [job for job in in_order if key.fits(targets.of_job(job))]
 
 
 def of_job(job: Job) -> Job | None:
-    """Which may be the job itself."""
+    """Returns the baseline of the job's target, which may be the job itself."""
     return next(iter(fitting(job.version.model_id, targets.of_job(job))), None)
 
 
 @transaction.atomic
 def set_pinned(member: Member, job: Job, pinned: bool) -> list[int]:
-    """Returns the ids of the baselines whose place it took."""
+    """Pins or unpins a job as a baseline, and returns the ids of the baselines that it replaces."""
     if pinned and not job.can_be_baseline:
         cause = f"Job {job.id} cannot be a baseline, since it has no verified time on hardware."
         cause += f" {job.result.why}" if job.result and not job.has_passed else ""

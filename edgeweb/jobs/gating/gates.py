@@ -1,4 +1,8 @@
-"""A job's limits on its speed. They refuse any run whose time would not mean what its asker thinks."""
+"""Gates are limits on a job's speed.
+
+This module chooses a gated job's baseline, and judges its times. A gated job is refused if its time could not be
+compared with the limit, as on an emulator.
+"""
 
 from dataclasses import replace
 
@@ -24,7 +28,7 @@ _ELSEWHERE = {"emulator": "run on a virtual board", "simulator": "run on a simul
 
 
 def require_hardware(team: Team, request: Placement, target: Target) -> None:
-    """A gated job is refused where another would wait, so that a pipeline fails at once and says why."""
+    """Refuses a gated job unless real hardware is online for it, so that CI fails at once instead of waiting."""
     if not request.is_gated:
         return
     if target.runs_on != "hardware":
@@ -37,7 +41,10 @@ def require_hardware(team: Team, request: Placement, target: Target) -> None:
 
 
 def on_baselines_device(team: Team, version: ModelVersion, request: DeployRequest, target: Target) -> Target:
-    """Of the baselines that the job could match, the one that was pinned last names the device."""
+    """Chooses the baseline for a regression gate, and returns a target on the device that it ran on.
+
+    If several baselines fit, the one that was pinned last decides the device.
+    """
     pinned = baselines.fitting(version.model_id, targets.of_request(version, request).build)
     if not pinned:
         cause = f"{version.model} has no baseline for {request.backend} on {request.soc} at this precision and method."
@@ -67,7 +74,10 @@ def on_baselines_device(team: Team, version: ModelVersion, request: DeployReques
 
 
 def baseline_with_files(job: Job) -> Baseline | None:
-    """For a gated job's execute task, whose `readable_files` then keep the files if the baseline is deleted."""
+    """Returns a gated job's baseline, with its input and output files if they still exist.
+
+    The execute task lists those in `readable_files`, which keeps them even if the baseline is deleted.
+    """
     baseline = job.target.baseline
     if baseline is None and job.request.is_gated:
         # Outputs can be compared across devices and thread counts, though times cannot.
@@ -85,7 +95,10 @@ def baseline_with_files(job: Job) -> Baseline | None:
 
 
 def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
-    """The sizes of a job's inputs are known only once it has run. Gives their baseline, if another was chosen."""
+    """Returns a baseline with the job's input sizes, if the chosen one has other sizes.
+
+    The sizes are known only once the job has run.
+    """
     chosen, input_shapes = job.target.baseline, result.input_shapes if result else []
     if chosen is None or not input_shapes or targets.have_same_sizes(input_shapes, chosen.input_shapes):
         return None
@@ -95,7 +108,7 @@ def baseline_for_sizes(job: Job, result: Result | None) -> Baseline | None:
 
 
 def judge(job: Job, result: Result) -> list[Gate]:
-    """The job's artifacts are stored, and its result is not yet."""
+    """Returns the outcome of each gate. Call it after the job's artifacts are stored, and before its result is."""
     limit, percent, baseline = job.request.max_latency_ms, job.request.max_regression_percent, job.target.baseline
     if P50.name not in result.metrics:
         return [
@@ -115,7 +128,7 @@ def judge(job: Job, result: Result) -> list[Gate]:
 
 
 def finding(gate: Gate, job: Job) -> Finding:
-    """For a gate that did not pass."""
+    """Returns the finding for a gate that did not pass."""
     if not gate.conclusive:
         return Finding(
             id="gate-undecided", owner="device", cause=gate.detail, fix=_less_noise(gate, job), stage="verify"
@@ -156,7 +169,7 @@ def _device_of(baseline: Job) -> DeviceReport:
 
 
 def _likeliest(pinned: list[Job], request: DeployRequest) -> Job:
-    """The first that was given the same inputs, or else the first."""
+    """Returns the first baseline that had the same inputs as the request, or else the first of all."""
     return max(pinned, key=lambda job: (job.request.shapes == request.shapes, job.request.inputs == request.inputs))
 
 

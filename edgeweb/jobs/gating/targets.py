@@ -25,7 +25,7 @@ _NAMED_APART = ("soc", "backend", "precision", "keep_float", "method")
 
 @dataclass(frozen=True)
 class TargetKey:
-    """None stands for what is not known, as for a job that has not run."""
+    """Identifies a target. A field is None if it is not known, as for a job that has not run."""
 
     soc: str
     backend: str
@@ -41,12 +41,12 @@ class TargetKey:
 
     @property
     def build(self) -> "TargetKey":
-        """The same compiled model, wherever and however it is run."""
+        """The key without the device and the run's settings, which matches any run of the same compiled model."""
         return replace(self, run_with=None, runs_on=None, device=None, input_sizes=None)
 
 
 def of_request(version: ModelVersion, request: DeployRequest) -> TargetKey:
-    """The request's SoC and backend are spelt as a job records them."""
+    """Returns the key of a request, whose SoC and backend must already be spelt as a job records them."""
     return TargetKey(
         soc=request.soc,
         backend=request.backend,
@@ -87,12 +87,12 @@ def name(job: Job, *, with_inputs: bool = False, with_device: bool = False) -> s
 
 
 def why_not_comparable(first: Job, job: Job) -> str:
-    """Empty if their times can be compared. Otherwise a clause, in which "it" is the second job."""
+    """Returns why two jobs' times cannot be compared, or "". In the clause, "it" is the second job."""
     return why_unmeasured(first) or why_unmeasured(job) or _other_work(first, job)
 
 
 def why_unmeasured(job: Job) -> str:
-    """Empty if the job has a time that can be compared with another at all."""
+    """Returns why the job has no time from hardware, or "" if it has one."""
     if job.has_hardware_time:
         return ""
     if not job.median_ms:
@@ -106,7 +106,7 @@ def have_same_sizes(input_shapes: Sequence[str], others: Sequence[str]) -> bool:
 
 
 def run_differences(first: DeployRequest, request: DeployRequest) -> list[JobOption]:
-    """The options, such as the threads, by which one compiled model would be run as two targets."""
+    """Returns the options that differ between two requests and change only the run, such as the threads."""
     return [option for option in _OF_THE_RUN if getattr(first, option.name) != getattr(request, option.name)]
 
 
@@ -126,7 +126,7 @@ def _other_work(first: Job, job: Job) -> str:
 
 
 def _setting(option: JobOption, version: ModelVersion, request: DeployRequest) -> str:
-    """The option's value, in a form that is the same for all ways of asking for the same."""
+    """Returns the option's value as text that is equal for all equivalent requests."""
     match option.name:
         case "precision":  # The one asked for, since a gate must find its baseline before the job runs.
             return request.precision or version.precision

@@ -15,7 +15,7 @@ _LOST = (FileNotFoundError, ValueError)  # The second is for a damaged file.
 
 
 def of_runs(job: Job) -> list[float]:
-    """In order. Empty if the job has none, or their file is lost."""
+    """Returns the time of each run, in order. The list is empty if the job has none, or their file is lost."""
     try:
         return [float(time) for time in _read(_key(job))["samples_ms"]] if job.median_ms else []
     except _LOST:
@@ -27,7 +27,7 @@ def count(job: Job) -> int:
 
 
 def timing(job: Job, result: Result | None = None) -> Timing:
-    """Of a job that has a time. `result` is that of one whose result is not stored yet."""
+    """Returns the median and the noise of a job that was timed. Pass `result` if it is not stored yet."""
     measured = result.metrics if result else job.metrics
     median = measured[P50.name].value
     try:

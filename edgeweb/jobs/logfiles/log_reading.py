@@ -11,7 +11,7 @@ _BLOCK_BYTES = 256 * 1024
 
 
 def lines_from(path: Path, offset: int, size: int) -> bytes:
-    """The whole lines that cover the next `size` bytes, or as many as there are yet."""
+    """Returns the whole lines that cover the next `size` bytes, or as many as have been written."""
     if offset >= logs.size(path):
         return b""
     with path.open("rb") as log:
@@ -21,7 +21,7 @@ def lines_from(path: Path, offset: int, size: int) -> bytes:
 
 
 def start_of_line(path: Path, offset: int) -> int:
-    """Of the line that the byte is in."""
+    """Returns the offset at which the line that holds this byte begins."""
     end = min(offset, logs.size(path))
     while end > 0:
         start = max(end - WINDOW_BYTES, 0)
@@ -34,14 +34,14 @@ def start_of_line(path: Path, offset: int) -> int:
 
 
 def window(path: Path, around: int) -> tuple[int, bytes]:
-    """The lines on both sides of a byte, and the offset of the first."""
+    """Returns the offset of the first of the lines around a byte, and those lines."""
     wanted = max(min(around - WINDOW_BYTES // 2, logs.size(path) - WINDOW_BYTES), 0)
     start = start_of_line(path, wanted)
     return start, lines_from(path, start, wanted - start + WINDOW_BYTES)
 
 
 def offsets_of(path: Path, numbers: Collection[int]) -> list[int]:
-    """Lines count from 1. One that the log does not have yet is left out."""
+    """Returns the offsets of these lines, which count from 1. A line that the log lacks is left out."""
     found, first, wanted = [], 1, sorted({number for number in numbers if number > 0}, reverse=True)
     for start, block in _blocks(path):
         if not wanted:
@@ -54,7 +54,7 @@ def offsets_of(path: Path, numbers: Collection[int]) -> list[int]:
 
 
 def search(path: Path, text: str) -> Iterator[int]:
-    """The lines that have the text, in any letter case."""
+    """Yields the offset of each line that has the text, in any letter case."""
     fold = bytes.lower if text.isascii() else _fold_any_script
     needle = fold(text.encode(errors="replace"))
     for start, block in _blocks(path):

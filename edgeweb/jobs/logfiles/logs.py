@@ -24,7 +24,10 @@ def begin(path: Path, text: str) -> None:
 
 @contextlib.contextmanager
 def writing(task: Task) -> Iterator[Path]:
-    """A file cannot be rolled back, so this first drops what a kill or a full disk left of a write never committed."""
+    """Yields a task's log for writing, and then records its length.
+
+    A file cannot be rolled back, so this first cuts off whatever a transaction wrote that never committed.
+    """
     row = Task.objects.filter(id=task.id)
     committed = row.values_list("log_end", flat=True).get()
     if committed is not None and size(task.log_path) > committed:
@@ -52,7 +55,7 @@ def size(path: Path) -> int:
 
 
 def write_at(path: Path, position: int, text: str) -> None:
-    """Adds only what the log lacks, so that a batch which is sent twice appears once."""
+    """Writes text at a position, skipping what the log already has, so that a batch sent twice appears once."""
     held = size(path) - position
     if held < 0:
         raise problem("log-gap", "bug", "A worker skipped part of its log.", "Run the job again, and report this.")
@@ -60,7 +63,7 @@ def write_at(path: Path, position: int, text: str) -> None:
 
 
 def with_lines(path: Path, start: int, findings: Sequence[Finding]) -> list[Finding]:
-    """Says of each finding where its evidence, or else its cause, first stands from the byte `start` on."""
+    """Returns the findings with the line numbers of their evidence or cause, searching from the byte `start`."""
     if not findings:
         return []
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as log:

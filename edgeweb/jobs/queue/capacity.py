@@ -102,12 +102,14 @@ class Capacity:
 
 @dataclass(frozen=True)
 class Forecast:
+    """What a job would find if it were submitted now."""
+
     device: Device | None  # One that is free.
     wait: Wait | None  # The worst that the job would meet.
 
 
 def forecast(member: Member, request: Placement, target: Target) -> Forecast:
-    """What would become of a job that the member started now."""
+    """Predicts which device a job would get, and what it would wait for, if the member started it now."""
     capacity, backend = Capacity(), placement.require_backend(request.backend)
     options = placement.settle_options(backend, request.options)
     kinds = [Task.Kind.EXECUTE, Task.Kind.PREPARE] if target.runs_on else [Task.Kind.PREPARE]
@@ -123,7 +125,7 @@ def _soonest(wait: Wait) -> tuple[Outlook, float]:
 
 
 def _lack(worker: Worker, need: Need) -> str:
-    """Why that worker cannot do it, as it last described itself. Empty if it can."""
+    """Returns why the worker cannot do the task, going by its last status report, or "" if it can."""
     if not worker.prepare_slots:
         return f"The worker {worker} only serves its devices."
     if need.target is None:

@@ -19,7 +19,7 @@ _UNTIL_RESUMED = "The wait lasts until the server's administrator resumes that w
 
 
 class Outlook(enum.IntEnum):
-    """From the best to the worst."""
+    """How likely a wait is to end by itself, from the best to the worst."""
 
     BUSY = enum.auto()  # Its turn will come.
     TAKEN = enum.auto()  # Reserved or held by someone else.
@@ -30,6 +30,8 @@ class Outlook(enum.IntEnum):
 
 @dataclass(frozen=True)
 class Wait:
+    """A reason for which a task cannot start yet."""
+
     id: str  # Also that of the finding.
     outlook: Outlook
     subject: str  # Follows "Waiting for", and the device's name if there is a device.
@@ -43,7 +45,10 @@ class Wait:
 
     @property
     def limit(self) -> timedelta | None:
-        """What is gone gets a moment too, so that a restart or a wrong click costs no job."""
+        """How long the wait may last, or None for no limit.
+
+        Even a device or worker that is gone gets a short time, so that a restart or a wrong click fails no job.
+        """
         if self.outlook == Outlook.GONE:
             return timedelta(seconds=settings.DEVICE_RETURN_SECONDS)
         return timedelta(seconds=settings.ABSENCE_SECONDS) if self.outlook == Outlook.ABSENT else None
@@ -68,7 +73,7 @@ class Wait:
 
 
 def for_device(device: Device, backend: str, team_id: int, user_id: int | None, *, is_leased: bool) -> Wait | None:
-    """None if that person's job can have it now."""
+    """Returns why this person's job must wait for the device, or None if it can have it now."""
     wait = _out_of_use(device, backend) or _taken(device, team_id, user_id)
     if wait is None and is_leased:
         wait = Wait("device-busy", Outlook.BUSY, "which is running another job")
@@ -76,7 +81,7 @@ def for_device(device: Device, backend: str, team_id: int, user_id: int | None, 
 
 
 def for_lost_device(target: Target) -> Wait:
-    """Forgotten, taken from the team, or changed so that the build no longer fits it."""
+    """Returns the wait for a device that was forgotten, taken from the team, or no longer fits the build."""
     device = f"{target.soc} device {target.device + ' ' if target.device else ''}({target.platform})"
     cause = f"Your team no longer has the {device} that this job was built for."
     fix = "Attach it again, or have it granted to your team again. Or deploy to a device that you have now."
@@ -144,7 +149,7 @@ def _out_of_use(device: Device, backend: str) -> Wait | None:
 
 
 def _taken(device: Device, team_id: int, user_id: int | None) -> Wait | None:
-    """Names nobody of another team."""
+    """Returns the wait for a device that someone else has reserved or holds. It names nobody from another team."""
     if (reserver := device.reserver) and reserver.user_id != user_id and (until := device.reserved_until):
         use = f"{reserver.user.username} has reserved" if reserver.team_id == team_id else "is busy"
         return Wait("device-reserved", Outlook.TAKEN, f"which {use} until {_clock(until)}", ends_at=until)
@@ -155,7 +160,7 @@ def _taken(device: Device, team_id: int, user_id: int | None) -> Wait | None:
 
 
 def _absence(worker: Worker) -> tuple[str, str]:
-    """Why it is offline, and what would bring it back."""
+    """Returns why the worker is offline, and what would bring it back."""
     if worker.refusal:
         why = f"The worker {worker} runs another release of edgeweb than the server."
         return why, "Install the same release on both."

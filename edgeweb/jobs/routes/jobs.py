@@ -34,7 +34,7 @@ class Pin(BaseModel):
 
 @router.post("/placements", response=Target)
 def preview_placement(request: MemberRequest, body: Placement) -> Target:
-    """Where a job with these choices would run, or the refusal that it would meet. Nothing is started."""
+    """Returns where a job with these choices would run, or why it would be refused. Nothing is started."""
     backend = placement.require_backend(body.backend)
     target = placement.place(request.auth.team, body, backend)
     gates.require_hardware(request.auth.team, body, target)
@@ -62,14 +62,14 @@ def get_job(request: MemberRequest, job_id: int) -> JobOut:
 
 @router.post("/jobs/{int:job_id}/cancel", response=JobOut)
 def cancel_job(request: MemberRequest, job_id: int) -> JobOut:
-    """A running job keeps its status until its worker has ended it. A finished job is left as it is."""
+    """Cancels a job. A running job keeps its status until its worker has ended it. A finished job is left as it is."""
     cancel(request.auth, history.get(request.auth.team, job_id))
     return get_job(request, job_id)
 
 
 @router.post("/jobs/{int:job_id}/rerun", response={201: JobOut})
 def rerun_job(request: MemberRequest, job_id: int, fix: str = "") -> Status[JobOut]:
-    """A new job with the same request, placed on the devices that the team has now.
+    """Starts a new job with the same request, on the devices that the team has now.
 
     `fix` is the id of one of the job's findings, whose `retry` is then applied to the request.
     """
@@ -78,21 +78,21 @@ def rerun_job(request: MemberRequest, job_id: int, fix: str = "") -> Status[JobO
 
 @router.post("/jobs/{int:job_id}/baseline", response=JobOut)
 def pin_job(request: MemberRequest, job_id: int, body: Pin) -> JobOut:
-    """It takes the place of its model's baseline for the same target."""
+    """Pins or unpins a job as its model's baseline. It replaces any other baseline for the same target."""
     baselines.set_pinned(request.auth, history.get(request.auth.team, job_id), body.pinned)
     return get_job(request, job_id)
 
 
 @router.delete("/jobs/{int:job_id}", response=Deleted)
 def delete_job(request: MemberRequest, job_id: int) -> Deleted:
-    """A finished job, with its log and the files that nothing else uses. For its maker and for admins."""
+    """Deletes a finished job, its log and the files that nothing else uses. Its creator or an admin may do so."""
     return Deleted(freed_bytes=deletion.delete_job(request.auth, history.get(request.auth.team, job_id)))
 
 
 # All the methods of one path must be in one router.
 @library.delete("/model-versions/{int:version_id}", response=Deleted)
 def delete_version(request: MemberRequest, version_id: int) -> Deleted:
-    """With all its jobs. For admins, and for its uploader if no job of it is another's."""
+    """Deletes a version and all its jobs. An admin may do so, and so may its uploader if all the jobs are theirs."""
     return Deleted(
         freed_bytes=deletion.delete_version(request.auth, versions.get_or_refused(request.auth.team, version_id))
     )

@@ -19,12 +19,12 @@ class Kept(BaseModel):
 
 @router.post("/jobs/{int:job_id}/trace", response={201: JobOut})
 def trace_job(request: MemberRequest, job_id: int) -> Status[JobOut]:
-    """A new job on the same device, whose `result.layers` has the error at each layer. It is not timed."""
+    """Starts a job on the same device, whose `result.layers` has the error at each layer. It is not timed."""
     return Status(201, JobOut.of(layers.trace(request.auth, history.get(request.auth.team, job_id)), request))
 
 
 @router.post("/jobs/{int:job_id}/keep-float", response={201: JobOut})
 def keep_layers_in_float(request: MemberRequest, job_id: int, body: Kept) -> Status[JobOut]:
-    """A new job with these layers in float. It is timed, and traces nothing."""
+    """Runs the job again with these layers in float. The new job is timed, and traces nothing."""
     job = layers.keep_float(request.auth, history.get(request.auth.team, job_id), body.layers)
     return Status(201, JobOut.of(job, request))

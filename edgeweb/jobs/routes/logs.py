@@ -44,14 +44,14 @@ def get_log(request: MemberRequest, job_id: int) -> HttpResponseBase:
 
 @router.get("/jobs/{int:job_id}/log/window", response=Window)
 def get_log_window(request: MemberRequest, job_id: int, around: int = 0) -> Window:
-    """A few hundred whole lines, on both sides of a byte offset."""
+    """Returns a few hundred whole lines around a byte offset."""
     start, lines = log_reading.window(history.get(request.auth.team, job_id).log_path, around)
     return Window(start=start, end=start + len(lines), text=lines.decode(errors="replace"))
 
 
 @router.get("/jobs/{int:job_id}/log/offsets", response=Found)
 def find_log_lines(request: MemberRequest, job_id: int, query: Query[Wanted]) -> Found:
-    """Where lines begin, in the order of the log."""
+    """Finds lines by text or by number, and returns their byte offsets in order."""
     path = history.get(request.auth.team, job_id).log_path
     if not query.text:
         return Found(offsets=log_reading.offsets_of(path, query.line))

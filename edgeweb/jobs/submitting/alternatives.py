@@ -11,7 +11,10 @@ def takes(backend: BackendInfo, inspection: Inspection) -> bool:
 
 
 def for_job(soc_name: str, inspection: Inspection | None) -> list[BackendInfo]:
-    """Those that run on the SoC and take the model, where each is known. The ready ones come first."""
+    """Returns the backends that support the SoC and the model, the ready ones first.
+
+    An unknown SoC or model excludes none.
+    """
     soc = socs.find(soc_name)
     fitting = [
         backend

@@ -11,7 +11,7 @@ from edgeweb.teams.models import Member
 
 
 def trace(member: Member, job: Job) -> Job:
-    """A fault may be one device's own, so the trace goes where the job went."""
+    """Starts a job that traces this job's layers on the same device, since the fault may occur only there."""
     where: dict[str, object] = {}
     if job.device_data:
         where = {"device": job.device_data["hardware_id"]}
@@ -23,7 +23,7 @@ def trace(member: Member, job: Job) -> Job:
 
 
 def keep_float(member: Member, job: Job, names: Sequence[str]) -> Job:
-    """`names` take the place of those that the job kept. The new job is timed, and traces nothing."""
+    """Runs the job again with exactly these layers in float. The new job is timed, and traces nothing."""
     changes = {"trace_layers": False, "keep_float": list(dict.fromkeys(names))}
     with refusing_bad_values():
         request = DeployRequest.model_validate(job.request.model_dump() | changes)
@@ -32,7 +32,7 @@ def keep_float(member: Member, job: Job, names: Sequence[str]) -> Job:
 
 
 def _require_known(job: Job, names: Sequence[str]) -> None:
-    """Only a trace of every layer can tell. Otherwise the export stage does."""
+    """Refuses an unknown layer name, if the job traced every layer. Otherwise the export stage checks the names."""
     found = job.result.layers if job.result else None
     if found is None or len(found.layers) < found.layer_count:
         return

@@ -29,7 +29,7 @@ def require_backend(name: str) -> BackendInfo:
 
 
 def settle_options(backend: BackendInfo, given: dict[str, OptionValue]) -> dict[str, OptionValue]:
-    """Every option of the backend with its value, so that the job records what it really ran with."""
+    """Validates the backend's options and fills in their defaults, so that the job records all that it ran with."""
     options = {option.name: option for option in backend.options}
     if unknown := sorted(given.keys() - options.keys()):
         known = f"Its options are: {', '.join(options)}." if options else "It takes none."
@@ -56,7 +56,10 @@ def require_format(backend: BackendInfo, inspection: Inspection, soc: str) -> No
 
 
 def require_chip(request: Placement, inspection: Inspection) -> None:
-    """A simulator would run it all the same. A Hexagon runs what was compiled for an older one with no more VTCM."""
+    """Refuses a model that was compiled for an incompatible chip, even though a simulator would run it.
+
+    A Hexagon NPU can run a model that was compiled for an older one with no more VTCM.
+    """
     wanted, made_for = socs.require(request.soc), socs.find(inspection.compiled_chip)
     if made_for is None or made_for == wanted:
         return
@@ -72,7 +75,7 @@ def require_chip(request: Placement, inspection: Inspection) -> None:
 
 
 def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Inspection) -> None:
-    """The model must be able to take the precision, and one that is to stay in floats needs a chip that has some."""
+    """Refuses a precision that the model cannot be given, or a float model on a chip that has only integers."""
     if refusal := precisions.refusal(inspection, request.precision):
         raise refusal
     soc = socs.require(request.soc)
@@ -88,7 +91,10 @@ def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Ins
 
 
 def place(team: Team, request: Placement, backend: BackendInfo, inspection: Inspection | None = None) -> Target:
-    """With `inspection`, a refusal advises only backends that take the model."""
+    """Chooses the target for a request, or raises a Problem.
+
+    With `inspection`, a refusal suggests only backends that can run the model.
+    """
     soc = socs.require(request.soc)
     request = request.model_copy(update={"options": settle_options(backend, request.options)})
     _require_support(backend, soc, request, inspection)
@@ -131,7 +137,7 @@ def matches(device: Device, target: Target) -> bool:
 
 
 def passed_over(team: Team, request: Placement, backend: BackendInfo) -> str:
-    """Why a job that went to the simulator is not on a device of its SoC that the team has."""
+    """Returns why a job runs on the simulator although the team has a device with its SoC, or ""."""
     soc, options = socs.require(request.soc), settle_options(backend, request.options)
     if request.run_on != "auto":
         return ""

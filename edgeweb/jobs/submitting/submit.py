@@ -23,7 +23,10 @@ from edgeweb.teams.models import Member, Team
 
 
 def submit(member: Member, request: DeployRequest, origin: Job | None = None, derivation: str = "") -> Job:
-    """`origin` is the job that the request was made from, in the way that `derivation` names."""
+    """Checks a request, and queues a job for it.
+
+    `origin` is the job that the request was made from, in the way that `derivation` names.
+    """
     version = versions.get_or_refused(member.team, request.model_version)
     request, target, backend = check(member.team, version, request)
     store.require(member.team, [*version.named_files, *request.files])
@@ -54,7 +57,10 @@ def submit(member: Member, request: DeployRequest, origin: Job | None = None, de
 
 
 def check(team: Team, version: ModelVersion, request: DeployRequest) -> tuple[DeployRequest, Target, BackendInfo]:
-    """Refuses what submitting would, but for lost files. The request comes back as a job records it."""
+    """Makes every check that submitting does, except for missing files.
+
+    Returns the request as a job records it, with its target and its backend.
+    """
     backend = placement.require_backend(request.backend)
     target = placement.place(team, request, backend, version.inspection)
     _check_model(version, backend, request)
@@ -68,7 +74,7 @@ def check(team: Team, version: ModelVersion, request: DeployRequest) -> tuple[De
 
 
 def resubmit(member: Member, job: Job, fix: str = "") -> Job:
-    """`fix` is the id of the finding whose settings are to be taken."""
+    """Runs a job again. `fix` is the id of one of its findings, whose suggested settings are then applied."""
     if not fix:
         return submit(member, job.request, job, Job.Derivation.RERUN)
     offers = {finding.id: finding.retry for finding in map(Finding.model_validate, job.findings) if finding.retry}

@@ -1,4 +1,4 @@
-"""Which jobs can trace their layers or keep some in float. It all comes from what the workers advertise."""
+"""Decides which jobs can trace their layers or keep some in float, from what the workers report."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _WRONG_OUTPUTS = ("outputs-differ", "quantization-loss")
 
 @dataclass(frozen=True)
 class Offer:
-    """What a finished job's page offers."""
+    """Which buttons for tracing and keeping layers a finished job's page shows."""
 
     can_trace: bool = False
     urgent: bool = False

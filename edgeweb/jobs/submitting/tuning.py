@@ -12,7 +12,10 @@ _LATEST = 8
 
 
 def records_for(team: Team, backend: str, target: Target) -> list[NamedFile]:
-    """Oldest first. What was learnt on an emulator says nothing about hardware, for which a build alone is meant."""
+    """Returns the team's latest tuning records for this target, oldest first.
+
+    Records from an emulator are used only on an emulator. A build-only job gets those from hardware.
+    """
     like_jobs = {
         "job__team": team,
         "job__soc": target.soc,

@@ -27,19 +27,19 @@ def _backend_names() -> dict[str, str]:
 
 @receiver(request_started)
 def _forget_backend_names(**_: object) -> None:
-    """A page has many sentences, and reads the adverts once for all of them."""
+    """Clears the cache at each request, so that a page reads the backends' names once."""
     _backend_names.cache_clear()
 
 
 @register.filter
 def reworded(text: object) -> str:
-    """As plain text, for an attribute."""
+    """Rewords advice for a page as plain text, which suits an attribute."""
     return advice.for_page(str(text), _backend_names)
 
 
 @register.filter
 def prose(text: object) -> SafeString:
-    """With what stands between backticks set as code."""
+    """Rewords advice for a page as HTML, with text between backticks shown as code."""
     return mark_safe(_CODE.sub(r"<code>\1</code>", escape(reworded(text))))
 
 
@@ -50,7 +50,7 @@ def in_words(changes: Changes) -> str:
 
 @register.filter
 def fields_named(finding: Finding) -> list[str]:
-    """The labels of the field whose value it refuses, or else of those that its fix names."""
+    """Returns the label of the field whose value the finding refuses, or else the labels that its fix names."""
     blamed = _BLAMED.match(finding.cause)
     return [blamed[1]] if blamed else advice.labels_in(finding.fix)
 

@@ -9,7 +9,7 @@ from edgeweb.teams.access import MemberRequest
 
 
 def job_page(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """For a view of one job. If that was the team's and has been deleted, its 404 says so."""
+    """Decorates a view of one job, so that its 404 page says so if the team has deleted that job."""
 
     @functools.wraps(view)
     def explained(request: MemberRequest, job_id: int, **more: Any) -> HttpResponse:

@@ -57,14 +57,17 @@ def part(request: MemberRequest, template: str) -> HttpResponse:
 
 @member_page
 def previewed_part(request: MemberRequest, template: str) -> HttpResponse:
-    """It needs every field, which an address may not hold, so the page asks by POST. Nothing is changed."""
+    """Renders a part of the form with a preview of the job.
+
+    It changes nothing, but is requested by POST because it needs every field, which may not fit in a URL.
+    """
     return render(request, template, _previewed(request.auth, form_of(request)))
 
 
 @member_page
 @require_POST
 def discard(request: MemberRequest, version_id: int) -> HttpResponse:
-    """For an upload whose files have been sorted anew. 202 asks to try again."""
+    """Deletes an upload after the person has corrected the roles of its files. 202 means to try again."""
     version = versions.get(request.auth.team, version_id)
     return HttpResponse(status=204 if uploads.discard(request.auth, version) else 202)
 
@@ -76,7 +79,10 @@ def form_of(request: MemberRequest) -> DeployForm:
 
 @contextlib.contextmanager
 def submitting(member: Member, form: DeployForm) -> Iterator[DeployRequest]:
-    """Gives the request, with its model under the form's name. If it is refused, the library stays as it was."""
+    """Yields the request to submit, with its model saved under the form's name.
+
+    If the block raises, the library stays as it was.
+    """
     wanted, version = form.deploy_request(), form.version
     assert version
     is_new = form.is_own_upload and uploads.is_unused(member, version)

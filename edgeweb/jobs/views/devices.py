@@ -17,7 +17,7 @@ from edgeweb.teams.models import Member
 
 @dataclass(frozen=True)
 class Use:
-    """Of another team's use, it holds only that there is some."""
+    """Who is using a device or waiting for it. Another team's use shows only as `is_busy_elsewhere`."""
 
     job: Job | None
     holder: str

@@ -40,7 +40,7 @@ def page(request: MemberRequest) -> HttpResponse:
 
 
 def _explained(content: bytes, known: Known, name: str) -> dict[str, object]:
-    """Of an archive's logs, the page shows the first that failed, and names the others that did."""
+    """Diagnoses the upload for the page. For an archive, it shows the first failed log and names the others."""
     logs = outside.explain_each(io.BytesIO(content), known, name, _MOST_BYTES, with_text=True)
     shown, *others = [log for log in logs if log.findings] or logs[:1]
     found: dict[str, object] = {"findings": shown.findings, "log": shown.text.removesuffix("\n") + "\n"}

@@ -46,7 +46,7 @@ def page(request: MemberRequest) -> HttpResponse:
 
 
 def _page_of(team: Team, wanted: history.JobFilter, asked: str) -> Page[Any]:
-    """Looks only one job past the page, since counting them all would take longer with every job."""
+    """Returns one page of matching jobs. It looks only one job past the page, since counting them all is slow."""
     number = max(int(asked), 1) if asked.isdecimal() and len(asked) < 10 else 1
     ids = list(history.matching(team, wanted).values_list("id", flat=True)[: number * PAGE_SIZE + 1])
     shown: Page[Any] = Paginator(ids, PAGE_SIZE).get_page(number)
@@ -68,7 +68,7 @@ def _filters(team: Team, wanted: history.JobFilter) -> list[_Filter]:
 
 
 def _date(name: str, label: str, value: str) -> dict[str, str]:
-    """A date picker cannot show all that an address may hold, such as "yesterday", and would drop it."""
+    """Describes a date filter. It is a text field for a value such as "yesterday", which a date picker would drop."""
     try:
         is_day = not value or date.fromisoformat(value).isoformat() == value
     except ValueError:

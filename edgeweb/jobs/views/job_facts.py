@@ -20,7 +20,7 @@ def chosen_options(job: Job) -> list[tuple[str, str]]:
 
 
 def speed(job: Job) -> list[tuple[str, str]]:
-    """One that was not measured keeps its place, so that the figures fill their row."""
+    """Returns the label and value of each speed figure. An unmeasured one is a dash, so that the row stays full."""
     measured = job.result.metrics if job.result else {}
     return [
         (metric.label.removeprefix("Latency, "), measured[metric.name].text if metric.name in measured else "–")

@@ -24,7 +24,7 @@ _UNTIL_CLEAN_UP = timedelta(hours=1)
 @admin_page
 @never_cache
 def question(request: MemberRequest) -> HttpResponse:
-    """What the page asks before it sends the form, which is nothing unless the time gets shorter."""
+    """Returns the confirmation to show before saving, which is empty unless the retention gets shorter."""
     form, team = RetentionForm(request.GET), request.auth.team
     days = form.cleaned_data["keep_days"] if form.is_valid() else None
     return JsonResponse({"question": _question(team, days) if days and _is_shorter(team, days) else ""})

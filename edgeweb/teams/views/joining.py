@@ -13,7 +13,7 @@ from edgeweb.teams.forms import NewAccountForm
 
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only a POST uses the link up, since chat programs fetch the links that pass through them."""
+    """Shows an invitation, and accepts it on POST. A GET must not use it up, since chat programs fetch links."""
     if not (invitation := membership.invitation_with(secret)):
         return render(request, "team/join.html", status=410)
     known = request.user if isinstance(request.user, User) else None

@@ -37,7 +37,7 @@ def change(request: MemberRequest) -> HttpResponse:
 
 @never_cache
 def reset(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only a POST uses the link up, since chat programs fetch the links that pass through them."""
+    """Shows a reset link's form, and saves it on POST. A GET must not use it up, since chat programs fetch links."""
     if link := passwords.reset_link_with(secret):
         user = link.member.user
         form = SetPasswordForm(user, request.POST or None, label_suffix="")

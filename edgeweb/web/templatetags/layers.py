@@ -11,7 +11,7 @@ register = template.Library()
 
 @register.filter
 def error(value: float | str | None) -> str:
-    """A template gives an empty string for the figure of a side that was not traced."""
+    """Formats a layer's error. A template passes an empty string for one that was not measured."""
     return error_text(None if isinstance(value, str) else value)
 
 

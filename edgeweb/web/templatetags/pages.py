@@ -62,7 +62,7 @@ def badge(state: str) -> SafeString:
 
 @register.simple_tag
 def blank_findings() -> list[Finding]:
-    """One for each owner, for scripts to fill in."""
+    """Returns an empty finding for each owner, as templates that scripts fill in."""
     return [Finding(id="", owner=owner, cause="", fix="", evidence=[""]) for owner in get_args(Owner)]
 
 
@@ -73,7 +73,7 @@ def results_of(findings: Iterable[Finding], root: Finding) -> list[Finding]:
 
 @register.simple_tag
 def noise_patterns() -> SafeString:
-    """For the log view, which dims the lines that match."""
+    """Returns the patterns of harmless lines as JSON, for the log view to dim them."""
     patterns = [(rules.after_any_prefix(pattern), why) for pattern, why in rules.everything().noise_patterns.items()]
     return json_script(patterns, "noise")
 
@@ -125,7 +125,7 @@ def commonest_first(counts: Mapping[str, int]) -> list[tuple[str, int]]:
 
 @register.filter
 def pairs(mapping: Mapping[str, object]) -> list[tuple[str, object]]:
-    """In a template, `mapping.items` would find a key named "items" first."""
+    """Returns a mapping's items. In a template, `mapping.items` would find a key named "items" first."""
     return list(mapping.items())
 
 
