@@ -64,7 +64,7 @@ def _as_problem(error: Exception) -> tuple[int, Problem]:
             return 404, problem("not-found", "request", "Your team has nothing with that id.", "Check the id.")
         case BucketError():
             logger.warning("%s", error)
-            fix = "Try again. If it lasts, ask the operator to look at the server's log."
+            fix = "Try again. If it lasts, ask the administrator to look at the server's log."
             return 503, problem("storage-away", "setup", "The server's file storage does not answer.", fix)
         case Stale():
             return 409, problem("stale-task", "setup", "The task is not this worker's any more.", "Drop it.")

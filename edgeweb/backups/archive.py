@@ -92,8 +92,8 @@ def _manifest_of(archive: zipfile.ZipFile) -> Manifest:
         raise damaged("its manifest is not one that this version of edgeweb writes") from error
     if missing := {DATABASE, SECRET_KEY, *manifest.members} - (manifest.members.keys() & names):
         raise damaged(f"it lacks {min(missing)}")
-    if strangers := set(names) - {MANIFEST, *manifest.members, *manifest.lost}:
-        raise damaged(f"its manifest does not list {min(strangers)!r}")
+    if unlisted := set(names) - {MANIFEST, *manifest.members, *manifest.lost}:
+        raise damaged(f"its manifest does not list {min(unlisted)!r}")
     return manifest
 
 

@@ -23,7 +23,7 @@ def save(destination: Path) -> Manifest:
     handle, draft = tempfile.mkstemp(dir=destination.parent, prefix=f".{destination.name}.", suffix=".part")
     try:
         with os.fdopen(handle, "wb") as file:
-            with zipfile.ZipFile(file, "w") as backup, trash.kept():
+            with zipfile.ZipFile(file, "w") as backup, trash.paused():
                 manifest = _fill(backup)
             file.flush()
             os.fsync(file.fileno())

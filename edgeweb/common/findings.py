@@ -28,7 +28,7 @@ class Changes(BaseModel):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All but the options."""
+        """The new values, except for the backend's options."""
         return self.model_dump(exclude_none=True, exclude={"options"})
 
     @property

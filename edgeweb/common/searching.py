@@ -31,7 +31,7 @@ class Search:
     def of(cls, typed: str) -> "Search":
         text = " ".join(fold(typed).split())
         age = _AGE.search(text)
-        # The last is left of an ellipsis that ends a row's shortened notes.
+        # Text that is copied from a row may have quotes, commas, or the ellipsis of shortened notes.
         words = (word.strip('",').removesuffix("...") or word for word in _AGE.sub("", text, count=1).split())
         wanted = [word for word in dict.fromkeys(words) if word not in _IN_EVERY_ROW]
         return cls(wanted, _span(age), age[0].split()) if age else cls(wanted, None, [])

@@ -79,17 +79,17 @@ def _explain_one(log: IO[bytes], known: Known | None, name: str, *, with_text: b
     start = log.read(_BLOCK_BYTES)
     if kind := next((kind for kind, magic in _NOT_LOGS.items() if re.match(magic, start)), None):
         raise unpacking.unreadable(name, f"is {kind}")
-    census = _Census()
-    blocks = census.counting(_blocks(start, log))
+    counts = _CharacterCounts()
+    blocks = counts.counting(_blocks(start, log))
     kept = list(blocks) if with_text else []
     findings = diagnose(kept or blocks, known)
-    if not findings and not census.is_text:
+    if not findings and not counts.is_text:
         raise unpacking.unreadable(name, "is not text that edgeweb can read")
-    return Explained(name, findings, "".join(kept)) if census.characters else None
+    return Explained(name, findings, "".join(kept)) if counts.characters else None
 
 
 @dataclass
-class _Census:
+class _CharacterCounts:
     characters: int = 0  # Without white space and NULs.
     controls: int = 0
     ascii: int = 0

@@ -25,7 +25,7 @@ class Known:
 
 
 @dataclass(frozen=True)
-class _Seen(Generic[Kind]):
+class _Match(Generic[Kind]):
     rule: Kind
     lines: list[Line]
 
@@ -42,8 +42,8 @@ def diagnose(log: Iterable[str], known: Known | None = None) -> list[Finding]:
     known, found, book = known or Known(), lines_by_pattern(log), rules.everything()
     for success in book.success:
         found = _not_overcome(found, success)
-    causes = _seen([rule for rule in book.cause if rule.is_possible(known.facts)], found)
-    symptoms = _seen(book.symptom, found)
+    causes = _matches([rule for rule in book.cause if rule.is_possible(known.facts)], found)
+    symptoms = _matches(book.symptom, found)
     findings = _explanations(causes, symptoms, known)[:_MOST_FINDINGS] or _unknown(symptoms)
     if findings:
         shown = {number for finding in findings for number in finding.lines}
@@ -65,7 +65,7 @@ def _not_overcome(found: dict[str, list[Line]], success: Success) -> dict[str, l
     return {pattern: kept for pattern, lines in found.items() if (kept := list(filter(stands, lines)))}
 
 
-def _seen(candidates: Sequence[Kind], found: Mapping[str, list[Line]]) -> list[_Seen[Kind]]:
+def _matches(candidates: Sequence[Kind], found: Mapping[str, list[Line]]) -> list[_Match[Kind]]:
     """Returns the rules that match, each with its lines, in the order of the log."""
     seen = []
     for rule in candidates:
@@ -73,11 +73,11 @@ def _seen(candidates: Sequence[Kind], found: Mapping[str, list[Line]]) -> list[_
         if complete and not any(pattern in found for pattern in rule.unless):
             lines = {line for group in complete for pattern in group for line in found[pattern]}
             if not any(line > max(lines) for pattern in rule.overcome_by for line in found.get(pattern, ())):
-                seen.append(_Seen(rule, sorted(lines)))
+                seen.append(_Match(rule, sorted(lines)))
     return sorted(seen, key=lambda each: each.lines[0].number)
 
 
-def _explanations(causes: list[_Seen[Cause]], symptoms: list[_Seen[Symptom]], known: Known) -> list[Finding]:
+def _explanations(causes: list[_Match[Cause]], symptoms: list[_Match[Symptom]], known: Known) -> list[Finding]:
     certain = _certain(causes, known)
     if not certain:
         return _likely(symptoms, known)
@@ -92,7 +92,7 @@ def _explanations(causes: list[_Seen[Cause]], symptoms: list[_Seen[Symptom]], kn
     return [*likely, *certain] if likely and likely[0].lines[0] < min(lines) else [*certain, *likely]
 
 
-def _certain(causes: list[_Seen[Cause]], known: Known) -> list[Finding]:
+def _certain(causes: list[_Match[Cause]], known: Known) -> list[Finding]:
     overruled = {id for each in causes for id in each.rule.overrules}
     standing = [each for each in causes if each.rule.id not in overruled]
     findings: list[Finding] = []
@@ -104,7 +104,7 @@ def _certain(causes: list[_Seen[Cause]], known: Known) -> list[Finding]:
     return findings
 
 
-def _likely(symptoms: list[_Seen[Symptom]], known: Known) -> list[Finding]:
+def _likely(symptoms: list[_Match[Symptom]], known: Known) -> list[Finding]:
     causes = rules.everything().causes
     for each in sorted(symptoms, key=lambda each: each.rule.vague):
         possible = [causes[id] for id in each.rule.causes if id not in known.ruled_out]
@@ -114,7 +114,7 @@ def _likely(symptoms: list[_Seen[Symptom]], known: Known) -> list[Finding]:
     return []
 
 
-def _unknown(symptoms: list[_Seen[Symptom]]) -> list[Finding]:
+def _unknown(symptoms: list[_Match[Symptom]]) -> list[Finding]:
     """Returns the finding for a failure that no rule explains.
 
     Its evidence is the first errors, which are usually nearest to the cause, and the last, where a traceback has it.

@@ -38,7 +38,7 @@ class DeviceOut(BaseModel):
     def of(cls, device: Device, team: Team) -> "DeviceOut":
         report = device.report
         described = report.model_dump() | (report.platform.model_dump() if report.platform else {})
-        kept = device.kept_from(team.id, None)
+        kept = device.why_unavailable(team.id, None)
         advice = device.advice or (f"Jobs may wait for this device, which {kept}." if kept else "")
         live = {"state": device.state, "advice": advice, "kind": device.runs_on, "worker": device.worker.name}
         return cls.model_validate({**described, **live, "id": device.hardware_id})

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from django.db.models import F
 
 from edgeweb.common.findings import Finding
-from edgeweb.fleet.models import FAULTS_THAT_TAKE_IT_OUT, Device, Worker
+from edgeweb.fleet.models import UNHEALTHY_AFTER_FAULTS, Device, Worker
 from edgeweb.protocol.tasks import HealthCheck
 
 # Those that any job would meet. A missing driver, or a model that is too large, concerns only some.
@@ -35,7 +35,7 @@ def record(worker: Worker, checks: Iterable[HealthCheck]) -> dict[str, uuid.UUID
         if check.problem:
             asked.update(faults=F("faults") + 1, health_problem=check.problem, wanted_check=uuid.uuid4())
         else:
-            asked.filter(faults__gte=FAULTS_THAT_TAKE_IT_OUT).update(faults=0)
+            asked.filter(faults__gte=UNHEALTHY_AFTER_FAULTS).update(faults=0)
             asked.update(health_problem="", wanted_check=None)
     wanted = worker.devices.values_list("hardware_id", "wanted_check")
     return {device: check for device, check in wanted if check}

@@ -68,7 +68,7 @@ def end_claims_of_team(device: Device, team: Team) -> None:
     _cut_short(row.filter(held_for=team))
 
 
-def keep_free(device: Device, user_id: int | None) -> bool:
+def lock_if_free(device: Device, user_id: int | None) -> bool:
     """Returns whether this person's job may use the device, and locks its row until the transaction ends."""
     usable = Device.objects.filter(_is_free_for(user_id), id=device.id, in_maintenance=False)
     return bool(usable.update(hold=F("hold")))
@@ -90,5 +90,5 @@ def _is_unreserved_for(user_id: int | None) -> Q:
 
 
 def _taken(device: Device, member: Member, id: str, fix: str) -> Problem:
-    reason = Device.with_retired.get(id=device.id).kept_from(member.team_id, member.user_id) or "is busy"
+    reason = Device.with_retired.get(id=device.id).why_unavailable(member.team_id, member.user_id) or "is busy"
     return problem(id, "request", f"You cannot have {device}, which {reason}.", fix)

@@ -11,8 +11,8 @@ from edgeweb.protocol.deployments import RanOn
 from edgeweb.protocol.devices import DeviceReport
 from edgeweb.teams.models import ApiToken, Member, Team
 
-FAULTS_THAT_TAKE_IT_OUT = 3
-_DOUBTED_FOR = timedelta(minutes=1)
+UNHEALTHY_AFTER_FAULTS = 3
+_RECENT_FAULT = timedelta(minutes=1)
 
 
 def lease_cutoff() -> datetime:
@@ -51,8 +51,8 @@ class Worker(models.Model):
         return self.last_seen is not None and self.last_seen > lease_cutoff()
 
     @property
-    def is_doubted(self) -> bool:
-        return self.faltered_at is not None and self.faltered_at > timezone.now() - _DOUBTED_FOR
+    def has_recent_fault(self) -> bool:
+        return self.faltered_at is not None and self.faltered_at > timezone.now() - _RECENT_FAULT
 
     @cached_property
     def backends(self) -> dict[str, BackendInfo]:
@@ -104,7 +104,7 @@ class Device(models.Model):
         if self.in_maintenance:
             return "maintenance"
         state = "offline" if self.is_gone else self.report.state
-        return "unhealthy" if state == "online" and self.is_out else state
+        return "unhealthy" if state == "online" and self.is_unhealthy else state
 
     @property
     def is_reachable(self) -> bool:
@@ -115,8 +115,8 @@ class Device(models.Model):
         return not (self.attached and self.worker.is_online)
 
     @property
-    def is_out(self) -> bool:
-        return self.faults >= FAULTS_THAT_TAKE_IT_OUT and self.wanted_check is not None
+    def is_unhealthy(self) -> bool:
+        return self.faults >= UNHEALTHY_AFTER_FAULTS and self.wanted_check is not None
 
     @property
     def is_held(self) -> bool:
@@ -129,7 +129,9 @@ class Device(models.Model):
     @property
     def advice(self) -> str:
         if self.worker.revoked:
-            return f"Its worker, {self.worker}, was revoked. The server's operator can add it again, under Workers."
+            return (
+                f"Its worker, {self.worker}, was revoked. The server's administrator can add it again, under Workers."
+            )
         if self.in_maintenance:
             return "Jobs wait until someone ends its maintenance, on the devices page."
         if not self.worker.is_online:
@@ -142,7 +144,7 @@ class Device(models.Model):
             )
         return self.report.advice
 
-    def kept_from(self, team_id: int, user_id: int | None) -> str:
+    def why_unavailable(self, team_id: int, user_id: int | None) -> str:
         """Returns why this person's jobs cannot use the device now, or "". It names nobody from another team."""
         if self.is_held:
             return f"{self.held_by} is holding" if self.held_for_id == team_id else "is busy"
@@ -150,9 +152,9 @@ class Device(models.Model):
             return f"{reserver.user.username} has reserved" if reserver.team_id == team_id else "is busy"
         return f"its worker, {self.worker}, is not giving out while it drains" if self.worker.draining else ""
 
-    def lets_maintain(self, member: Member) -> bool:
+    def may_be_maintained_by(self, member: Member) -> bool:
         """Whether the member may begin or end the device's maintenance."""
-        return self.maintained_by_id in (None, member.team_id) or member.is_operator
+        return self.maintained_by_id in (None, member.team_id) or member.is_administrator
 
     def can_run(self, backend_id: str) -> bool:
         """Whether the device's worker has this backend.

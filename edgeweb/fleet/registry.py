@@ -47,7 +47,7 @@ def note_refusal(worker: Worker, reason: str) -> None:
         Worker.objects.filter(id=worker.id).update(refusal=reason, **({"last_seen": None} if reason else {}))
 
 
-def note_faltering(worker: Worker) -> None:
+def note_worker_fault(worker: Worker) -> None:
     Worker.objects.filter(id=worker.id).update(faltered_at=timezone.now())
 
 
@@ -104,12 +104,12 @@ def _readiness(info: BackendInfo) -> tuple[int, ...]:
 
 
 @transaction.atomic
-def record_advert(worker: Worker, advert: WorkerStatus) -> None:
+def record_status(worker: Worker, status: WorkerStatus) -> None:
     worker.last_seen = timezone.now()
-    worker.prepare_slots = advert.prepare_slots
-    worker.backends_data = [info.model_dump() for info in advert.backends]
+    worker.prepare_slots = status.prepare_slots
+    worker.backends_data = [info.model_dump() for info in status.backends]
     worker.save(update_fields=["last_seen", "prepare_slots", "backends_data"])
-    present = [_record_device(worker, report).id for report in advert.devices]
+    present = [_record_device(worker, report).id for report in status.devices]
     for device in worker.devices.exclude(id__in=present):
         # A phone may come back, and jobs wait for it. A board that is no longer configured will not.
         if device.report.transport == "virtual" or device.report.platform is None:
@@ -128,7 +128,7 @@ def _record_device(worker: Worker, report: DeviceReport) -> Device:
             device.teams.add(worker.team)
         return device
     if device.worker != worker and not device.retired and (device.is_reachable or report.state != "online"):
-        # Two hosts see it. Moving it between them at every advert would help nobody.
+        # Two hosts see it. Moving it between them at every status report would help nobody.
         return device
     if report.platform is None:
         report = device.report.model_copy(

@@ -36,7 +36,7 @@ def offer(task: Task, worker: Worker, device: Device | None) -> bool:
     try:
         with transaction.atomic():
             _move(task, Task.State.WAITING, Task.State.OFFERED, worker=worker, device=device, obstacle="")
-            if device and not holds.keep_free(device, task.person_id):
+            if device and not holds.lock_if_free(device, task.person_id):
                 raise Stale
     except (Stale, IntegrityError):
         return False
@@ -47,7 +47,7 @@ def withdraw(task: Task) -> None:
     worker = task.worker
     _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None)
     if worker:
-        registry.note_faltering(worker)
+        registry.note_worker_fault(worker)
         say_waiting(task, waits.for_answer(worker).note())
 
 
@@ -96,11 +96,11 @@ def finish(task: Task, outcome: Outcome) -> None:
     if task.job and task.job.cancel_requested:
         outcome = outcome.model_copy(update={"status": "cancelled", "findings": []})
     if outcome.status == "failed" and outcome.transient and task.attempt < MAX_ATTEMPTS:
-        # Only a device's own fault can end the wait for it.
+        # Only a device's own fault is kept, as the cause to report if the device does not come back.
         of_worker = any(finding.id.startswith("worker-") for finding in outcome.findings)
         findings = [] if of_worker else [finding.model_dump() for finding in outcome.findings]
         if of_worker and task.worker:
-            registry.note_faltering(task.worker)
+            registry.note_worker_fault(task.worker)
         _move(task, Task.State.DONE, Task.State.WAITING, worker=None, findings=findings)
         cause = _causes(outcome)[0].cause
         _note(task, f"Attempt {task.attempt} of {MAX_ATTEMPTS} failed, and the job will be tried again. {cause}")

@@ -72,7 +72,7 @@ class Child:
             "cannot-start",
             "setup",
             f"The {self.name} cannot run, so edgeweb has stopped.",
-            f"Mend what it reported {f'in {self.log}' if self.log else 'above'}, and start edgeweb again.",
+            f"Fix what it reported {f'in {self.log}' if self.log else 'above'}, and start edgeweb again.",
             evidence,
         )
 

@@ -25,10 +25,10 @@ def _follow_then_lead(stop: threading.Event) -> None:
         while not _took(lock):
             if scheduler_wakeup.wanted.wait(_TRY_EVERY_SECONDS):
                 scheduler_wakeup.wanted.clear()
-                peers.tell(_TOPIC)
+                peers.publish(_TOPIC)
             if stop.is_set():
                 return
-        peers.on_hearing(_wake_scheduler)
+        peers.subscribe(_wake_scheduler)
         with scheduler.running():
             stop.wait()
 

@@ -11,7 +11,7 @@ from edgeweb.common.home import LocalServer
 from edgeweb.launch import claims, database
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, server_environment
-from edgeweb.launch.supervision import Clock, Stopped, published, wait_until_healthy
+from edgeweb.launch.supervision import Stopped, Ticker, published, wait_until_healthy
 
 # Each may open 20 connections, and PostgreSQL allows 100 unless told otherwise.
 _MOST_BY_DEFAULT = 4
@@ -27,7 +27,7 @@ def run(address: str, port: int, processes: int | None) -> None:
             "Set it as in redis://:password@host:6379/0, or use `edgeweb up`.",
         )
     count = processes or min(max(len(os.sched_getaffinity(0)), 2), _MOST_BY_DEFAULT)
-    clock = Clock()
+    ticker = Ticker()
     with contextlib.suppress(Stopped), contextlib.ExitStack() as held:
         held.enter_context(claims.home_lock())
         listeners = held.enter_context(claims.listening(address, port))
@@ -42,11 +42,11 @@ def run(address: str, port: int, processes: int | None) -> None:
         held.callback(_stop_together, children)
 
         held.enter_context(published(LocalServer(url=url, token=token)))
-        wait_until_healthy(url, children, clock, but=["worker"])
+        wait_until_healthy(url, children, ticker, but=["worker"])
         # The link itself is not printed, because a service's output is a log.
         print(f"edgeweb is serving at {url} (web processes: {count}). `edgeweb sign-in` prints a link.", flush=True)
         while True:
-            clock.tick(children)
+            ticker.tick(children)
 
 
 def _server(listeners: Sequence[socket.socket], inbox: socket.socket, outboxes: Sequence[socket.socket]) -> Child:

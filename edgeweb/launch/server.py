@@ -18,7 +18,7 @@ _SHUTDOWN_SECONDS = 3
 
 class _Server(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
-        # What is loaded by now lasts. A collection that went through it all would stall a request now and then.
+        # These objects live as long as the process. Freezing them keeps garbage collections from stalling requests.
         importlib.import_module(settings.ROOT_URLCONF)
         gc.freeze()
         await super().startup(sockets)
@@ -56,6 +56,6 @@ if __name__ == "__main__":
     parser.add_argument("--peers", type=int, nargs="+", help="this process's inbox, then the ways to the others'")
     options = parser.parse_args()
     if options.peers:
-        peers.on_hearing(wakeups.wake_here)
+        peers.subscribe(wakeups.wake_here)
         peers.join(options.peers[0], options.peers[1:])
     serve([socket.socket(fileno=each) for each in options.listeners])

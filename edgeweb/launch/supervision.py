@@ -20,7 +20,7 @@ class Stopped(Exception):
     """A signal has asked us to stop."""
 
 
-class Clock:
+class Ticker:
     """Paces the loop that keeps child processes running.
 
     A signal only sets a flag, so that nothing is interrupted halfway. The next tick then raises Stopped.
@@ -55,10 +55,10 @@ def published(server: LocalServer) -> Iterator[None]:
             LocalServer(url="", token=server.token).save()
 
 
-def wait_until_healthy(url: str, children: Sequence[Child], clock: Clock, *, but: Collection[str] = ()) -> None:
+def wait_until_healthy(url: str, children: Sequence[Child], ticker: Ticker, *, but: Collection[str] = ()) -> None:
     quiet_until, said = time.monotonic() + _QUIET_WAIT_SECONDS, ""
     while True:
-        clock.tick(children)
+        ticker.tick(children)
         for child in children:
             if child.deaths >= _DEATHS_BEFORE_READY:
                 raise child.cannot_run()

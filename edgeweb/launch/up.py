@@ -11,12 +11,12 @@ from edgeweb.common.variables import check
 from edgeweb.launch import claims, private_redis, sharing
 from edgeweb.launch.children import Child
 from edgeweb.launch.programs import module_argv, server_environment, worker_environment
-from edgeweb.launch.supervision import Clock, Stopped, published, wait_until_healthy
+from edgeweb.launch.supervision import Stopped, Ticker, published, wait_until_healthy
 
 
 def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
     _check_settings()
-    clock = Clock()
+    ticker = Ticker()
     with contextlib.suppress(Stopped), contextlib.ExitStack() as held:
         held.enter_context(claims.home_lock())
         listeners = held.enter_context(claims.listening(shared_on or claims.HOST, port))
@@ -33,7 +33,7 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
             children.append(_worker(url, tokens.worker, boards))
         if search:
             while search.poll() is None:
-                clock.tick()
+                ticker.tick()
             children.insert(0, held.enter_context(private_redis.child(private_redis.found_by(search))))
         # They stop in reverse order, so the worker can still report what it was doing.
         for child in children:
@@ -41,11 +41,11 @@ def run(port: int, boards: Sequence[str], shared_on: str | None = None) -> None:
 
         shared_urls = sharing.urls(shared_on, port) if shared_on else []
         held.enter_context(published(LocalServer(url=url, token=tokens.admin, shared_url=next(iter(shared_urls), ""))))
-        wait_until_healthy(url, children, clock, but=[] if tokens.worker else ["worker"])
+        wait_until_healthy(url, children, ticker, but=[] if tokens.worker else ["worker"])
         public_url = SERVER.public_url or url
         _announce(url, public_url + database.sign_in_link(), shared_urls)
         while True:
-            clock.tick(children)
+            ticker.tick(children)
 
 
 def _check_settings() -> None:

@@ -167,7 +167,7 @@ def record_inspection(version: ModelVersion, inspection: Inspection, findings: l
 
 
 def progress(version: ModelVersion) -> str:
-    """The last line of a running inspection's log, which is how a first install shows that it is alive."""
+    """Returns the last line of a running inspection's log, which shows progress during a long first install."""
     if version.status != ModelVersion.Status.INSPECTING:
         return ""
     try:

@@ -57,5 +57,5 @@ def version(request: MemberRequest, version_id: int) -> HttpResponse:
 
 @member_page
 def sample_model(request: MemberRequest) -> HttpResponse:
-    """The deploy page fetches this and uploads it like any other file."""
+    """Serves the sample model, which the deploy page uploads like any other file."""
     return HttpResponse(sample.onnx_bytes(), content_type="application/octet-stream")

@@ -25,7 +25,7 @@ _LONGEST_TEXT = 4096
 
 
 def needed_by(model: Path) -> dict[str, int]:
-    """Each file's path from the model's folder, with the least size that it must have."""
+    """Returns the weight files that a model needs: each one's path from its folder, with its minimum size."""
     needed: dict[str, int] = {}
     with model.open("rb") as file:
         for entries in _external_tensors(file, model.stat().st_size):

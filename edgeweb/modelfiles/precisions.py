@@ -10,7 +10,7 @@ _INTEGERS = ("int8", "16a8w")
 _COMPILED_FORMAT = "pte"
 # Their fp16 weights can be widened in the file, after which they quantize as an fp32 model does.
 _WIDENED_FORMATS = ("onnx", "tflite")
-_LEAST_LOWERED = 0.5
+_LEAST_CONVERTED = 0.5
 _AS_IT_IS = "Leave --precision out to run it as it is"
 
 
@@ -35,23 +35,23 @@ def refusal(inspection: Inspection, wanted: str | None) -> Problem | None:
     return None
 
 
-def is_lowered(inspection: Inspection, wanted: str | None) -> bool:
+def is_converted(inspection: Inspection, wanted: str | None) -> bool:
     """Whether an exporter will be asked to quantize the model, or convert it to fp16, to reach that precision."""
     return wanted not in (None, inspection.precision) and refusal(inspection, wanted) is None
 
 
-def require_mostly_lowered(precision: str, lowered: int, left: Mapping[str, int]) -> None:
+def require_mostly_lowered(precision: str, converted: int, left: Mapping[str, int]) -> None:
     """Refuses an export that leaves most of the weights that layers multiply by in fp32.
 
     `converted` counts those that have the new precision, and `left` counts the others by type of layer.
 
     Tables that are only looked up cost no arithmetic, so a model with large float embeddings can still be int8.
     """
-    total = lowered + sum(left.values())
-    if lowered < total * _LEAST_LOWERED:
+    total = converted + sum(left.values())
+    if converted < total * _LEAST_CONVERTED:
         kinds = ", ".join(sorted(left, key=lambda kind: -left[kind]))
         cause = (
-            f"The backend can make only {100 * lowered // total}% of the weights that the model computes with "
+            f"The backend can make only {100 * converted // total}% of the weights that the model computes with "
             f"{precision}. Those of these layers would stay fp32: {kinds}."
         )
         raise _undelivered(cause)

@@ -41,7 +41,9 @@ class PrecisionError(BaseModel):
     """A layer's error from the lower precision, compared with the float model. Both run on the worker."""
 
     accumulated: FiniteFloat | None = None
-    harm: FiniteFloat | None = Field(None, description="The error in the outputs when only this layer is lowered.")
+    harm: FiniteFloat | None = Field(
+        None, description="The error in the outputs when only this layer has the lower precision."
+    )
 
 
 class Layer(BaseModel):

@@ -36,7 +36,7 @@ def timing(times: Sequence[float], rounds: int = 1) -> Timing:
 
 
 def margin(first: Timing, second: Timing) -> float:
-    """The difference between their medians that noise alone could make."""
+    """Returns the largest difference between two medians that noise alone could cause."""
     floor = BETWEEN_RUNS * max(first.median_ms, second.median_ms)
     return max(math.hypot(first.wobble_ms, second.wobble_ms), floor)
 

@@ -55,7 +55,7 @@ class Standing(BaseModel):
     why_not: str = ""  # Why it has no rank.
 
 
-class Verdict(BaseModel):
+class SpeedComparison(BaseModel):
     """How one job's speed compares with the first job's."""
 
     job: int
@@ -73,7 +73,7 @@ class Row(BaseModel):
 
 
 class Comparison(BaseModel):
-    verdicts: list[Verdict]
+    verdicts: list[SpeedComparison]
     measures: list[Row]
     operators: list[Row]  # The time in each type of operator, among each job's slowest.
     differences: list[Row]  # Only what is not the same in all.

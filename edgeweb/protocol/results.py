@@ -196,7 +196,7 @@ class Result(BaseModel):
     delegation: Delegation | None = None  # None for a backend that has only CPU kernels of its own.
     tuning: Tuning | None = None  # Set when the job tuned, or had records to try.
     accuracy: Accuracy = Accuracy()
-    quantization: Loss | None = None  # Set when edgeweb lowered the precision.
+    quantization: Loss | None = None  # Set when edgeweb quantized the model, or converted it to fp16.
     end_to_end: list[OutputAgreement] = []  # The device against the upload itself, when `quantization` is set.
     input_warning: str = ""  # Set when the upload itself looks starved or saturated by its inputs' range.
     against_baseline: Movement | None = None  # Set when a gated job had its baseline's inputs.

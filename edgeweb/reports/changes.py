@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import output_errors
-from edgeweb.protocol.reports import Verdict
-from edgeweb.reports import comparison, verdicts
+from edgeweb.protocol.reports import SpeedComparison
+from edgeweb.reports import comparison, speed_comparison
 
 _WORDS = {
     "slower": "Slower",
@@ -20,7 +20,7 @@ _WORDS = {
 class Change:
     reference: Job
     job: Job
-    speed: Verdict
+    speed: SpeedComparison
 
     @property
     def is_slower(self) -> bool:
@@ -66,4 +66,4 @@ class Change:
 
 
 def between(reference: Job, job: Job) -> Change:
-    return Change(reference, job, verdicts.against(reference, job))
+    return Change(reference, job, speed_comparison.against(reference, job))

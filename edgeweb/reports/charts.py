@@ -23,7 +23,7 @@ class Axis(BaseModel):
     logarithmic: bool = False
 
 
-class Dot(BaseModel):
+class ChartPoint(BaseModel):
     x: float
     y: float
     label: str = ""
@@ -34,7 +34,7 @@ class Dot(BaseModel):
 
 class Series(BaseModel):
     name: str
-    dots: list[Dot]
+    dots: list[ChartPoint]
     style: Literal["dots", "line", "curve", "front"]
 
 
@@ -77,7 +77,10 @@ def of_times(jobs: Sequence[Job], times: Sequence[Sequence[float]]) -> Chart | N
     series = []
     for job, own in real or timed:
         places = sorted({(len(own) - 1) * part // _PERCENTILES for part in range(_PERCENTILES + 1)})
-        dots = [Dot(x=own[0], y=0), *(Dot(x=own[place], y=100 * (place + 1) / len(own)) for place in places)]
+        dots = [
+            ChartPoint(x=own[0], y=0),
+            *(ChartPoint(x=own[place], y=100 * (place + 1) / len(own)) for place in places),
+        ]
         series.append(
             Series(name=f"#{job.id} {job.backend} {job.variant}{_unless_passed(job)}", style="curve", dots=dots)
         )
@@ -125,9 +128,9 @@ def _value_of(metric: str, point: Point) -> float | None:
     return measurement.value if measurement else None
 
 
-def _of_standing(job: Job, standing: Standing) -> Dot:
+def _of_standing(job: Job, standing: Standing) -> ChartPoint:
     label = f"#{job.id} {job.soc} {job.backend} {standing.precision}{_unless_passed(job)}"
-    return Dot(
+    return ChartPoint(
         x=standing.p50_ms or 0,
         y=standing.max_abs or _EXACT,
         label=label,
@@ -137,10 +140,10 @@ def _of_standing(job: Job, standing: Standing) -> Dot:
     )
 
 
-def _of_point(point: Point, height: float) -> Dot:
+def _of_point(point: Point, height: float) -> ChartPoint:
     job = point.job
     label = f"#{job.id}{', the baseline' if job.is_baseline else ''}{_unless_passed(job)}"
-    return Dot(
+    return ChartPoint(
         x=job.version.number,
         y=height,
         label=label,

@@ -16,13 +16,13 @@ from edgeweb.protocol import metrics, output_errors
 from edgeweb.protocol.deployments import JOB_OPTIONS
 from edgeweb.protocol.reports import MOST_COMPARED, Comparison, Row
 from edgeweb.protocol.results import Movement, Result
-from edgeweb.reports import verdicts
+from edgeweb.reports import speed_comparison
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 
 NONE = "–"
 _OPERATORS_SHOWN = 10
-_UNREAL = {"emulator": " (emulated)", "simulator": " (simulated)"}
+_NOT_HARDWARE = {"emulator": " (emulated)", "simulator": " (simulated)"}
 
 
 @dataclass(frozen=True)
@@ -74,9 +74,9 @@ def compare(selection: Selection) -> Comparison:
     slowest = [name for name, _ in sum(spent, collections.Counter()).most_common(_OPERATORS_SHOWN)]
     return Comparison(
         deleted=selection.deleted,
-        verdicts=[verdicts.against_deleted(first, job) for job in jobs]
+        verdicts=[speed_comparison.against_deleted(first, job) for job in jobs]
         if first in selection.deleted
-        else [verdicts.against(jobs[0], job) for job in jobs[1:]],
+        else [speed_comparison.against(jobs[0], job) for job in jobs[1:]],
         measures=_measures(jobs),
         operators=[
             Row(name=name, values=[_time(each.get(name), job) for each, job in zip(spent, jobs, strict=True)])
@@ -101,7 +101,7 @@ def _text(value: object) -> str:
 def _time(milliseconds: float | None, job: Job) -> str:
     if milliseconds is None or job.median_ms is None:
         return NONE
-    return format_milliseconds(milliseconds) + _UNREAL.get(job.ran_on, "")
+    return format_milliseconds(milliseconds) + _NOT_HARDWARE.get(job.ran_on, "")
 
 
 def _measures(jobs: Sequence[Job]) -> list[Row]:
@@ -125,7 +125,7 @@ def _measures(jobs: Sequence[Job]) -> list[Row]:
 def _measured(name: str, job: Job) -> str:
     if (measurement := job.metrics.get(name)) is None:
         return NONE
-    return measurement.text + (_UNREAL.get(job.ran_on, "") if metrics.needs_hardware(name, measurement) else "")
+    return measurement.text + (_NOT_HARDWARE.get(job.ran_on, "") if metrics.needs_hardware(name, measurement) else "")
 
 
 def _other_measures(job: Job) -> dict[str, object]:

@@ -18,13 +18,13 @@ from edgeweb.teams.access import MemberRequest, member_page
 @require_POST
 @job_page
 def job(request: MemberRequest, job_id: int) -> HttpResponse:
-    doomed = history.get(request.auth.team, job_id)
+    chosen = history.get(request.auth.team, job_id)
     try:
-        _require_asked(request, dependents.of_job(doomed))
-        freed = deletion.delete_job(request.auth, doomed)
+        _require_confirmed(request, dependents.of_job(chosen))
+        freed = deletion.delete_job(request.auth, chosen)
     except Problem as refusal:
         messages.error(request, f"{refusal} {refusal.findings[0].fix}")
-        return redirect(doomed)
+        return redirect(chosen)
     messages.success(request, f"Job {job_id} is deleted, which freed {format_size(freed)}.")
     return redirect("history")
 
@@ -32,19 +32,19 @@ def job(request: MemberRequest, job_id: int) -> HttpResponse:
 @member_page
 @require_POST
 def version(request: MemberRequest, version_id: int) -> HttpResponse:
-    doomed = versions.get(request.auth.team, version_id)
+    chosen = versions.get(request.auth.team, version_id)
     try:
-        _require_asked(request, dependents.of_version(doomed))
-        freed = deletion.delete_version(request.auth, doomed)
+        _require_confirmed(request, dependents.of_version(chosen))
+        freed = deletion.delete_version(request.auth, chosen)
     except Problem as refusal:
         messages.error(request, f"{refusal} {refusal.findings[0].fix}")
-        return redirect(doomed)
-    messages.success(request, f"{doomed} is deleted, which freed {format_size(freed)}.")
+        return redirect(chosen)
+    messages.success(request, f"{chosen} is deleted, which freed {format_size(freed)}.")
     return redirect("models")
 
 
-def _require_asked(request: MemberRequest, question: dependents.Question) -> None:
+def _require_confirmed(request: MemberRequest, confirmation: dependents.Confirmation) -> None:
     """Refuses to delete if the confirmation is out of date, as when a teammate has pinned the job since."""
-    if request.POST.get("asked", question.digest) != question.digest:
-        cause = " ".join(["Nothing was deleted, because the page was out of date.", *question.consequences])
+    if request.POST.get("asked", confirmation.digest) != confirmation.digest:
+        cause = " ".join(["Nothing was deleted, because the page was out of date.", *confirmation.consequences])
         raise problem("page-out-of-date", "request", cause, "Press Delete again to go on.")

@@ -18,7 +18,7 @@ _NO_GATES = "Regression gates for that target are refused until another job is p
 
 
 @dataclass(frozen=True)
-class Question:
+class Confirmation:
     opening: str
     consequences: list[str]
 
@@ -31,16 +31,16 @@ class Question:
         return hashlib.sha256(str(self).encode()).hexdigest()[:16]
 
 
-def of_job(job: Job) -> Question:
+def of_job(job: Job) -> Confirmation:
     said = [f"It is the baseline of {job.version.model} on {_target(job)}. {_NO_GATES}"] if job.is_baseline else []
     said += [_in_sweep(job, sweep) for sweep in job.sweeps.all()]
     said += _users_of(job.version, Job.objects.filter(id=job.id), "it")
     if job.artifacts.filter(name=TUNING_RECORDS).exists():
         said.append(f"It holds tuning records for {job.soc}. Later jobs lose those that no other job holds.")
-    return Question(f"Delete job #{job.id}, with its log and downloads?", said)
+    return Confirmation(f"Delete job #{job.id}, with its log and downloads?", said)
 
 
-def of_version(version: ModelVersion) -> Question:
+def of_version(version: ModelVersion) -> Confirmation:
     jobs, count = version.jobs.all(), version.jobs.count()
     pinned = list(jobs.filter(is_baseline=True).order_by("id"))
     if len(pinned) > _MOST_BASELINES:
@@ -56,7 +56,7 @@ def of_version(version: ModelVersion) -> Question:
     if not version.model.versions.exclude(id=version.id).exists():
         said.append("It is the model's only version, so the model goes too.")
     with_jobs = f" and its {plural(count, 'job')}" if count else ""
-    return Question(f"Delete {version}{with_jobs}? Its number is not used again.", said)
+    return Confirmation(f"Delete {version}{with_jobs}? Its number is not used again.", said)
 
 
 def _target(baseline: Job) -> str:

@@ -5,7 +5,7 @@ from django.urls import reverse
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.protocol.reports import Skipped
-from edgeweb.reports.contenders import Contender
+from edgeweb.reports.candidates import Candidate
 from edgeweb.teams.models import Team
 
 
@@ -18,7 +18,7 @@ class Sweep(models.Model):
     socs = models.JSONField()
     jobs = models.ManyToManyField(Job, related_name="sweeps")
     skipped_data = models.JSONField(default=list)
-    # A Contender for each of its jobs that has been deleted.
+    # A Candidate for each of its jobs that has been deleted.
     deleted_data = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
 
@@ -29,8 +29,8 @@ class Sweep(models.Model):
         return reverse("sweep", args=[self.id])
 
     @property
-    def deleted(self) -> list[Contender]:
-        return [Contender.model_validate(each) for each in self.deleted_data]
+    def deleted(self) -> list[Candidate]:
+        return [Candidate.model_validate(each) for each in self.deleted_data]
 
     @property
     def skipped(self) -> list[Skipped]:

@@ -11,12 +11,12 @@ from edgeweb.protocol import noise, output_errors, request_checks
 from edgeweb.protocol.noise import Timing
 from edgeweb.protocol.reports import Standing, deleted_text
 from edgeweb.protocol.tolerances import EVERY_OUTPUT, Limit, limit_for, parse_limits, split_items
-from edgeweb.reports.contenders import Contender
+from edgeweb.reports.candidates import Candidate
 
 Entry = tuple[Job, Standing]
-_Runner = tuple[Timing, Standing]
+_TimedStanding = tuple[Timing, Standing]
 
-_UNREAL = {"emulator": "Its time is an emulator's", "simulator": "Its time is a simulator's"}
+_NOT_HARDWARE = {"emulator": "Its time is an emulator's", "simulator": "Its time is a simulator's"}
 
 
 @dataclass(frozen=True)
@@ -97,22 +97,22 @@ def read_limits(text: str, jobs: Sequence[Job]) -> dict[str, Limit]:
     return limits
 
 
-def rank(jobs: Sequence[Job], limits: Mapping[str, Limit], deleted: Sequence[Contender] = ()) -> Ranking:
+def rank(jobs: Sequence[Job], limits: Mapping[str, Limit], deleted: Sequence[Candidate] = ()) -> Ranking:
     """Ranks a sweep's jobs. Without `limits`, those that the jobs were started with apply."""
     limits = limits or (_strictest(jobs[0].request.limits, jobs[0].request.loss_limits) if jobs else {})
     present, gone = {job.id: job for job in jobs}, sorted(each.job for each in deleted)
-    contenders = sorted([*map(Contender.of, jobs), *deleted], key=lambda each: each.job)
-    standings = {each.job: _standing(each, present.get(each.job), limits) for each in contenders}
+    candidates = sorted([*map(Candidate.of, jobs), *deleted], key=lambda each: each.job)
+    standings = {each.job: _standing(each, present.get(each.job), limits) for each in candidates}
     queues, lost = [], {}
-    for soc in dict.fromkeys(each.soc for each in contenders):
-        own = [(each.timing, standings[each.job]) for each in contenders if each.soc == soc and each.timing]
+    for soc in dict.fromkeys(each.soc for each in candidates):
+        own = [(each.timing, standings[each.job]) for each in candidates if each.soc == soc and each.timing]
         if unknown := [each.job for each in deleted if each.soc == soc and not each.is_known]:
             lost[soc] = f"The best job on {soc} may have been {numbered('deleted job', unknown)}."
             for _, standing in own:
                 standing.why_not = standing.why_not or "It cannot be ranked against the deleted jobs"
             continue
         _mark_front([standing for _, standing in own])
-        queues.append(queue := _in_order([runner for runner in own if not runner[1].why_not], gone))
+        queues.append(queue := _in_order([pair for pair in own if not pair[1].why_not], gone))
         if queue and (winner := queue[0][1].job) in gone:
             lost[soc] = f"The best job on {soc} was job {winner}, which has been deleted."
     ranked = _merged(queues)
@@ -146,12 +146,12 @@ def _mark_front(measured: Sequence[Standing]) -> None:
         )
 
 
-def _in_order(runners: Sequence[_Runner], gone: Sequence[int]) -> list[_Runner]:
+def _in_order(timed: Sequence[_TimedStanding], gone: Sequence[int]) -> list[_TimedStanding]:
     """Ranks one SoC's jobs."""
-    ordered, rest = list[_Runner](), list(runners)
+    ordered, rest = list[_TimedStanding](), list(timed)
     while rest:
         ordered.append(first := _preferred(rest))
-        rest = [runner for runner in rest if runner is not first]
+        rest = [pair for pair in rest if pair is not first]
     for place, (timing, standing) in enumerate(ordered, 1):
         tied = [each for other, each in ordered if each is not standing and noise.are_tied(timing, other)]
         standing.rank, standing.ties_with = place, [each.job for each in tied]
@@ -160,20 +160,20 @@ def _in_order(runners: Sequence[_Runner], gone: Sequence[int]) -> list[_Runner]:
     return ordered
 
 
-def _merged(queues: Sequence[list[_Runner]]) -> list[Standing]:
+def _merged(queues: Sequence[list[_TimedStanding]]) -> list[Standing]:
     merged = []
     while heads := [queue[0] for queue in queues if queue]:
         first = _preferred(heads)
         merged.append(first[1])
-        queues = [[runner for runner in queue if runner is not first] for queue in queues]
+        queues = [[pair for pair in queue if pair is not first] for queue in queues]
     return merged
 
 
-def _preferred(runners: Sequence[_Runner]) -> _Runner:
+def _preferred(timed: Sequence[_TimedStanding]) -> _TimedStanding:
     """Returns the most exact of the jobs whose times are within noise of the fastest."""
-    fastest = min((timing for timing, _ in runners), key=lambda timing: timing.median_ms)
-    tied = [runner for runner in runners if noise.are_tied(fastest, runner[0])]
-    return min(tied, key=lambda runner: (_error(runner[1]), -(runner[1].snr_db or 0), runner[1].p50_ms))
+    fastest = min((timing for timing, _ in timed), key=lambda timing: timing.median_ms)
+    tied = [pair for pair in timed if noise.are_tied(fastest, pair[0])]
+    return min(tied, key=lambda pair: (_error(pair[1]), -(pair[1].snr_db or 0), pair[1].p50_ms))
 
 
 def _tie(best: Standing, tied: Sequence[Standing], gone: Sequence[int]) -> str:
@@ -191,17 +191,17 @@ def _error(standing: Standing) -> float:
     return math.inf if standing.max_abs is None else standing.max_abs
 
 
-def _standing(contender: Contender, job: Job | None, limits: Mapping[str, Limit]) -> Standing:
-    # Such a job keeps its verdict, and is not recommended on that.
-    is_excused = contender.has_excused_loss and not limits
+def _standing(candidate: Candidate, job: Job | None, limits: Mapping[str, Limit]) -> Standing:
+    # An older job may have passed despite a large loss on generated inputs. That is not enough to recommend it.
+    is_excused = candidate.has_excused_loss and not limits
     excuse = "It lost much on generated inputs. Give real ones, or an accuracy limit" if is_excused else ""
     return Standing(
-        job=contender.job,
-        precision=contender.precision,
-        p50_ms=job.median_ms if job else contender.timing and contender.timing.median_ms,
-        max_abs=output_errors.largest_among(contender.outputs),
-        snr_db=output_errors.least_snr(contender.outputs),
-        why_not=(_obstacle(job) if job else "") or output_errors.breach(contender.outputs, limits) or excuse,
+        job=candidate.job,
+        precision=candidate.precision,
+        p50_ms=job.median_ms if job else candidate.timing and candidate.timing.median_ms,
+        max_abs=output_errors.largest_among(candidate.outputs),
+        snr_db=output_errors.least_snr(candidate.outputs),
+        why_not=(_obstacle(job) if job else "") or output_errors.breach(candidate.outputs, limits) or excuse,
     )
 
 
@@ -211,4 +211,4 @@ def _obstacle(job: Job) -> str:
         return f"In the {running[0]} stage" if running else f"Waiting for {job.waiting_for or 'a worker'}"
     if not job.has_passed:
         return job.result.why if job.result else "It has no verdict"
-    return _UNREAL.get(job.ran_on, "It has no time") if targets.why_unmeasured(job) else ""
+    return _NOT_HARDWARE.get(job.ran_on, "It has no time") if targets.why_unmeasured(job) else ""

@@ -24,7 +24,7 @@ from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.protocol.devices import ANY_ARM64_SOC
 from edgeweb.protocol.reports import Skipped, SweepRequest
 from edgeweb.reports import ranking
-from edgeweb.reports.contenders import Contender
+from edgeweb.reports.candidates import Candidate
 from edgeweb.reports.models import Sweep
 from edgeweb.reports.ranking import Ranking
 from edgeweb.storage import store
@@ -58,10 +58,10 @@ def note_deleted(jobs: QuerySet[Job], **_: Any) -> None:
     for sweep in Sweep.objects.filter(jobs__in=jobs).distinct():
         going = sweep.jobs.filter(id__in=jobs.values("id"))
         if going.count() < sweep.jobs.count():
-            sweep.deleted_data += [Contender.of(job).to_keep() for job in going.select_related("version")]
+            sweep.deleted_data += [Candidate.of(job).to_stored() for job in going.select_related("version")]
         else:  # Nothing is left to rank.
             all_gone = [*((each.job, each.soc) for each in sweep.deleted), *going.values_list("id", "soc")]
-            sweep.deleted_data = [Contender(job=id, soc=soc).to_keep() for id, soc in all_gone]
+            sweep.deleted_data = [Candidate(job=id, soc=soc).to_stored() for id, soc in all_gone]
         sweep.save(update_fields=["deleted_data"])
 
 
@@ -85,7 +85,7 @@ def start(member: Member, wanted: SweepRequest) -> Sweep:
                     _skip(skipped, soc, backend.id, precision, refusal.findings[0])
     if not jobs:
         raise _nothing_to_run(skipped)
-    # Or an unplugged phone would leave a pipeline green on the strength of the others.
+    # Otherwise a gated sweep would pass with one phone unplugged, because the other SoCs passed.
     if shared.is_gated and (idle := set(chips) - {job.soc for job in jobs}):
         raise _nothing_to_run([each for each in skipped if each.soc in idle])
     sweep = member.team.sweeps.create(
@@ -125,8 +125,10 @@ def _own_request(
     shared: DeployRequest, soc: str, backend: BackendInfo, precision: str, inspection: Inspection
 ) -> DeployRequest:
     options = {each.name: shared.options[each.name] for each in backend.options if each.name in shared.options}
-    # Left unsaid, fp32 would become fp16 on a backend that has nothing higher.
-    as_it_is = precision == inspection.precision and (precision in backend.precisions or not _is_lowerable(inspection))
+    # If no precision were requested, fp32 would become fp16 on a backend that has nothing higher.
+    as_it_is = precision == inspection.precision and (
+        precision in backend.precisions or not _is_convertible(inspection)
+    )
     own = {"soc": soc, "backend": backend.id, "options": options, "precision": None if as_it_is else precision}
     return DeployRequest.model_validate(dict(shared) | own)
 
@@ -152,13 +154,13 @@ def _precisions(backend: BackendInfo, inspection: Inspection, asked: list[Precis
     if asked:
         return list(dict.fromkeys(asked))
     # A backend without fp32 would run such a model as it is in fp16, which is a combination of its own.
-    as_it_is = [] if _is_lowerable(inspection) else [inspection.precision]
+    as_it_is = [] if _is_convertible(inspection) else [inspection.precision]
     return list(dict.fromkeys([*as_it_is, *backend.precisions]))
 
 
-def _is_lowerable(inspection: Inspection) -> bool:
+def _is_convertible(inspection: Inspection) -> bool:
     """Whether it is an fp32 model that can be given any precision."""
-    return precisions.is_lowered(inspection, "fp16")
+    return precisions.is_converted(inspection, "fp16")
 
 
 def _skip(skipped: list[Skipped], soc: str, backend: str, precision: str, why: Finding) -> None:

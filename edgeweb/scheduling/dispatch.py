@@ -16,7 +16,7 @@ from edgeweb.jobs import lifecycle
 from edgeweb.jobs.models import Job, Task
 from edgeweb.jobs.queue.capacity import Blocked, Capacity, Need
 from edgeweb.jobs.queue.waits import Wait
-from edgeweb.scheduling import broker, fairness
+from edgeweb.scheduling import fairness, notifier
 from edgeweb.web import outages
 
 # Gives a device that has just failed the time to be reported offline, so that it does not use up every attempt.
@@ -77,7 +77,7 @@ def _offer_to_worker(task: Task, need: Need, capacity: Capacity) -> Blocked | No
     if isinstance(free, Blocked):
         return free
     warm = _with_its_cache(task) if len(free) > 1 else set()
-    worker = min(free, key=lambda it: (it.is_doubted, it.id not in warm, capacity.load(it, task.kind)))
+    worker = min(free, key=lambda it: (it.has_recent_fault, it.id not in warm, capacity.load(it, task.kind)))
     capacity.take_slot(worker, task.kind)
     _offer(task, worker, None)
     return None
@@ -109,7 +109,7 @@ def _keep_waiting(task: Task, wait: Wait, ahead: int | None, may_give_up: bool) 
 
 
 def _with_its_cache(task: Task) -> set[int | None]:
-    """The workers that have prepared this model for this backend or, failing that, have had it at all."""
+    """Returns the ids of the workers that have prepared this model for this backend, or else have had it at all."""
     done = Task.objects.filter(version=task.version_id, state=Task.State.DONE).exclude(worker=None)
     done = done.exclude(job__status=Job.Status.FAILED)
     prepared = done.filter(kind=Task.Kind.PREPARE, job__backend=task.job.backend) if task.job else done
@@ -118,4 +118,4 @@ def _with_its_cache(task: Task) -> set[int | None]:
 
 def _offer(task: Task, worker: Worker, device: Device | None) -> None:
     if lifecycle.offer(task, worker, device):
-        broker.notify_worker(worker, task)
+        notifier.notify_worker(worker, task)

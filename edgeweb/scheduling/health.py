@@ -2,7 +2,7 @@ from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
 from edgeweb.fleet.models import Worker, lease_cutoff
-from edgeweb.scheduling import broker
+from edgeweb.scheduling import notifier
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
@@ -10,7 +10,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 
     With `?only=server` no worker is needed, which suits a proxy: workers join through it.
     """
-    parts = {"database": True, "redis": broker.works(), "worker": False}
+    parts = {"database": True, "redis": notifier.broker_works(), "worker": False}
     try:
         parts["worker"] = Worker.objects.filter(last_seen__gt=lease_cutoff()).exists()
     except DatabaseError:

@@ -42,15 +42,15 @@ def hello(request: WorkerRequest, body: Hello) -> Welcome:
 
 
 @router.post("/advert", response=StatusReply, auth=CurrentWorkerToken())
-def advertise(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
-    registry.record_advert(request.auth, body)
-    wishes = StatusReply(
+def report_status(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
+    registry.record_status(request.auth, body)
+    reply = StatusReply(
         health_checks=health.record(request.auth, body.health_checks),
         deletions={key.hex: count for key, count in Team.objects.values_list("key", "deletions")},
         devices=list(request.auth.devices.values_list("hardware_id", flat=True)),
     )
     scheduler_wakeup.soon()
-    return wishes
+    return reply
 
 
 @router.post("/deleted", response=TeamIds)

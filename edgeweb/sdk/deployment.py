@@ -98,6 +98,6 @@ def _await_inspection(client: Client, version: dict[str, Any], watcher: Watcher)
             reported = version["progress"]
             watcher.inspecting(reported)
         time.sleep(min(max((time.monotonic() - started) * _POLL_SHARE, _FIRST_POLL_SECONDS), _SLOWEST_POLL_SECONDS))
-        version = jobs.patiently(fetch, watcher)
+        version = jobs.retry_while_unreachable(fetch, watcher)
     if version["status"] == "refused":
         raise Problem(*Findings.model_validate(version).findings)

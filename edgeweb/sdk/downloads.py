@@ -51,7 +51,7 @@ def save_artifacts(client: Client, job: Job, folder: Path, watcher: Watcher) -> 
                 Path(arrived, name).replace(folder / name)
         earlier_downloads.remember(folder, new)
     except OSError as error:
-        raise _cannot_save(folder, str(error.strerror), f"Mend that, or choose another folder, and {again}") from error
+        raise _cannot_save(folder, str(error.strerror), f"Fix that, or choose another folder, and {again}") from error
     return [folder / name for name in wanted]
 
 

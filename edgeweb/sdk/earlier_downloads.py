@@ -23,7 +23,7 @@ _LATEST_JOBS = 500
 def find(client: Client, folder: Path) -> dict[str, str]:
     """Returns the hashes, by name, of the earlier downloads in a folder that have not been changed since."""
     found = _present(folder, _recalled(folder))
-    # Another machine or an older release filled the folder, so only the server can tell.
+    # This home has no record of the download, which may be from another machine, so only the server can tell.
     if _IN_EVERY_JOB not in found and (folder / _IN_EVERY_JOB).is_file():
         found |= _present(folder, _known_to_server(client, folder))
     return found

@@ -70,8 +70,8 @@ def follow(client: Client, job_id: int, watcher: Watcher) -> Job:
     stream = _Stream(client, job_id, watcher)
     try:
         while not stream.ended:
-            patiently(stream.read, watcher)
-        return patiently(lambda: get(client, job_id), watcher)
+            retry_while_unreachable(stream.read, watcher)
+        return retry_while_unreachable(lambda: get(client, job_id), watcher)
     except Unreachable as error:
         raise problem(
             "server-lost",
@@ -81,7 +81,7 @@ def follow(client: Client, job_id: int, watcher: Watcher) -> Job:
         ) from error
 
 
-def patiently(request: Callable[[], T], watcher: Watcher) -> T:
+def retry_while_unreachable(request: Callable[[], T], watcher: Watcher) -> T:
     """Repeats a request that is safe to repeat, for as long as a server may take to restart."""
     deadline = None
     while True:

@@ -29,5 +29,8 @@ def begin_upload(request: MemberRequest, body: UploadRequest) -> UploadState:
 
 @router.patch("/uploads/{uuid:upload_id}", response=UploadState, openapi_extra=RAW_BODY)
 def append_chunk(request: MemberRequest, upload_id: UUID, offset: int) -> UploadState:
-    """Send at most `chunk_bytes`, from the `offset` of the last reply, until a reply has a `sha256`."""
+    """Adds a chunk to an upload.
+
+    Send at most `chunk_bytes`, from the `offset` of the last reply, until a reply has a `sha256`.
+    """
     return uploads.append(get_object_or_404(request.auth.team.uploads, id=upload_id), offset, request.read())

@@ -27,7 +27,7 @@ def is_set() -> bool:
 
 
 def probe() -> None:
-    with _reaching() as (client, bucket):
+    with _connected() as (client, bucket):
         client.head_bucket(Bucket=bucket)
 
 
@@ -55,15 +55,15 @@ class BucketFile:
         return io.BufferedReader(_Reader(self.key), _BUFFER_BYTES)
 
     def fill_from(self, source: Path) -> None:
-        with source.open("rb") as content, _reaching() as (client, bucket):
+        with source.open("rb") as content, _connected() as (client, bucket):
             client.upload_fileobj(content, bucket, self.key, {"ContentType": "application/octet-stream"})
 
     def unlink(self) -> None:
-        with contextlib.suppress(FileNotFoundError), _reaching(self.key) as (client, bucket):
+        with contextlib.suppress(FileNotFoundError), _connected(self.key) as (client, bucket):
             client.delete_object(Bucket=bucket, Key=self.key)
 
     def _head(self) -> Any:
-        with _reaching(self.key) as (client, bucket):
+        with _connected(self.key) as (client, bucket):
             return client.head_object(Bucket=bucket, Key=self.key)
 
 
@@ -84,12 +84,12 @@ class _Reader(io.RawIOBase):
         if whence != io.SEEK_SET:
             offset += self._position if whence == io.SEEK_CUR else BucketFile(self._key).stat().st_size
         if offset != self._position:
-            self._hang_up()
+            self._close_body()
             self._position = offset
         return offset
 
     def readinto(self, buffer: Any, /) -> int:
-        with _reaching(self._key) as (client, bucket):
+        with _connected(self._key) as (client, bucket):
             self._body = self._body or self._request(client, bucket)
             block = self._body.read(len(buffer))
         buffer[: len(block)] = block
@@ -97,7 +97,7 @@ class _Reader(io.RawIOBase):
         return len(block)
 
     def close(self) -> None:
-        self._hang_up()
+        self._close_body()
         super().close()
 
     def _request(self, client: Any, bucket: str) -> Any:
@@ -108,14 +108,14 @@ class _Reader(io.RawIOBase):
                 return io.BytesIO()
             raise
 
-    def _hang_up(self) -> None:
+    def _close_body(self) -> None:
         if self._body:
             self._body.close()
             self._body = None
 
 
 @contextlib.contextmanager
-def _reaching(key: str = "") -> Iterator[tuple[Any, str]]:
+def _connected(key: str = "") -> Iterator[tuple[Any, str]]:
     """Yields the S3 client and the bucket's name, and converts boto's errors to BucketError.
 
     With a key, "not found" raises FileNotFoundError instead.

@@ -31,6 +31,6 @@ async def _checked(file: StoredFile, blocks: AsyncIterator[bytes]) -> AsyncItera
         await asyncio.to_thread(hasher.update, block)
         size += len(block)
         if size >= file.size and hasher.hexdigest() != file.sha256:
-            await sync_to_async(integrity.doubt)(file)
+            await sync_to_async(integrity.force_recheck)(file)
             return
         yield block

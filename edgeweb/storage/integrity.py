@@ -26,7 +26,7 @@ def condition(file: StoredFile) -> Condition:
     return "damaged" if file.is_damaged else "intact"
 
 
-def doubt(file: StoredFile) -> None:
+def force_recheck(file: StoredFile) -> None:
     """Makes the next check read the file again. A failing disk can change bytes without changing the stamp."""
     StoredFile.objects.filter(id=file.id).update(hashed_stamp="")
 

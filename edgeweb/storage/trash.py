@@ -42,7 +42,7 @@ def empty() -> None:
         logger.warning("Deleted files could not be freed, which will be tried again: %s", error)
 
 
-def kept() -> contextlib.AbstractContextManager[None]:
+def paused() -> contextlib.AbstractContextManager[None]:
     """Keeps every process from freeing any file while the block runs."""
     return _locked(fcntl.LOCK_EX)
 

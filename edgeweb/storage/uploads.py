@@ -47,7 +47,7 @@ def refuse_if_too_large(size: int) -> None:
             "upload-too-large",
             "request",
             f"This is {format_size(size)}, and the server takes at most {format_size(settings.MAX_UPLOAD_BYTES)}.",
-            "Use a smaller file, or ask the operator to raise EDGEWEB_MAX_UPLOAD.",
+            "Use a smaller file, or ask the administrator to raise EDGEWEB_MAX_UPLOAD.",
         )
 
 

@@ -15,9 +15,11 @@ View = Callable[..., HttpResponseBase]
 
 _LAST_TEAM = "team"
 _OTHER_TEAM = "You are not in the team that this address belongs to."
-_ONLY_OPERATORS = "Only the server's operator manages workers and adds teams. A team's admin cannot."
+_ONLY_ADMINISTRATORS = "Only the server's administrator manages workers and adds teams. A team's admin cannot."
 _READING = ("GET", "HEAD", "OPTIONS")
-_ONLY_LOOKS = "A viewer can look and download, and cannot change anything. An admin of the team can make you a member."
+_VIEWER_REFUSAL = (
+    "A viewer can look and download, and cannot change anything. An admin of the team can make you a member."
+)
 
 
 class MemberRequest(HttpRequest):
@@ -64,15 +66,15 @@ def personal_page(view: View) -> View:
 
 
 def member_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if _may(request.auth, request) else _ONLY_LOOKS)
+    return _guarded(view, lambda request: "" if _may(request.auth, request) else _VIEWER_REFUSAL)
 
 
 def admin_page(view: View) -> View:
     return _guarded(view, lambda request: "" if request.auth.is_admin else "Only an admin of the team can, so ask one.")
 
 
-def operator_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if request.auth.is_operator else _ONLY_OPERATORS)
+def administrator_page(view: View) -> View:
+    return _guarded(view, lambda request: "" if request.auth.is_administrator else _ONLY_ADMINISTRATORS)
 
 
 def _guarded(view: View, objection: Callable[[MemberRequest], str]) -> View:
@@ -107,7 +109,7 @@ def _may(member: Member, request: HttpRequest) -> bool:
 
 def _allowed(member: Member | None, request: HttpRequest) -> Member | None:
     if member and not _may(member, request):
-        raise PermissionDenied(_ONLY_LOOKS)
+        raise PermissionDenied(_VIEWER_REFUSAL)
     return member
 
 

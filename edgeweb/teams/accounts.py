@@ -24,7 +24,7 @@ def add_member(username: str, team_name: str, role: str = Member.Role.MEMBER) ->
     user = user_named(username) or User.objects.create(username=username, password=make_password(None))
     member, _ = Member.objects.get_or_create(team=team, user=user, defaults={"role": role})
     if member.is_admin and not User.objects.filter(is_superuser=True).exists():
-        membership.set_operator(member.user, True)
+        membership.set_administrator(member.user, True)
     return member
 
 

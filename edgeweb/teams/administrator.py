@@ -20,8 +20,8 @@ TOKEN_NAME = "edgeweb up"
 def account() -> Administrator:
     if known := Administrator.objects.select_related("user", "token").first():
         return known
-    operator = User.objects.filter(is_superuser=True).order_by("id").first()
-    user = operator or accounts.add_member(FIRST_ADMIN, FIRST_TEAM, Member.Role.ADMIN).user
+    first = User.objects.filter(is_superuser=True).order_by("id").first()
+    user = first or accounts.add_member(FIRST_ADMIN, FIRST_TEAM, Member.Role.ADMIN).user
     return Administrator.objects.create(user=user)
 
 

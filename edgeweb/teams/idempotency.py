@@ -51,7 +51,7 @@ class _Attempt:
     replayed: _Answer | None = None
 
 
-class Once:
+class IdempotencyMiddleware:
     """Middleware that carries out a POST once, and replays its response for repeats.
 
     It comes before the session's middleware, so that the response's cookies are replayed too.

@@ -71,11 +71,11 @@ def set_role(member: Member, role: str) -> None:
     member.save(update_fields=["role"])
 
 
-def set_operator(user: User, is_operator: bool) -> None:
-    if not (is_operator or User.objects.filter(is_superuser=True).exclude(id=user.id).exists()):
+def set_administrator(user: User, is_administrator: bool) -> None:
+    if not (is_administrator or User.objects.filter(is_superuser=True).exclude(id=user.id).exists()):
         fix = "First run `edgeweb manage add_member NAME TEAM --operator` for someone else."
-        raise problem("last-operator", "request", f"{user.username} is this server's only operator.", fix)
-    user.is_superuser = is_operator
+        raise problem("last-operator", "request", f"{user.username} is this server's only administrator.", fix)
+    user.is_superuser = is_administrator
     user.save(update_fields=["is_superuser"])
 
 
@@ -83,8 +83,8 @@ def set_operator(user: User, is_operator: bool) -> None:
 def remove(admin: Member, member: Member) -> None:
     """Removes a member and their tokens for this team. Their jobs stay."""
     _require_another_admin(member)
-    if is_operators_only_team(member):
-        cause = f"{member.user.username} operates this server, and needs a team to sign in to."
+    if is_administrators_only_team(member):
+        cause = f"{member.user.username} is an administrator of this server, and needs a team to sign in to."
         fix = f"First run `edgeweb manage add_member {member.user.username} {member.team} --no-operator` on the server."
         raise problem("operator-needs-team", "request", cause, fix)
     record.note(admin, f"removed {member.user.username}")
@@ -92,8 +92,8 @@ def remove(admin: Member, member: Member) -> None:
     member.delete()
 
 
-def is_operators_only_team(member: Member) -> bool:
-    return member.is_operator and member.user.memberships.count() == 1
+def is_administrators_only_team(member: Member) -> bool:
+    return member.is_administrator and member.user.memberships.count() == 1
 
 
 def removal_notice(user_id: int | None, team_id: int | None = None) -> str:

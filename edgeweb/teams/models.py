@@ -46,7 +46,7 @@ class Member(models.Model):
         return self.role != self.Role.VIEWER
 
     @property
-    def is_operator(self) -> bool:
+    def is_administrator(self) -> bool:
         """Whether this person administers the server, and so manages its workers and teams.
 
         A team's admin does not have this right, because a worker sees every team's models.

@@ -40,7 +40,7 @@ def resettable_by(admin: Member) -> QuerySet[Member]:
     led = Member.objects.filter(user=admin.user_id, role=Member.Role.ADMIN).values("team")
     elsewhere = Member.objects.exclude(team__in=led).values("user")
     members = Member.objects.filter(team=admin.team_id).exclude(user=admin.user_id).exclude(user__in=elsewhere)
-    return members if admin.is_operator else members.filter(user__is_superuser=False)
+    return members if admin.is_administrator else members.filter(user__is_superuser=False)
 
 
 @transaction.atomic

@@ -39,7 +39,7 @@ def why_signed_out(request: HttpRequest) -> str:
 
 
 def _open_page(request: HttpRequest) -> str:
-    """The address of the page that htmx is asking for."""
+    """Returns the URL of the page that made this htmx request, or ""."""
     try:
         shown = urlsplit(request.headers.get("HX-Current-URL", ""))
     except ValueError:

@@ -29,7 +29,7 @@ class Dependents:
         return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-class Secrets:
+class Credentials:
     """A person's tokens in all teams, and the links that they have made for others."""
 
     def __init__(self, user: User, *, knows_password: bool) -> None:
@@ -59,7 +59,7 @@ class Secrets:
 
 @transaction.atomic
 def revoke(member: Member, token: ApiToken, *, knows_password: bool) -> Dependents:
-    ended = Secrets(member.user, knows_password=knows_password).dependents_of(token)
+    ended = Credentials(member.user, knows_password=knows_password).dependents_of(token)
     record.note(member, f"revoked the token {token.name}")
     for each in ended.tokens:
         record.note(each.member, f"revoked the token {each.name}, with the token that it came from")

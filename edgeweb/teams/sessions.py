@@ -55,7 +55,7 @@ def why_withdrawn(session: SessionBase) -> str:
     return removal or "The token that signed you in was revoked."
 
 
-def ending_with_their_tokens(get_response: Handler) -> Handler:
+def end_session_with_token(get_response: Handler) -> Handler:
     """Middleware that treats a session as signed out once the token that opened it is gone.
 
     The session is not deleted, so that each of the browser's tabs can be told why.

@@ -31,7 +31,7 @@ def admit(username: str, address: str) -> bool:
     return False
 
 
-def forgive(username: str, address: str) -> None:
+def clear_attempts(username: str, address: str) -> None:
     SignInAttempt.objects.filter(**_who(username, address)).delete()
 
 

@@ -9,7 +9,7 @@ from django.urls import is_valid_path
 from edgeweb.web.middleware import Handler
 
 
-def leading_to_their_pages(get_response: Handler) -> Handler:
+def redirect_get_to_page(get_response: Handler) -> Handler:
     """Middleware that redirects such a GET to the nearest page above it: from `/jobs/3/cancel` to `/jobs/3`."""
 
     def lead(request: HttpRequest) -> HttpResponseBase:

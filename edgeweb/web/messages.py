@@ -27,7 +27,7 @@ def report_refusal(request: HttpRequest, refusal: Problem) -> None:
 
 
 def unless_gone(request: HttpRequest, rows: QuerySet[Row], id: int, gone: str) -> Row | None:
-    """The row that a form acts on. If another tab or person has deleted it, the next page says so."""
+    """Returns the row that a form acts on. If it has been deleted, returns None and tells the next page so."""
     if row := rows.filter(pk=id).first():
         return row
     if rows.model._default_manager.filter(pk=id).exists():

@@ -43,7 +43,7 @@ def _explained(request: HttpRequest, response: HttpResponse) -> Problem:
     try:
         request.get_host()
     except DisallowedHost:
-        fix = "Ask the operator to add the name to EDGEWEB_ALLOWED_HOSTS."
+        fix = "Ask the administrator to add the name to EDGEWEB_ALLOWED_HOSTS."
         return problem("unknown-host", "setup", "The server does not answer to this host name.", fix)
     see_routes = "/api/v1/openapi.json lists the routes."
     match response.status_code:

@@ -19,5 +19,5 @@ def explained(error: Exception) -> Problem | None:
         return None
     if "disk is full" in str(error):
         return disk_full()
-    fix = "Try again. If it lasts, ask the operator to look at the database, its disk and the server's log."
+    fix = "Try again. If it lasts, ask the administrator to look at the database, its disk and the server's log."
     return problem("database-away", "setup", "The server's database does not answer.", fix)

@@ -4,5 +4,5 @@ LOOPBACK_HOSTS = ("127.0.0.1", "localhost", "[::1]")
 
 
 def as_host(name: str) -> str:
-    """An IPv6 address takes brackets in a URL and in a Host header."""
+    """Returns a name or address as a URL's host, which puts an IPv6 address in brackets."""
     return f"[{name}]" if ":" in name else name

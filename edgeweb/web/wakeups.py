@@ -66,7 +66,7 @@ def announce(topic: str) -> None:
 
     def wake() -> None:
         wake_here(topic)
-        peers.tell(topic)
+        peers.publish(topic)
 
     transaction.on_commit(wake)
 

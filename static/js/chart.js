@@ -17,7 +17,7 @@ export async function drawChart(canvas, configure) {
   draw();
 }
 
-// The stylesheet lends its colours through the canvas's own properties, which resolves them for the theme.
+// The stylesheet passes its colours through the canvas's own properties, which resolves them for the theme.
 function themeOf(canvas) {
   const { color: text, accentColor: accent, borderTopColor: grid, caretColor: warm, fontFamily } = getComputedStyle(canvas);
   const font = { family: fontFamily, size: 11 };

@@ -59,7 +59,7 @@ function uploadSamples(panel, files, earlier = filesIn(panel)) {
   return uploadIn(panel, files, (uploaded) => setSamples(panel, uploaded, earlier));
 }
 
-/** The list of a drop would be false once its files have been chosen over. */
+/** Hides the list of dropped files, which is out of date once other files are chosen for one of its roles. */
 export function forgetDrop(role) {
   if (role && !drop?.groups.some((group) => group.role === role)) return;
   drop = null;
@@ -71,14 +71,14 @@ export function addSamples(panel, files) {
   return whileBusy(() => uploadSamples(panel, files));
 }
 
-/** `action` is "remove", or "keep" for the files that these took the place of. */
+/** Clears a field of samples ("remove"), or adds back the files that its last upload replaced ("keep"). */
 export function changeSamples(panel, action) {
   forgetDrop(fieldOf(panel).name);
   setSamples(panel, action === "keep" ? [...replaced.get(panel), ...filesIn(panel)] : []);
   panel.querySelector("[type=file]").focus();
 }
 
-/** Resolves to the version's id if it is new in the library. */
+/** Uploads a model and selects it. Resolves to the version's id if it is new in the library. */
 async function uploadModel(files) {
   let added;
   // The last model must not stay chosen behind one that turns out to be refused.
@@ -103,7 +103,7 @@ async function discard(id) {
   form.elements.model_version.querySelector(`[value="${id}"]`)?.remove();
 }
 
-/** One dropped file, or with a crowd of them all that share a role. */
+/** Returns the rows to list: one for each file, or one for a whole role if it has many files. */
 function groupsOf(files, roles) {
   const crowded = (role) => roles.filter((each) => each === role).length > MOST_ROWS;
   return [...new Set(roles)].flatMap((role) => {

@@ -8,7 +8,7 @@ const AFTER_REFUSAL_MS = 1000;
 const typed = new Map();
 let retry;
 
-/** What the address cannot hold stays with the tab's history entry, and the address names it under `more`. */
+/** Saves the form in the URL. Values that are too long go in the history entry, and the URL lists them under `more`. */
 export function save(facts) {
   const entries = [...new FormData(form)].filter(([name, value]) => value && isOfRequest(name));
   const more = {};
@@ -28,7 +28,7 @@ export function save(facts) {
 const isOfRequest = (name) => !["csrfmiddlewaretoken", "visit"].includes(name);
 const isLong = ([, value]) => value.length > 64;
 
-/** The server has drawn all that the address holds. */
+/** Restores the values that were too long for the URL. The server has filled in all the others. */
 export function restore() {
   const lost = [];
   for (const name of new URLSearchParams(location.search).getAll("more")) {
@@ -44,7 +44,7 @@ export function restore() {
   note.hidden = !lost.length;
 }
 
-// A shape or a backend's option goes by its label, which stays the same for the next version or a kindred backend.
+// A shape or a backend's option goes by its label, which stays the same for the next version or a similar backend.
 const redrawn = () => form.querySelectorAll(":is(#inspection, #backend-options) .field > [name]");
 
 export function remember(field) {

@@ -1,6 +1,6 @@
 // The whole page takes a drop: a near miss would otherwise have the browser open the file.
 
-/** `zoneOf` gives the element that takes a drop on a target, and `take` gets that element and the files. */
+/** Handles dropped files. `zoneOf` gives the element that takes a drop on a target, and `take` gets that element and the files. */
 export function takeDrops(zoneOf, take) {
   for (const type of ["dragover", "dragleave", "drop"]) {
     document.addEventListener(type, (event) => {

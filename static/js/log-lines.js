@@ -49,7 +49,7 @@ export class LogLines {
   #noise;
   #numbered;
 
-  /** A `numbered` log is from elsewhere, and has no stages. */
+  /** `numbered` is for a log from another tool, which shows line numbers instead of times and stages. */
   constructor(root, numbered) {
     this.#root = root;
     this.#numbered = numbered;
@@ -57,7 +57,7 @@ export class LogLines {
     this.content = root.querySelector(".log-content");
   }
 
-  /** Takes whole lines, each with its newline. */
+  /** Adds whole lines, each with its newline. */
   append(lines) {
     const grown = new Set();
     for (const line of lines.split("\n").slice(0, -1)) {

@@ -2,7 +2,7 @@
 
 const TYPING_MS = 200;
 
-/** `find(text)` gives the lines' offsets, and `show(offsets)` marks some. */
+/** Sets up the search box. `find(text)` gives the lines' offsets, and `show(offsets)` marks some. */
 export function offerSearch(form, find, show) {
   const [box, status] = ["input", "output"].map((tag) => form.querySelector(tag));
   let found = { offsets: [] };

@@ -85,7 +85,7 @@ export class LogWindow {
     const fair = this.#pixels(start);
     this.#pad(fair);
     const position = this.#view.scrollTop + this.#heightOf(offset) - y;
-    // Moving the scroll position would cut a smooth scroll short, so the padding gives way while it can.
+    // Moving the scroll position would cut a smooth scroll short, so the padding is adjusted instead, where possible.
     const gives = Math.abs(scrollTop - position) < fair / 4;
     if (gives) this.#pad(fair + scrollTop - position);
     const wanted = gives ? scrollTop : position;

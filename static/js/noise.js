@@ -14,7 +14,7 @@ export class Noise {
     this.#any = new RegExp(patterns.map(([pattern]) => pattern).join("|"), "i");
   }
 
-  /** Undefined for any other line. */
+  /** Returns why a line is harmless, or undefined if no pattern matches it. */
   whyHarmless(line) {
     const text = line.slice(0, MOST_CHARACTERS).replace(COLOURS, "");
     return this.#any.test(text) ? this.#reasons.find(([pattern]) => pattern.test(text))?.[1] : undefined;

@@ -1,5 +1,5 @@
-// The server carries out a form once, however often it is sent. Whoever comes back to a page means to act again,
-// though, so each visit marks its forms anew.
+// The server carries out a form once, however often it is sent. A person who comes back to a page means to act
+// again, so each visit adds a new key to its forms.
 
 import { newKey } from "./api.js";
 

@@ -1,4 +1,4 @@
-// Manners for the parts of a page that refresh themselves, which are marked with data-poll.
+// Pauses the polling of hidden tabs (parts marked data-poll), skips unchanged replies, and says when the server is down.
 
 const lastShown = new WeakMap();
 const unreachable = document.getElementById("unreachable");

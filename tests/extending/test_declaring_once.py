@@ -13,7 +13,7 @@ import pytest
 from tests.deployments.support import BRIEFLY, artifact, passed, refused
 from tests.support.stack import ROOT, Stack
 
-CHOICES = '    """All of a request but its files."""\n'
+CHOICES = '    """A request without its model, its notes and its sample files."""\n'
 OPTION = '    toy_calls: Annotated[int, JobOption("Toy calls", "How often to call out.")] = Field(3, ge=1)\n'
 
 

@@ -70,7 +70,7 @@ def test_a_simulated_job_holds_no_device(stand_in, make_job):
 def test_an_offer_that_nobody_claims_is_made_again(stand_in, make_job, monkeypatch):
     job, rings = make_job("queued"), []
     monkeypatch.setattr(
-        "edgeweb.scheduling.broker.notify_worker", lambda worker, task: rings.append((worker, task.job))
+        "edgeweb.scheduling.notifier.notify_worker", lambda worker, task: rings.append((worker, task.job))
     )
     let_pass(0), let_pass(1)
     assert rings == [(stand_in.row, job)]

@@ -14,7 +14,7 @@ import httpx
 import pytest
 from httpx_sse import connect_sse
 
-from edgeweb.scheduling import broker
+from edgeweb.scheduling import notifier
 from edgeweb.sdk.client import Client
 from tests.support import production, remote, samples
 from tests.support.production import Launched
@@ -164,8 +164,8 @@ def test_redis_is_used_only_with_its_password_and_a_certificate_that_fits(
 ):
     settings.BROKER_URL = redis[0].replace(old, new)
     monkeypatch.setenv("EDGEWEB_BROKER_CA", redis[1] if trusted else "")
-    monkeypatch.setattr(broker, "_app", broker._app.__wrapped__)
-    assert broker.works() == (reason is None)
+    monkeypatch.setattr(notifier, "_app", notifier._app.__wrapped__)
+    assert notifier.broker_works() == (reason is None)
     assert (reason or "") in caplog.text
     assert "sesame" not in caplog.text
 

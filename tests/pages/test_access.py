@@ -9,7 +9,7 @@ from tests.pages.reading import HTMX, text
 from tests.pages.routes import PAGES, PERSONAL, SECRET_NAMES
 from tests.support import samples
 
-# The owner made the job, its model and the token, and is the team's admin and the server's operator.
+# The owner made the job, its model and the token, and is the team's admin and the server's administrator.
 THE_OWNERS = {"revoke-token"}
 FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "remove-worker", "grant-device", "add-team"}
 FOR_ADMINS = {

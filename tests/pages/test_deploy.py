@@ -31,7 +31,7 @@ def test_without_a_worker_it_says_how_to_start_one(owner):
 
 def test_once_every_worker_is_revoked_it_does_not_advise_starting_one(owner, teammate, stand_in):
     owner.pages.post(f"/workers/{stand_in.row.id}/revoke")
-    for person, advice in ((owner, "Add one under Workers"), (teammate, "Ask the server’s operator")):
+    for person, advice in ((owner, "Add one under Workers"), (teammate, "Ask the server’s administrator")):
         page = text(person.pages.get("/"))
         assert "Every worker has been revoked" in page
         assert advice in page

@@ -43,7 +43,7 @@ def test_a_file_in_use_is_not_deleted(version, delete):
 
 def test_during_a_backup_bytes_stay_and_afterwards_go_unless_they_were_sent_again(owner, delete):
     gone, returned = saved(owner, b"gone"), saved(owner, b"returned")
-    with trash.kept():
+    with trash.paused():
         delete(gone)
         delete(returned)
         assert gone.path.exists()

@@ -19,7 +19,7 @@ def server(db, settings, tmp_path, monkeypatch):
     """An empty database and home. There is no Redis: the stand-in worker looks for its offers itself."""
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
-    monkeypatch.setattr("edgeweb.scheduling.broker.notify_worker", lambda worker, task: None)
+    monkeypatch.setattr("edgeweb.scheduling.notifier.notify_worker", lambda worker, task: None)
 
 
 @pytest.fixture

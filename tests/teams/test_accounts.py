@@ -89,7 +89,7 @@ def test_the_command_changes_roles_and_operators_but_keeps_one_of_each(owner, te
     call_command("add_member", "teammate", "vision", "--role=admin", "--operator")
     call_command("add_member", "owner", "vision", "--role=viewer", "--no-operator")
     assert [owner.pages.get(page).status_code for page in ("/workers", "/team/record")] == [403, 403]
-    assert "took the operator" in teammate.pages.get("/team/record").text
+    assert "took the administrator" in teammate.pages.get("/team/record").text
 
 
 def test_the_command_says_when_a_name_is_already_someones(outsider, capsys):

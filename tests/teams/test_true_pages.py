@@ -86,7 +86,7 @@ def test_opening_a_forms_address_leads_to_its_page(owner, form, page):
 
 
 def test_a_refusal_names_someone_who_can_help(owner, teammate, outsider):
-    assert "Only the server's operator" in (page := text(outsider.pages.get("/workers"), 403))
+    assert "Only the server's administrator" in (page := text(outsider.pages.get("/workers"), 403))
     assert "ask" not in page.lower()
     assert "Only an admin of the team can, so ask one" in text(teammate.pages.get("/team/record"), 403)
 

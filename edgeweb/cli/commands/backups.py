@@ -82,7 +82,7 @@ def _explained(failure: str) -> Iterator[None]:
         yield
     except OSError as error:
         cause = f"{failure}: {error.strerror or error}."
-        raise problem("backup-failed", "setup", cause, "Mend that, and run the command again.") from error
+        raise problem("backup-failed", "setup", cause, "Fix that, and run the command again.") from error
 
 
 def _nothing_to_save() -> Problem:

@@ -19,14 +19,14 @@ from edgeweb.sdk.connection import connected
 
 def deploy(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
-        return see_through(client, deployment.submit(client, wanted(options), OnStderr()), options, finished)
+        return follow_and_report(client, deployment.submit(client, wanted(options), OnStderr()), options, finished)
 
 
 def rerun(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
         earlier = jobs.get(client, options.id)
         query = f"?{urlencode({'fix': options.fix})}" if options.fix else ""
-        return see_through(client, client.create(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
+        return follow_and_report(client, client.create(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
 
 
 def wanted(options: Namespace) -> deployment.Deployment:
@@ -60,7 +60,7 @@ def save(client: Client, job: jobs.Job, folder: Path) -> None:
     terminal.say(f"Saved {plural(len(saved), 'file')} in {folder}")
 
 
-def see_through(
+def follow_and_report(
     client: Client,
     job: jobs.Job,
     options: Namespace,

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from edgeweb.cli import exits
-from edgeweb.cli.commands.deploy import reporting, see_through
+from edgeweb.cli.commands.deploy import follow_and_report, reporting
 from edgeweb.cli.output import job_text, layer_text
 from edgeweb.common.findings import problem
 from edgeweb.protocol.layers import LayerTrace
@@ -20,7 +20,7 @@ def trace(options: Namespace) -> int:
         job = jobs.get(client, options.id)
         if not (job["request"].get("trace_layers") and (jobs.is_active(job) or _is_traced(job))):
             job = client.create(f"/jobs/{job['id']}/trace")
-        status = see_through(client, job, options, finished, _describe)
+        status = follow_and_report(client, job, options, finished, _describe)
         # The job of a model that goes wrong fails, and the command has done its work all the same.
         return exits.OK if _is_traced(jobs.get(client, job["id"])) else status
 
@@ -30,7 +30,7 @@ def keep_float(options: Namespace) -> int:
         job = jobs.get(client, options.id)
         names = [*job["request"].get("keep_float", []), *(options.layers or _advised(job))]
         again = client.create(f"/jobs/{job['id']}/keep-float", {"layers": names})
-        return see_through(client, again, options, finished)
+        return follow_and_report(client, again, options, finished)
 
 
 def _trace_of(job: jobs.Job) -> LayerTrace | None:

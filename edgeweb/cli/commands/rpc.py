@@ -18,7 +18,7 @@ from edgeweb.sdk import devices
 from edgeweb.sdk.client import Client, Unreachable
 from edgeweb.sdk.connection import connected
 
-# The servers end this far into a hold that cannot be renewed, so that they are gone before a job can have the device.
+# If the hold cannot be renewed, the servers stop after this share of its lease, before a job can get the device.
 _LEASE_SHARE = 0.5
 _RENEW_SECONDS = 1.0
 _CLEAN_UP_SECONDS = 20

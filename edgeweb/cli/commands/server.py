@@ -32,7 +32,10 @@ def backends(options: Namespace) -> int:
 
 def _devices(found: list[dict[str, Any]]) -> str:
     if not found:
-        return "Your team has no devices. Attach one to a worker by adb, or ask the server's operator to grant you one."
+        return (
+            "Your team has no devices. Attach one to a worker by adb, "
+            "or ask the server's administrator to grant you one."
+        )
     rows = [
         [
             device["id"],

@@ -79,7 +79,7 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
     try:
         while True:
             for job, standing in zip(sweep["jobs"], sweep["standings"], strict=True):
-                # Waiting for a worker is what all but a few do, and is no news.
+                # Most of a sweep's jobs wait for a busy worker, so that is not worth printing.
                 waits = job["waiting_for"] and "other job" not in job["waiting_for"]
                 news = (
                     f"waits for {job['waiting_for']}" if waits else "" if jobs.is_active(job) else job_text.state(job)
@@ -92,7 +92,7 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
                 return sweep
             terminal.status_line.show(f"{sum(map(jobs.is_active, sweep['jobs']))} to go")
             time.sleep(_POLL_SECONDS)
-            sweep = jobs.patiently(fetch, OnStderr())
+            sweep = jobs.retry_while_unreachable(fetch, OnStderr())
     except KeyboardInterrupt:
         cause = f"You stopped following sweep {sweep['id']}, and it goes on."
         fix = f"Follow it or cancel it at {sweep['url']}."

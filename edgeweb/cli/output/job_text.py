@@ -29,8 +29,8 @@ def describe(job: Job) -> str:
         rows += _result(result, job)
     if job["artifacts"]:
         rows.append(("Artifacts", ", ".join(f"{a['name']} ({format_size(a['size'])})" for a in job["artifacts"])))
-    is_doubted = job["status"] == "succeeded" and not has_passed(job)
-    ending = f"is {coloured(state(job))}" if is_doubted else coloured(job["status"])
+    is_unverified = job["status"] == "succeeded" and not has_passed(job)
+    ending = f"is {coloured(state(job))}" if is_unverified else coloured(job["status"])
     headline = f"Job {job['id']} {ending}: {_model(job)} with {job['backend']} for {job['soc']}"
     details = table([["", styled(label, "dim"), text] for label, text in rows if text])
     findings = finding_text.describe([Finding.model_validate(finding) for finding in job["findings"]], job["id"])

@@ -61,8 +61,10 @@ def set_maintenance(request: MemberRequest, device_id: int) -> HttpResponse:
     if not (device := _device(request, device_id)):
         return redirect("devices")
     begins = "begin" in request.POST
-    if not device.lets_maintain(request.auth):
-        messages.error(request, f"Another team has {device.report.name} in maintenance. Ask them, or the operator.")
+    if not device.may_be_maintained_by(request.auth):
+        messages.error(
+            request, f"Another team has {device.report.name} in maintenance. Ask them, or the administrator."
+        )
         return redirect("devices")
     Device.objects.filter(id=device.id).update(
         in_maintenance=begins, maintained_by=request.auth.team if begins else None

@@ -1,4 +1,4 @@
-"""The operator's page: workers, and which teams may use their devices."""
+"""The administrator's page: workers, and which teams may use their devices."""
 
 import shlex
 import sys
@@ -16,14 +16,14 @@ from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.fleet.views.devices import DEVICE_GONE
 from edgeweb.teams import names, record
-from edgeweb.teams.access import MemberRequest, operator_page
+from edgeweb.teams.access import MemberRequest, administrator_page
 from edgeweb.teams.forms import NameForm
 from edgeweb.teams.models import Team
 from edgeweb.web import links
 from edgeweb.web.messages import reported, unless_gone
 
 
-@operator_page
+@administrator_page
 @never_cache
 def page(request: MemberRequest) -> HttpResponse:
     form, command = NameForm(request.POST or None), ""
@@ -47,7 +47,7 @@ def page(request: MemberRequest) -> HttpResponse:
     return render(request, "workers/list.html" if request.headers.get("HX-Request") else "workers/page.html", context)
 
 
-@operator_page
+@administrator_page
 @require_POST
 def set_draining(request: MemberRequest, worker_id: int) -> HttpResponse:
     worker, begins = get_object_or_404(Worker, id=worker_id), "begin" in request.POST
@@ -58,7 +58,7 @@ def set_draining(request: MemberRequest, worker_id: int) -> HttpResponse:
     return redirect("workers")
 
 
-@operator_page
+@administrator_page
 @require_POST
 def revoke(request: MemberRequest, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, id=worker_id)
@@ -71,7 +71,7 @@ def revoke(request: MemberRequest, worker_id: int) -> HttpResponse:
     return redirect("workers")
 
 
-@operator_page
+@administrator_page
 @require_POST
 def remove(request: MemberRequest, worker_id: int) -> HttpResponse:
     worker = get_object_or_404(Worker, id=worker_id)
@@ -82,7 +82,7 @@ def remove(request: MemberRequest, worker_id: int) -> HttpResponse:
     return redirect("workers")
 
 
-@operator_page
+@administrator_page
 @require_POST
 def set_grant(request: MemberRequest, device_id: int, team_id: int) -> HttpResponse:
     team = get_object_or_404(Team, id=team_id)
@@ -98,6 +98,6 @@ def set_grant(request: MemberRequest, device_id: int, team_id: int) -> HttpRespo
 
 
 def _program_in_clone() -> str:
-    """A clone keeps its `edgeweb` in a virtual environment, which is on nobody's path."""
+    """Returns the full path of `edgeweb` if this server runs from a clone, where it is not on PATH. Otherwise ""."""
     program = Path(sys.executable).with_name("edgeweb")
     return str(program) if program.is_file() and (Path(sys.prefix).parent / "pyproject.toml").is_file() else ""

@@ -35,7 +35,7 @@ class DeployForm(forms.Form):
 
     def __init__(self, team: Team, entered: Mapping[str, Any], also: Sequence[str] = ()) -> None:
         self.team, self.also, self.offers = team, also, Offers(team)
-        self.given = uploads.followed(team, {field: _lines(str(text)) for field, text in entered.items()})
+        self.given = uploads.with_replaced_upload(team, {field: _lines(str(text)) for field, text in entered.items()})
         self.entered = {"soc": next(iter(self.offers.attached_socs), HOST_SOC), **self.given}
         self.entered.setdefault("backend", self.suitable_backend)
         self.backend = self.offers.backends.get(self.entered["backend"])
@@ -48,7 +48,7 @@ class DeployForm(forms.Form):
         offered = self.offers.choices(self.version, self.backend)
         for field, option in self.options.items():
             choices = offered.get(option.name, list(option.choices.items()))
-            self.fields[field] = fields.drawn(option, choices, self.entered.get(field, ""))
+            self.fields[field] = fields.build_field(option, choices, self.entered.get(field, ""))
         self.fields["name"].widget.attrs["list"] = "model-names"
         self._values: dict[str, Any] = {}
         self._refusals: list[Finding] = []

@@ -57,7 +57,7 @@ def written(option: FormOption, value: object) -> str:
     return "" if option.blank and option.choices and text not in option.choices else text
 
 
-def drawn(option: FormOption, choices: Choices, entered: str) -> forms.Field:
+def build_field(option: FormOption, choices: Choices, entered: str) -> forms.Field:
     """Builds the Django field for an option. It accepts any text, which the option's kind validates later."""
     typed = {"placeholder": option.blank, "spellcheck": "false"}
     widgets: Mapping[kinds.Control, forms.Widget] = {

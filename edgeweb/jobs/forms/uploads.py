@@ -36,7 +36,7 @@ def chosen(team: Team, version_id: str) -> ModelVersion | None:
         return None
 
 
-def followed(team: Team, given: dict[str, str]) -> dict[str, str]:
+def with_replaced_upload(team: Team, given: dict[str, str]) -> dict[str, str]:
     """Points the form's values at the version that replaced their upload, if there is one.
 
     Submitting under a new name replaces the upload, and the browser's Back button then brings the old id back.
@@ -44,21 +44,23 @@ def followed(team: Team, given: dict[str, str]) -> dict[str, str]:
     old, name, digest = (given.get(field, "").strip() for field in ("model_version", "name", "digest"))
     if not (old and name.isprintable() and _DIGEST.fullmatch(digest)) or chosen(team, old):
         return given
-    twin = versions.of_team(team).filter(model__name=name, content_digest__startswith=digest).first()
-    if twin is None:
+    renamed_version = versions.of_team(team).filter(model__name=name, content_digest__startswith=digest).first()
+    if renamed_version is None:
         return given
-    renamed = {re.sub(rf"^(shape|method)-{old}\b", rf"\1-{twin.id}", field): text for field, text in given.items()}
-    return renamed | {"model_version": str(twin.id)}
+    renamed = {
+        re.sub(rf"^(shape|method)-{old}\b", rf"\1-{renamed_version.id}", field): text for field, text in given.items()
+    }
+    return renamed | {"model_version": str(renamed_version.id)}
 
 
-def file_under(member: Member, version: ModelVersion, name: str, notes: str) -> ModelVersion:
+def save_under_name(member: Member, version: ModelVersion, name: str, notes: str) -> ModelVersion:
     """Adds the version's files to the model with this name, and returns that version, ready to deploy."""
     inspection = require_inspection(version)
     with transaction.atomic():
-        twin = versions.add(member, version.named_files, name, notes, notes_only_if_new=True)
-        versions.record_inspection(twin, inspection, [])
-        twin.tasks.filter(kind=Task.Kind.INSPECT, state=Task.State.WAITING).delete()
-    return versions.get(member.team, twin.id)
+        renamed_version = versions.add(member, version.named_files, name, notes, notes_only_if_new=True)
+        versions.record_inspection(renamed_version, inspection, [])
+        renamed_version.tasks.filter(kind=Task.Kind.INSPECT, state=Task.State.WAITING).delete()
+    return versions.get(member.team, renamed_version.id)
 
 
 def is_unused(member: Member, version: ModelVersion) -> bool:

@@ -35,7 +35,7 @@ def close_all() -> None:
 
 
 @dataclass(frozen=True)
-class _News:
+class _Update:
     state: dict[str, object]
     log_event: str
     offset: int
@@ -54,14 +54,14 @@ async def _events(job: Job, offset: int, skip: bool, watch: AccessWatch) -> Asyn
     revision_sent, keep_alive_at = None, time.monotonic() + _KEEP_ALIVE_SECONDS
     with wakeups.listening(lifecycle.topic(job.id)) as listener:
         while not closing:
-            news = await listener.read_once((offset, skip), functools.partial(_read, job, offset, skip))
+            update = await listener.read_once((offset, skip), functools.partial(_read, job, offset, skip))
             if refusal := await watch.refusal():
                 yield _event("refused", Findings(findings=refusal.findings).model_dump(mode="json"))
                 return
-            offset, state = news.offset, news.state
-            if news.log_event:
-                yield news.log_event
-            if news.has_more:
+            offset, state = update.offset, update.state
+            if update.log_event:
+                yield update.log_event
+            if update.has_more:
                 continue
             if state["revision"] != revision_sent:
                 revision_sent = state["revision"]
@@ -76,7 +76,7 @@ async def _events(job: Job, offset: int, skip: bool, watch: AccessWatch) -> Asyn
 
 
 @sync_to_async
-def _read(job: Job, offset: int, skip: bool) -> _News:
+def _read(job: Job, offset: int, skip: bool) -> _Update:
     # The state is read first: the log is complete before a final status is set, so no line can be missed.
     try:
         state = dict(Job.objects.values("revision", "status", "waiting_for").get(id=job.id))
@@ -87,7 +87,7 @@ def _read(job: Job, offset: int, skip: bool) -> _News:
     lines = log_reading.lines_from(job.log_path, offset, _EVENT_BYTES)
     offset += len(lines)
     log_event = f"id: {offset}\n" + _event("log", lines.decode(errors="replace")) if lines else ""
-    return _News(state, log_event, offset, has_more=len(lines) >= _EVENT_BYTES)
+    return _Update(state, log_event, offset, has_more=len(lines) >= _EVENT_BYTES)
 
 
 def _event(name: str, data: object) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.jobs.models import Task
 from edgeweb.jobs.queue import waits
-from edgeweb.jobs.queue.waits import Outlook, Wait
+from edgeweb.jobs.queue.waits import Availability, Wait
 from edgeweb.jobs.submitting import placement
 from edgeweb.protocol.backends import OptionValue, Part
 from edgeweb.protocol.deployments import Placement, Target
@@ -77,11 +77,11 @@ class Capacity:
                     return device
                 found[device.id] = wait
         best = min(found.values(), key=_soonest, default=None) or waits.for_lost_device(need.target)
-        return Blocked(best, frozenset(id for id, wait in found.items() if wait.outlook == Outlook.BUSY))
+        return Blocked(best, frozenset(id for id, wait in found.items() if wait.availability == Availability.BUSY))
 
     def workers_for(self, need: Need) -> list[Worker] | Blocked:
         enrolled = [worker for worker in self._workers if not worker.revoked]
-        lacks = {worker: _lack(worker, need) for worker in enrolled}
+        lacks = {worker: _missing_requirement(worker, need) for worker in enrolled}
         able = [worker for worker in enrolled if not lacks[worker]]
         online = [worker for worker in able if worker.is_online]
         willing = [worker for worker in online if not worker.draining]
@@ -117,14 +117,14 @@ def forecast(member: Member, request: Placement, target: Target) -> Forecast:
     found = [capacity.device_for(need) if need.is_for_device else capacity.workers_for(need) for need in needs]
     ahead = [each.wait for each in found if isinstance(each, Blocked)]
     device = found[0] if isinstance(found[0], Device) else None
-    return Forecast(device, max(ahead, key=lambda wait: wait.outlook, default=None))
+    return Forecast(device, max(ahead, key=lambda wait: wait.availability, default=None))
 
 
-def _soonest(wait: Wait) -> tuple[Outlook, float]:
-    return wait.outlook, wait.ends_at.timestamp() if wait.ends_at else 0
+def _soonest(wait: Wait) -> tuple[Availability, float]:
+    return wait.availability, wait.ends_at.timestamp() if wait.ends_at else 0
 
 
-def _lack(worker: Worker, need: Need) -> str:
+def _missing_requirement(worker: Worker, need: Need) -> str:
     """Returns why the worker cannot do the task, going by its last status report, or "" if it can."""
     if not worker.prepare_slots:
         return f"The worker {worker} only serves its devices."

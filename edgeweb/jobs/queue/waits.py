@@ -18,7 +18,7 @@ _ASK_ADMINISTRATOR = "Ask the server's administrator to"
 _UNTIL_RESUMED = "The wait lasts until the server's administrator resumes that worker."
 
 
-class Outlook(enum.IntEnum):
+class Availability(enum.IntEnum):
     """How likely a wait is to end by itself, from the best to the worst."""
 
     BUSY = enum.auto()  # Its turn will come.
@@ -33,7 +33,7 @@ class Wait:
     """A reason for which a task cannot start yet."""
 
     id: str  # Also that of the finding.
-    outlook: Outlook
+    availability: Availability
     subject: str  # Follows "Waiting for", and the device's name if there is a device.
     detail: str = ""
     device: Device | None = None
@@ -49,9 +49,9 @@ class Wait:
 
         Even a device or worker that is gone gets a short time, so that a restart or a wrong click fails no job.
         """
-        if self.outlook == Outlook.GONE:
+        if self.availability == Availability.GONE:
             return timedelta(seconds=settings.DEVICE_RETURN_SECONDS)
-        return timedelta(seconds=settings.ABSENCE_SECONDS) if self.outlook == Outlook.ABSENT else None
+        return timedelta(seconds=settings.ABSENCE_SECONDS) if self.availability == Availability.ABSENT else None
 
     @property
     def limit_in_words(self) -> str:
@@ -59,7 +59,7 @@ class Wait:
 
     @property
     def shows_device_is_back(self) -> bool:
-        return self.outlook <= Outlook.TAKEN or self.id == "worker-drained"
+        return self.availability <= Availability.TAKEN or self.id == "worker-drained"
 
     @property
     def finding(self) -> Finding:
@@ -76,7 +76,7 @@ def for_device(device: Device, backend: str, team_id: int, user_id: int | None, 
     """Returns why this person's job must wait for the device, or None if it can have it now."""
     wait = _out_of_use(device, backend) or _taken(device, team_id, user_id)
     if wait is None and is_leased:
-        wait = Wait("device-busy", Outlook.BUSY, "which is running another job")
+        wait = Wait("device-busy", Availability.BUSY, "which is running another job")
     return wait and replace(wait, device=device)
 
 
@@ -85,40 +85,40 @@ def for_lost_device(target: Target) -> Wait:
     device = f"{target.soc} device {target.device + ' ' if target.device else ''}({target.platform})"
     cause = f"Your team no longer has the {device} that this job was built for."
     fix = "Attach it again, or have it granted to your team again. Or deploy to a device that you have now."
-    return Wait("no-device", Outlook.GONE, f"the {device}, which your team no longer has", cause=cause, fix=fix)
+    return Wait("no-device", Availability.GONE, f"the {device}, which your team no longer has", cause=cause, fix=fix)
 
 
 def for_busy_workers() -> Wait:
-    return Wait("worker-busy", Outlook.BUSY, "a worker to finish other jobs")
+    return Wait("worker-busy", Availability.BUSY, "a worker to finish other jobs")
 
 
 def for_drained_worker(worker: Worker) -> Wait:
-    return Wait("worker-drained", Outlook.PAUSED, f"the worker {worker}, which is drained", _UNTIL_RESUMED)
+    return Wait("worker-drained", Availability.PAUSED, f"the worker {worker}, which is drained", _UNTIL_RESUMED)
 
 
 def for_absent_worker(worker: Worker) -> Wait:
     why, fix = _absence(worker)
-    cause = f"No worker that could do this came online in {_patience()}. {why}"
-    return Wait("worker-absent", Outlook.ABSENT, "a worker to come online", f"{why} {fix}", cause=cause, fix=fix)
+    cause = f"No worker that could do this came online in {_absence_limit()}. {why}"
+    return Wait("worker-absent", Availability.ABSENT, "a worker to come online", f"{why} {fix}", cause=cause, fix=fix)
 
 
 def for_any_worker(*, were_revoked: bool) -> Wait:
     cause = "Every worker has been revoked." if were_revoked else "This server has no worker."
     fix = f"{_ASK_ADMINISTRATOR} add one on the Workers page, and try again."
     return Wait(
-        "worker-revoked" if were_revoked else "no-worker", Outlook.GONE, "a worker", cause, cause=cause, fix=fix
+        "worker-revoked" if were_revoked else "no-worker", Availability.GONE, "a worker", cause, cause=cause, fix=fix
     )
 
 
 def for_able_worker(work: str, reasons: Sequence[str]) -> Wait:
     cause = " ".join([f"No worker can {work}.", *reasons])
     fix = f"{_ASK_ADMINISTRATOR} run `edgeweb doctor` on the workers or to add one that can, and try again."
-    return Wait("no-worker", Outlook.GONE, f"a worker that can {work}", " ".join(reasons), cause=cause, fix=fix)
+    return Wait("no-worker", Availability.GONE, f"a worker that can {work}", " ".join(reasons), cause=cause, fix=fix)
 
 
 def for_answer(worker: Worker) -> Wait:
     detail = "It has not answered the offer, which is being repeated. Check that it can reach Redis."
-    return Wait("worker-silent", Outlook.BUSY, f"the worker {worker}", detail)
+    return Wait("worker-silent", Availability.BUSY, f"the worker {worker}", detail)
 
 
 def _out_of_use(device: Device, backend: str) -> Wait | None:
@@ -126,25 +126,29 @@ def _out_of_use(device: Device, backend: str) -> Wait | None:
     if worker.revoked:
         cause = f"{device} is attached to the worker {worker}, which has been revoked."
         fix = f"{_ASK_ADMINISTRATOR} add that worker again or move the device to another, and run the job again."
-        return Wait("worker-revoked", Outlook.GONE, f"whose worker, {worker}, has been revoked", cause=cause, fix=fix)
+        return Wait(
+            "worker-revoked", Availability.GONE, f"whose worker, {worker}, has been revoked", cause=cause, fix=fix
+        )
     if device.in_maintenance:
         detail = "The wait lasts until someone ends its maintenance, on the devices page."
-        return Wait("device-maintenance", Outlook.PAUSED, "which is in maintenance", detail)
+        return Wait("device-maintenance", Availability.PAUSED, "which is in maintenance", detail)
     if not worker.is_online:
         why, fix = _absence(worker)
-        cause = f"{device} was still offline after {_patience()}. {why}"
-        return Wait("worker-absent", Outlook.ABSENT, "which is offline", f"{why} {fix}", cause=cause, fix=fix)
+        cause = f"{device} was still offline after {_absence_limit()}. {why}"
+        return Wait("worker-absent", Availability.ABSENT, "which is offline", f"{why} {fix}", cause=cause, fix=fix)
     if device.state != "online":
-        cause, advice = f"{device} was still {device.state} after {_patience()}.", device.advice.strip()
+        cause, advice = f"{device} was still {device.state} after {_absence_limit()}.", device.advice.strip()
         fix = f"{advice} Run the job again once it is online.".strip()
         subject = f"which is {device.state}"
-        return Wait("device-absent", Outlook.ABSENT, subject, advice, cause=cause, fix=fix, owner="device")
+        return Wait("device-absent", Availability.ABSENT, subject, advice, cause=cause, fix=fix, owner="device")
     if not device.can_run(backend):
         cause = f"{device} is attached to the worker {worker}, which no longer has {backend}."
         fix = "Install the server's release of edgeweb on that worker, and run the job again."
-        return Wait("backend-missing", Outlook.GONE, f"whose worker, {worker}, lacks {backend}", cause=cause, fix=fix)
+        return Wait(
+            "backend-missing", Availability.GONE, f"whose worker, {worker}, lacks {backend}", cause=cause, fix=fix
+        )
     if worker.draining:
-        return Wait("worker-drained", Outlook.PAUSED, f"whose worker, {worker}, is drained", _UNTIL_RESUMED)
+        return Wait("worker-drained", Availability.PAUSED, f"whose worker, {worker}, is drained", _UNTIL_RESUMED)
     return None
 
 
@@ -152,10 +156,10 @@ def _taken(device: Device, team_id: int, user_id: int | None) -> Wait | None:
     """Returns the wait for a device that someone else has reserved or holds. It names nobody from another team."""
     if (reserver := device.reserver) and reserver.user_id != user_id and (until := device.reserved_until):
         use = f"{reserver.user.username} has reserved" if reserver.team_id == team_id else "is busy"
-        return Wait("device-reserved", Outlook.TAKEN, f"which {use} until {_clock(until)}", ends_at=until)
+        return Wait("device-reserved", Availability.TAKEN, f"which {use} until {_clock(until)}", ends_at=until)
     if device.is_held:
         use = f"{device.held_by} is holding" if device.held_for_id == team_id else "is busy"
-        return Wait("device-held", Outlook.TAKEN, f"which {use}", "The wait lasts until it is let go.")
+        return Wait("device-held", Availability.TAKEN, f"which {use}", "The wait lasts until it is let go.")
     return None
 
 
@@ -175,7 +179,7 @@ def _place(ahead: int) -> str:
     return f"At least {10 ** (len(str(ahead)) - 1):,} others are ahead of it in the queue."
 
 
-def _patience() -> str:
+def _absence_limit() -> str:
     return format_span(settings.ABSENCE_SECONDS)
 
 

@@ -11,7 +11,7 @@ from edgeweb.teams.access import MemberRequest
 router = Router(tags=["jobs"])
 
 
-class Kept(BaseModel):
+class KeepFloatRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     layers: list[PlainText] = Field([], max_length=MOST_KEPT, description="In place of those that the job kept.")
@@ -24,7 +24,7 @@ def trace_job(request: MemberRequest, job_id: int) -> Status[JobOut]:
 
 
 @router.post("/jobs/{int:job_id}/keep-float", response={201: JobOut})
-def keep_layers_in_float(request: MemberRequest, job_id: int, body: Kept) -> Status[JobOut]:
+def keep_layers_in_float(request: MemberRequest, job_id: int, body: KeepFloatRequest) -> Status[JobOut]:
     """Runs the job again with these layers in float. The new job is timed, and traces nothing."""
     job = layers.keep_float(request.auth, history.get(request.auth.team, job_id), body.layers)
     return Status(201, JobOut.of(job, request))

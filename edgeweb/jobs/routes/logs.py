@@ -19,18 +19,18 @@ router = Router(tags=["jobs"])
 _MOST_FOUND = 10_000
 
 
-class Window(BaseModel):
+class LogWindow(BaseModel):
     start: int
     end: int
     text: str
 
 
-class Wanted(BaseModel):
+class LineQuery(BaseModel):
     text: str = Field("", max_length=1000, description="Finds the lines that have it, in any letter case.")
     line: list[Annotated[int, Field(ge=1)]] = Field([], max_length=100, description="Without `text`: these lines.")
 
 
-class Found(BaseModel):
+class LineOffsets(BaseModel):
     offsets: list[int]
     has_more: bool = False
 
@@ -42,26 +42,28 @@ def get_log(request: MemberRequest, job_id: int) -> HttpResponseBase:
     return file_response(request, job.log_path, file_name(job, "log.txt"), content_type="text/plain; charset=utf-8")
 
 
-@router.get("/jobs/{int:job_id}/log/window", response=Window)
-def get_log_window(request: MemberRequest, job_id: int, around: int = 0) -> Window:
+@router.get("/jobs/{int:job_id}/log/window", response=LogWindow)
+def get_log_window(request: MemberRequest, job_id: int, around: int = 0) -> LogWindow:
     """Returns a few hundred whole lines around a byte offset."""
     start, lines = log_reading.window(history.get(request.auth.team, job_id).log_path, around)
-    return Window(start=start, end=start + len(lines), text=lines.decode(errors="replace"))
+    return LogWindow(start=start, end=start + len(lines), text=lines.decode(errors="replace"))
 
 
-@router.get("/jobs/{int:job_id}/log/offsets", response=Found)
-def find_log_lines(request: MemberRequest, job_id: int, query: Query[Wanted]) -> Found:
+@router.get("/jobs/{int:job_id}/log/offsets", response=LineOffsets)
+def find_log_lines(request: MemberRequest, job_id: int, query: Query[LineQuery]) -> LineOffsets:
     """Finds lines by text or by number, and returns their byte offsets in order."""
     path = history.get(request.auth.team, job_id).log_path
     if not query.text:
-        return Found(offsets=log_reading.offsets_of(path, query.line))
+        return LineOffsets(offsets=log_reading.offsets_of(path, query.line))
     found = list(itertools.islice(log_reading.search(path, query.text), _MOST_FOUND + 1))
-    return Found(offsets=found[:_MOST_FOUND], has_more=len(found) > _MOST_FOUND)
+    return LineOffsets(offsets=found[:_MOST_FOUND], has_more=len(found) > _MOST_FOUND)
 
 
 @router.get("/jobs/{int:job_id}/events")
 def follow_job(request: MemberRequest, job_id: int, offset: int = 0, skip: bool = False) -> HttpResponseBase:
-    """Server-sent events. The id of a `log` event is the offset to resume from, here or in Last-Event-ID.
+    """Streams a job's log and state as server-sent events.
+
+    The id of a `log` event is the offset to resume from, in `offset` or in Last-Event-ID.
 
     With `skip`, a stream that is over 1 MB behind goes on from the last few hundred lines.
     """

@@ -50,7 +50,7 @@ def require_format(backend: BackendInfo, inspection: Inspection, soc: str) -> No
     raise problem(
         "unsupported-format",
         "request",
-        f"{backend.id} cannot run {formats.name_of(inspection.format)} models: it has no sound way to convert one.",
+        f"{backend.id} cannot run {formats.name_of(inspection.format)} models: it has no reliable way to convert one.",
         (f"Use {others}, or upload" if able else "Upload") + f" the model as one of: {takes}.",
     )
 
@@ -80,9 +80,9 @@ def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Ins
         raise refusal
     soc = socs.require(request.soc)
     available = backend.precisions_on(soc.id)
-    quantized = inspection.precision == "int8" or precisions.is_lowered(inspection, request.precision)
+    quantized = inspection.precision == "int8" or precisions.is_converted(inspection, request.precision)
     if not (quantized or {"fp32", "fp16"} & set(available)):
-        is_quantizable = precisions.is_lowered(inspection, "int8")
+        is_quantizable = precisions.is_converted(inspection, "int8")
         raise _refusal(
             "unsupported-precision",
             f"The model is {inspection.precision}, and the NPU of {soc.id} computes only in integers.",
@@ -170,7 +170,7 @@ def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placem
         has_joined = device.worker.is_online or device.worker.backends_data
         lack = f"does not have {backend.id}" if has_joined else "has not joined since it was added"
         return f"{device} is attached to the worker {device.worker}, which {lack}."
-    # Naming one tries it all the same, which shows whether the build and the push work.
+    # A virtual board that is named with --device is used anyway, which shows whether the build and the push work.
     if backend.accelerator and device.runs_on == "emulator" and not request.device:
         return f"{device} emulates only a CPU, and {backend.id} needs {backend.accelerator}."
     return None

@@ -80,7 +80,7 @@ def resubmit(member: Member, job: Job, fix: str = "") -> Job:
     offers = {finding.id: finding.retry for finding in map(Finding.model_validate, job.findings) if finding.retry}
     if fix not in offers:
         advice = f"Use one of: {', '.join(offers)}." if offers else "Deploy again, with the changes that its fix names."
-        raise problem("no-such-fix", "request", f"Job {job.id} has no finding {fix!r} that a setting mends.", advice)
+        raise problem("no-such-fix", "request", f"Job {job.id} has no finding {fix!r} that a setting can fix.", advice)
     changes = offers[fix]
     wanted = job.request.model_dump() | changes.settings | {"options": job.request.options | changes.options}
     request = DeployRequest.model_validate(wanted | ({"device": None} if changes.run_on else {}))

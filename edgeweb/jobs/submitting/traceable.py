@@ -16,7 +16,7 @@ _WRONG_OUTPUTS = ("outputs-differ", "quantization-loss")
 
 
 @dataclass(frozen=True)
-class Offer:
+class LayerActions:
     """Which buttons for tracing and keeping layers a finished job's page shows."""
 
     can_trace: bool = False
@@ -34,16 +34,16 @@ def check(version: ModelVersion, backend: BackendInfo, request: DeployRequest, t
         raise refusal
 
 
-def offer_for(job: Job) -> Offer:
+def actions_for(job: Job) -> LayerActions:
     if job.is_active or not job.result or not (backend := registry.backends().get(job.backend)):
-        return Offer()
+        return LayerActions()
     # A job that never got as far as its outputs would only fail in the same place again.
     compared = bool(job.result.accuracy.outputs or (job.result.quantization and not job.target.runs_on))
     can_trace = (
         compared and not job.result.layers and not _against_tracing(job.version, backend, job.request, job.target)
     )
     urgent = can_trace and any(finding["id"] in _WRONG_OUTPUTS for finding in job.findings)
-    return Offer(can_trace, urgent, can_keep=not _against_keeping(job.version, backend, job.request))
+    return LayerActions(can_trace, urgent, can_keep=not _against_keeping(job.version, backend, job.request))
 
 
 def _against_tracing(
@@ -53,8 +53,8 @@ def _against_tracing(
         able = [other.id for other in alternatives.for_job(request.soc, version.inspection) if other.traces_layers]
         fix = f"These can: {', '.join(able)}." if able else "No backend that takes this model on this SoC can."
         return problem("cannot-trace", "request", f"{backend.id} cannot trace a model's layers.", fix)
-    if target.runs_on is None and not (_is_lowered(version, request) and request.precision in backend.keeps_float_at):
-        cause = "This job runs nothing, and lowers no precision on the worker, so its layers have no error to trace."
+    if target.runs_on is None and not (_is_converted(version, request) and request.precision in backend.keeps_float_at):
+        cause = "This job runs nothing, and changes no precision on the worker, so its layers have no error to trace."
         return problem("cannot-trace", "request", cause, "Run it on a device or a simulator.")
     return None
 
@@ -65,7 +65,7 @@ def _against_keeping(version: ModelVersion, backend: BackendInfo, request: Deplo
         able = [other.id for other in alternatives.for_job(soc.id, version.inspection) if other.keeps_float_at]
         cause = f"{backend.id} cannot keep chosen layers in float."
         fix = "Use a higher precision for the whole model." + (f" Or use {' or '.join(able)}." if able else "")
-    elif not (_is_lowered(version, request) and request.precision in backend.keeps_float_at):
+    elif not (_is_converted(version, request) and request.precision in backend.keeps_float_at):
         cause = f"{backend.id} keeps layers in float only where it makes a model {' or '.join(backend.keeps_float_at)}."
         fix = "Deploy an fp32 model with such a --precision, or leave --keep-float out."
     elif not {"fp32", "fp16"} & set(backend.precisions_on(soc.id)):
@@ -76,6 +76,6 @@ def _against_keeping(version: ModelVersion, backend: BackendInfo, request: Deplo
     return problem("cannot-keep-float", "request", cause, fix)
 
 
-def _is_lowered(version: ModelVersion, request: DeployRequest) -> bool:
+def _is_converted(version: ModelVersion, request: DeployRequest) -> bool:
     assert version.inspection
-    return precisions.is_lowered(version.inspection.as_run_by(request.method), request.precision)
+    return precisions.is_converted(version.inspection.as_run_by(request.method), request.precision)

@@ -88,7 +88,7 @@ def submitting(member: Member, form: DeployForm) -> Iterator[DeployRequest]:
     is_new = form.is_own_upload and uploads.is_unused(member, version)
     if form.new_name:
         with transaction.atomic():
-            filed = uploads.file_under(member, version, form.new_name, wanted.notes)
+            filed = uploads.save_under_name(member, version, form.new_name, wanted.notes)
             yield wanted.model_copy(update={"model_version": filed.id})
         if is_new:
             uploads.discard(member, version)

@@ -16,7 +16,7 @@ from edgeweb.teams.models import Member
 
 
 @dataclass(frozen=True)
-class Use:
+class DeviceUsage:
     """Who is using a device or waiting for it. Another team's use shows only as `is_busy_elsewhere`."""
 
     job: Job | None
@@ -36,20 +36,20 @@ def page(request: MemberRequest) -> HttpResponse:
     running = {task.device_id: task.job for task in active if task.device_id}
     waiting = [task.job for task in active if task.job and task.job.team_id == team.id and not task.device_id]
 
-    def use_of(device: Device) -> Use:
+    def usage_of(device: Device) -> DeviceUsage:
         job, reserver = running.get(device.id), device.reserver
         teams = [job and job.team_id, reserver and reserver.team_id, device.is_held and device.held_for_id]
-        return Use(
+        return DeviceUsage(
             job=job if teams[0] == team.id else None,
             reserver=reserver if teams[1] == team.id else None,
             holder=device.held_by if device.is_held and device.held_for_id == team.id else "",
             is_busy_elsewhere=any(each and each != team.id for each in teams),
             waiting=[each for each in waiting if placement.matches(device, each.target)],
-            may_maintain=device.lets_maintain(request.auth),
+            may_maintain=device.may_be_maintained_by(request.auth),
         )
 
     context = {
-        "devices": [(device, use_of(device)) for device in registry.devices_of(team)],
+        "devices": [(device, usage_of(device)) for device in registry.devices_of(team)],
         "spans": RESERVATION_HOURS,
     }
     return render(request, "devices/list.html" if request.headers.get("HX-Request") else "devices/page.html", context)

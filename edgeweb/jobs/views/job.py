@@ -24,7 +24,7 @@ _PURPOSES = {
     "outputs.sha256": "Beside the bundle, lets a replay say whether its outputs are the same",
     "inputs.npz": "The tensors that went in",
     "outputs.npz": "The tensors that came out",
-    "reference.npz": "The tensors that they were held against",
+    "reference.npz": "The tensors that the outputs were compared with",
     "original.npz": "The upload’s own outputs, at its own precision",
     "model.onnx": "The model as it went to the device",
     "model.tflite": "The model as it went to the device",
@@ -141,6 +141,6 @@ def _render(request: MemberRequest, job_id: int, template: str, refusal: Sequenc
         "curve_json": json.dumps(curve),
         "findings": [Finding.model_validate(finding) for finding in job.findings],
         "refusal": refusal,
-        "tracing": traceable.offer_for(job),
+        "tracing": traceable.actions_for(job),
     }
     return render(request, template, context, status=422 if refusal else 200)

@@ -36,7 +36,7 @@ class SignIn(LoginView):
         response = super().post(request, *args, **kwargs)
         # Being signed in proves nothing, since it may be as someone else.
         if response.status_code == 302:
-            throttle.forgive(*who)
+            throttle.clear_attempts(*who)
         return response
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:

@@ -24,7 +24,7 @@ def change(request: MemberRequest) -> HttpResponse:
         return render(request, "account/password.html", context, status=429)
     form = form_class(user, request.POST or None, label_suffix="")
     if form.is_bound and "old_password" in form.fields and not form.has_error("old_password"):
-        throttle.forgive(*who)
+        throttle.clear_attempts(*who)
     if not form.is_valid():
         return render(request, "account/password.html", {"form": form})
     first_by = sessions.token_of(request.session) if is_first else None

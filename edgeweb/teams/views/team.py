@@ -13,7 +13,7 @@ from django.views.decorators.http import require_POST
 
 from edgeweb.common.findings import Problem
 from edgeweb.teams import addresses, membership, names, passwords, record
-from edgeweb.teams.access import MemberRequest, admin_page, member_page, operator_page, token_behind
+from edgeweb.teams.access import MemberRequest, admin_page, administrator_page, member_page, token_behind
 from edgeweb.teams.forms import InvitationForm, NameForm, RetentionForm, RoleForm
 from edgeweb.teams.models import Event, Member, Team
 from edgeweb.web import links
@@ -96,7 +96,7 @@ def issue_reset_link(request: MemberRequest, member_id: int) -> HttpResponse:
     return render_page(request, link=links.for_others(request) + path, advice=advice)
 
 
-@operator_page
+@administrator_page
 @require_POST
 @transaction.atomic
 def add_team(request: MemberRequest) -> HttpResponse:
@@ -119,7 +119,7 @@ def add_team(request: MemberRequest) -> HttpResponse:
 
 @admin_page
 def events(request: MemberRequest) -> HttpResponse:
-    whose = Q(team=request.auth.team) | (Q(team=None) if request.auth.is_operator else Q())
+    whose = Q(team=request.auth.team) | (Q(team=None) if request.auth.is_administrator else Q())
     shown = Paginator(Event.objects.filter(whose).order_by("-id"), _EVENTS_A_PAGE).get_page(request.GET.get("page"))
     return render(request, "team/record.html", {"events": shown})
 
@@ -144,7 +144,7 @@ def _people(looking: Member) -> list[_Person]:
         _Person(
             member=member,
             is_last_admin=admins == [member],
-            can_remove=admins != [member] and not membership.is_operators_only_team(member),
+            can_remove=admins != [member] and not membership.is_administrators_only_team(member),
             can_reset=member in resettable,
         )
         for member in members

@@ -23,7 +23,7 @@ def page(request: MemberRequest) -> HttpResponse:
         secret = accounts.issue_token(request.auth, form.cleaned_data["name"], parent=signed_in_by)
         record.note(request.auth, f"made the token {form.cleaned_data['name']}")
         form = NameForm()
-    secrets = revocation.Secrets(request.auth.user, knows_password=sessions.knows_password(request.session))
+    secrets = revocation.Credentials(request.auth.user, knows_password=sessions.knows_password(request.session))
     tokens = request.auth.tokens.select_related("parent").order_by("-id")
     context = {
         "form": form,

@@ -17,7 +17,11 @@ class Command(BaseCommand):
         parser.add_argument("username")
         parser.add_argument("team")
         parser.add_argument("--role", choices=Member.Role.values, help="default: member, or the role they have")
-        parser.add_argument("--operator", action=BooleanOptionalAction, help="whether they manage workers and teams")
+        parser.add_argument(
+            "--operator",
+            action=BooleanOptionalAction,
+            help="whether they are an administrator of the server, who manages workers and teams",
+        )
         parser.add_argument("--token", action="store_true", help="print an API token instead of a link")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -51,13 +55,12 @@ def _name(text: str, most: int) -> str:
 
 
 @transaction.atomic
-def _settle(username: str, team: str, role: str | None, operator: bool | None) -> Member:
+def _settle(username: str, team: str, role: str | None, is_administrator: bool | None) -> Member:
     member = accounts.add_member(username, team, role or Member.Role.MEMBER)
     if role not in (None, member.role):
         membership.set_role(member, str(role))
-    if operator is not None and operator != member.is_operator:
-        membership.set_operator(member.user, operator)
-        record.note_for_command(
-            f"{'gave' if operator else 'took'} the operator's right {'to' if operator else 'from'} {member.user}"
-        )
+    if is_administrator is not None and is_administrator != member.is_administrator:
+        membership.set_administrator(member.user, is_administrator)
+        verb, preposition = ("gave", "to") if is_administrator else ("took", "from")
+        record.note_for_command(f"{verb} the administrator's right {preposition} {member.user}")
     return member

@@ -11,7 +11,7 @@ from edgeweb.protocol.results import OutputAgreement
 _FIGURES = {"name", "dtype", "shape", "verdict", "max_abs", "snr_db"}
 
 
-class Contender(BaseModel):
+class Candidate(BaseModel):
     job: int
     soc: str
     precision: str = ""
@@ -22,7 +22,7 @@ class Contender(BaseModel):
     is_known: bool = True  # False for one that was deleted before sweeps kept this.
 
     @classmethod
-    def of(cls, job: Job) -> "Contender":
+    def of(cls, job: Job) -> "Candidate":
         loss = job.result and job.result.quantization
         is_timed = job.has_passed and not targets.why_unmeasured(job)
         return cls(
@@ -34,7 +34,7 @@ class Contender(BaseModel):
             has_excused_loss=bool(loss and loss.verdict == "unverified"),
         )
 
-    def to_keep(self) -> dict[str, object]:
+    def to_stored(self) -> dict[str, object]:
         """Returns what a sweep stores when the job is deleted: only what could change another job's rank."""
         if not self.timing:
             return self.model_dump(include={"job", "soc"})

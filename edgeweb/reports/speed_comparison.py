@@ -4,14 +4,14 @@ from edgeweb.common.units import format_milliseconds
 from edgeweb.jobs.gating import targets, times
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import noise
-from edgeweb.protocol.reports import Verdict
+from edgeweb.protocol.reports import SpeedComparison
 
 _WARMER_BY = 10
 
 
-def against(first: Job, job: Job) -> Verdict:
+def against(first: Job, job: Job) -> SpeedComparison:
     if obstacle := targets.why_not_comparable(first, job):
-        return Verdict(
+        return SpeedComparison(
             job=job.id,
             relation="not_comparable",
             summary=f"Job {job.id} is not comparable with job {first.id}: {obstacle}.",
@@ -19,7 +19,7 @@ def against(first: Job, job: Job) -> Verdict:
     assert first.median_ms
     assert job.median_ms
     ratio, gap = job.median_ms / first.median_ms, abs(job.median_ms - first.median_ms)
-    verdict = Verdict(
+    compared = SpeedComparison(
         job=job.id,
         relation="slower" if ratio > 1 else "faster",
         ratio=ratio,
@@ -28,22 +28,22 @@ def against(first: Job, job: Job) -> Verdict:
     )
     difference = f"Job {job.id} differs from job {first.id} by {abs(ratio - 1):.1%}"
     if min(times.count(first), times.count(job)) < noise.FEWEST_RUNS:
-        verdict.relation = "too_few_runs"
-        verdict.summary = f"{difference}. Telling that from noise takes at least {noise.FEWEST_RUNS} runs of each."
+        compared.relation = "too_few_runs"
+        compared.summary = f"{difference}. Telling that from noise takes at least {noise.FEWEST_RUNS} runs of each."
     elif gap <= (margin := noise.margin(times.timing(first), times.timing(job))):
-        verdict.relation = "within_noise"
-        verdict.summary = f"{difference}, which is within the noise of ±{format_milliseconds(margin)}."
+        compared.relation = "within_noise"
+        compared.summary = f"{difference}, which is within the noise of ±{format_milliseconds(margin)}."
     else:
         times_as = f"{max(ratio, 1 / ratio):.2f} times as {'slow' if ratio > 1 else 'fast'}"
-        verdict.summary = (
+        compared.summary = (
             f"Job {job.id} is {times_as} as job {first.id}, beyond the noise of ±{format_milliseconds(margin)}."
         )
-    return verdict
+    return compared
 
 
-def against_deleted(first: int, job: Job) -> Verdict:
+def against_deleted(first: int, job: Job) -> SpeedComparison:
     summary = f"Job {job.id} is not comparable with job {first}, which has been deleted."
-    return Verdict(job=job.id, relation="not_comparable", summary=summary)
+    return SpeedComparison(job=job.id, relation="not_comparable", summary=summary)
 
 
 def _cautions(first: Job, job: Job) -> list[str]:

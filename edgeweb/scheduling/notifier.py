@@ -25,7 +25,7 @@ def notify_worker(worker: Worker, task: Task) -> None:
         logger.warning("Redis did not take the message for %s: %s", task, error)
 
 
-def works() -> bool:
+def broker_works() -> bool:
     try:
         with _app().connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
