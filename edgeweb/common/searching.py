@@ -1,4 +1,7 @@
-"""What a search means, in any list. Databases fold only some letters, so both sides are folded here."""
+"""Parses and normalizes the text of a search.
+
+Databases ignore case only for some letters, so both the search and the searched text are folded here.
+"""
 
 import re
 import unicodedata
@@ -28,14 +31,14 @@ class Search:
     def of(cls, typed: str) -> "Search":
         text = " ".join(fold(typed).split())
         age = _AGE.search(text)
-        # The last is left of an ellipsis that ends a row's shortened notes.
+        # Text that is copied from a row may have quotes, commas, or the ellipsis of shortened notes.
         words = (word.strip('",').removesuffix("...") or word for word in _AGE.sub("", text, count=1).split())
         wanted = [word for word in dict.fromkeys(words) if word not in _IN_EVERY_ROW]
         return cls(wanted, _span(age), age[0].split()) if age else cls(wanted, None, [])
 
 
 def fold(text: str) -> str:
-    """The same for every letter case, width and normal form."""
+    """Normalizes text for searching, so that letter case, accents, width and Unicode form do not matter."""
     apart = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
     return unicodedata.normalize("NFC", _IGNORED.sub("", apart).translate(_ALIKE))
 

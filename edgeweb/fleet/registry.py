@@ -28,7 +28,7 @@ def enrol(name: str, team: Team | None) -> str:
 
 
 def revoke(worker: Worker) -> None:
-    """Its tasks are taken back when their leases lapse, which is also when it ends its runs."""
+    """Disables a worker's token. Its tasks are taken back when their leases expire, and it ends its runs then."""
     Worker.objects.filter(id=worker.id).update(
         revoked=True, draining=False, last_seen=None, backends_data=[], refusal=""
     )
@@ -47,12 +47,12 @@ def note_refusal(worker: Worker, reason: str) -> None:
         Worker.objects.filter(id=worker.id).update(refusal=reason, **({"last_seen": None} if reason else {}))
 
 
-def note_faltering(worker: Worker) -> None:
+def note_worker_fault(worker: Worker) -> None:
     Worker.objects.filter(id=worker.id).update(faltered_at=timezone.now())
 
 
 def withdraw_grant(device: Device, team: Team) -> None:
-    """With whatever the team has put on it, which no other team could lift."""
+    """Takes a device from a team, and ends the team's claims on it, which no other team could end."""
     device.teams.remove(team)
     holds.end_claims_of_team(device, team)
     Device.with_retired.filter(id=device.id, maintained_by=team).update(maintained_by=None)
@@ -84,7 +84,10 @@ def devices_of(team: Team) -> QuerySet[Device]:
 
 
 def backends() -> dict[str, BackendInfo]:
-    """Each backend as its readiest worker describes it. An offline worker counts: jobs wait for it."""
+    """Returns each backend as described by the worker on which it is most ready.
+
+    Offline workers count, since jobs wait for them.
+    """
     offers = [
         info for worker in Worker.objects.filter(revoked=False).order_by("id") for info in worker.backends.values()
     ]
@@ -101,12 +104,12 @@ def _readiness(info: BackendInfo) -> tuple[int, ...]:
 
 
 @transaction.atomic
-def record_advert(worker: Worker, advert: WorkerStatus) -> None:
+def record_status(worker: Worker, status: WorkerStatus) -> None:
     worker.last_seen = timezone.now()
-    worker.prepare_slots = advert.prepare_slots
-    worker.backends_data = [info.model_dump() for info in advert.backends]
+    worker.prepare_slots = status.prepare_slots
+    worker.backends_data = [info.model_dump() for info in status.backends]
     worker.save(update_fields=["last_seen", "prepare_slots", "backends_data"])
-    present = [_record_device(worker, report).id for report in advert.devices]
+    present = [_record_device(worker, report).id for report in status.devices]
     for device in worker.devices.exclude(id__in=present):
         # A phone may come back, and jobs wait for it. A board that is no longer configured will not.
         if device.report.transport == "virtual" or device.report.platform is None:
@@ -125,7 +128,7 @@ def _record_device(worker: Worker, report: DeviceReport) -> Device:
             device.teams.add(worker.team)
         return device
     if device.worker != worker and not device.retired and (device.is_reachable or report.state != "online"):
-        # Two hosts see it. Moving it between them at every advert would help nobody.
+        # Two hosts see it. Moving it between them at every status report would help nobody.
         return device
     if report.platform is None:
         report = device.report.model_copy(

@@ -36,7 +36,7 @@ def offer(task: Task, worker: Worker, device: Device | None) -> bool:
     try:
         with transaction.atomic():
             _move(task, Task.State.WAITING, Task.State.OFFERED, worker=worker, device=device, obstacle="")
-            if device and not holds.keep_free(device, task.person_id):
+            if device and not holds.lock_if_free(device, task.person_id):
                 raise Stale
     except (Stale, IntegrityError):
         return False
@@ -47,12 +47,12 @@ def withdraw(task: Task) -> None:
     worker = task.worker
     _move(task, Task.State.OFFERED, Task.State.WAITING, worker=None)
     if worker:
-        registry.note_faltering(worker)
+        registry.note_worker_fault(worker)
         say_waiting(task, waits.for_answer(worker).note())
 
 
 def forget_fault(task: Task) -> None:
-    """The device has come back, so a later absence is no longer that fault's doing."""
+    """Clears the device fault that a task recorded, so that it is not blamed if the device goes offline again."""
     if task.findings:
         Task.objects.filter(id=task.id, state=Task.State.WAITING).update(findings=[])
 
@@ -96,11 +96,11 @@ def finish(task: Task, outcome: Outcome) -> None:
     if task.job and task.job.cancel_requested:
         outcome = outcome.model_copy(update={"status": "cancelled", "findings": []})
     if outcome.status == "failed" and outcome.transient and task.attempt < MAX_ATTEMPTS:
-        # Only a device's own fault can end the wait for it.
+        # Only a device's own fault is kept, as the cause to report if the device does not come back.
         of_worker = any(finding.id.startswith("worker-") for finding in outcome.findings)
         findings = [] if of_worker else [finding.model_dump() for finding in outcome.findings]
         if of_worker and task.worker:
-            registry.note_faltering(task.worker)
+            registry.note_worker_fault(task.worker)
         _move(task, Task.State.DONE, Task.State.WAITING, worker=None, findings=findings)
         cause = _causes(outcome)[0].cause
         _note(task, f"Attempt {task.attempt} of {MAX_ATTEMPTS} failed, and the job will be tried again. {cause}")
@@ -151,14 +151,20 @@ def cancel(job: Job) -> None:
 
 
 def note_obstacle(task: Task, obstacle: str) -> None:
-    """Each obstacle gets its own time: a long wait in line must not use up what a restarting worker is allowed."""
+    """Records why a task waits, and restarts its timer if the reason has changed.
+
+    Otherwise a long wait in the queue would use up the time that a worker is allowed for restarting.
+    """
     if task.obstacle != obstacle:
         since = timezone.now() if task.obstacle else task.touched_at
         _move(task, Task.State.WAITING, Task.State.WAITING, obstacle=obstacle, touched_at=since)
 
 
 def say_waiting(task: Task, note: str) -> None:
-    """A job reads `queued` again only from here, so that one whose device is free does not seem to go back."""
+    """Shows why a task waits, and marks its job as queued.
+
+    Moving from prepare to execute does not do that, so a job whose device is free stays `running`.
+    """
     if task.note == note:
         return
     with transaction.atomic():
@@ -250,7 +256,7 @@ def _queue_execute(job: Job, prepared: Outcome) -> None:
 
 
 def _causes(failure: Outcome, stage: str | None = None) -> list[Finding]:
-    """A failure always names a cause, and a job's names its stage."""
+    """Returns a failure's findings, with a default one if it has none, and with their stage filled in."""
     unexplained = problem(
         "unexplained-failure", "bug", "The worker gave up without saying why.", "Please report this, with the log."
     )

@@ -21,7 +21,7 @@ class Timing:
 
 
 def timing(times: Sequence[float], rounds: int = 1) -> Timing:
-    """`rounds` is the number of the runner's starts from which the times come.
+    """Returns the median of the times and its uncertainty. `rounds` is how many times the runner was started.
 
     Neighbouring runs are alike, so an interval that shrank with their number would promise too much. It shrinks only
     with the number of rounds.
@@ -36,7 +36,7 @@ def timing(times: Sequence[float], rounds: int = 1) -> Timing:
 
 
 def margin(first: Timing, second: Timing) -> float:
-    """The difference between their medians that noise alone could make."""
+    """Returns the largest difference between two medians that noise alone could cause."""
     floor = BETWEEN_RUNS * max(first.median_ms, second.median_ms)
     return max(math.hypot(first.wobble_ms, second.wobble_ms), floor)
 

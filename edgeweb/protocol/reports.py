@@ -55,8 +55,8 @@ class Standing(BaseModel):
     why_not: str = ""  # Why it has no rank.
 
 
-class Verdict(BaseModel):
-    """One job against the first."""
+class SpeedComparison(BaseModel):
+    """How one job's speed compares with the first job's."""
 
     job: int
     relation: Literal["faster", "slower", "within_noise", "too_few_runs", "not_comparable"]
@@ -66,14 +66,14 @@ class Verdict(BaseModel):
 
 
 class Row(BaseModel):
-    """One text for each job."""
+    """A row of a comparison's table, with one text for each job."""
 
     name: str
     values: list[str]
 
 
 class Comparison(BaseModel):
-    verdicts: list[Verdict]
+    verdicts: list[SpeedComparison]
     measures: list[Row]
     operators: list[Row]  # The time in each type of operator, among each job's slowest.
     differences: list[Row]  # Only what is not the same in all.

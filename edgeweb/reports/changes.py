@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from edgeweb.jobs.models import Job
 from edgeweb.protocol import output_errors
-from edgeweb.protocol.reports import Verdict
-from edgeweb.reports import comparison, verdicts
+from edgeweb.protocol.reports import SpeedComparison
+from edgeweb.reports import comparison, speed_comparison
 
 _WORDS = {
     "slower": "Slower",
@@ -20,7 +20,7 @@ _WORDS = {
 class Change:
     reference: Job
     job: Job
-    speed: Verdict
+    speed: SpeedComparison
 
     @property
     def is_slower(self) -> bool:
@@ -28,7 +28,7 @@ class Change:
 
     @property
     def is_worse(self) -> bool:
-        """The reference has passed, so a failure is worse whatever its speed."""
+        """Whether the job is slower than the reference, or failed. The reference has always passed."""
         return self.is_slower or self.job.verdict == "fail"
 
     @property
@@ -38,7 +38,7 @@ class Change:
 
     @property
     def has_missed_gate(self) -> bool:
-        """Then its reason for failing only repeats its speed."""
+        """Whether the job failed a gate, in which case its reason for failing would only repeat its speed."""
         gates = self.job.result.gates if self.job.result else []
         return bool(self.speed.ratio) and any(gate.verdict == "fail" for gate in gates)
 
@@ -66,4 +66,4 @@ class Change:
 
 
 def between(reference: Job, job: Job) -> Change:
-    return Change(reference, job, verdicts.against(reference, job))
+    return Change(reference, job, speed_comparison.against(reference, job))

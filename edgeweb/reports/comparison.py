@@ -1,4 +1,4 @@
-"""Jobs side by side. The first is what the others are held against."""
+"""Puts jobs side by side, and compares each with the first."""
 
 import collections
 from collections.abc import Mapping, Sequence
@@ -16,13 +16,13 @@ from edgeweb.protocol import metrics, output_errors
 from edgeweb.protocol.deployments import JOB_OPTIONS
 from edgeweb.protocol.reports import MOST_COMPARED, Comparison, Row
 from edgeweb.protocol.results import Movement, Result
-from edgeweb.reports import verdicts
+from edgeweb.reports import speed_comparison
 from edgeweb.teams.models import Team
 from edgeweb.web.ids import is_id
 
 NONE = "–"
 _OPERATORS_SHOWN = 10
-_UNREAL = {"emulator": " (emulated)", "simulator": " (simulated)"}
+_NOT_HARDWARE = {"emulator": " (emulated)", "simulator": " (simulated)"}
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Selection:
 
 
 def read_ids(texts: Sequence[str]) -> list[int]:
-    """They may stand apart by commas or spaces."""
+    """Parses job ids that are separated by commas or spaces."""
     words = [word.removeprefix("#") for text in texts for word in text.replace(",", " ").split()]
     if odd := [word for word in words if not is_id(word)]:
         raise problem("bad-value", "request", f"{odd[0][:40]!r} is not a job's number.", "Name jobs as in 12,15.")
@@ -68,15 +68,15 @@ def address(ids: Sequence[int]) -> str:
 
 
 def compare(selection: Selection) -> Comparison:
-    """If the first job has been deleted, no other takes its place."""
+    """Compares the selected jobs with the first. If the first has been deleted, no other takes its place."""
     jobs, first = selection.jobs, selection.ids[0]
     spent = [_operator_times(job.result) for job in jobs]
     slowest = [name for name, _ in sum(spent, collections.Counter()).most_common(_OPERATORS_SHOWN)]
     return Comparison(
         deleted=selection.deleted,
-        verdicts=[verdicts.against_deleted(first, job) for job in jobs]
+        verdicts=[speed_comparison.against_deleted(first, job) for job in jobs]
         if first in selection.deleted
-        else [verdicts.against(jobs[0], job) for job in jobs[1:]],
+        else [speed_comparison.against(jobs[0], job) for job in jobs[1:]],
         measures=_measures(jobs),
         operators=[
             Row(name=name, values=[_time(each.get(name), job) for each, job in zip(spent, jobs, strict=True)])
@@ -101,7 +101,7 @@ def _text(value: object) -> str:
 def _time(milliseconds: float | None, job: Job) -> str:
     if milliseconds is None or job.median_ms is None:
         return NONE
-    return format_milliseconds(milliseconds) + _UNREAL.get(job.ran_on, "")
+    return format_milliseconds(milliseconds) + _NOT_HARDWARE.get(job.ran_on, "")
 
 
 def _measures(jobs: Sequence[Job]) -> list[Row]:
@@ -125,7 +125,7 @@ def _measures(jobs: Sequence[Job]) -> list[Row]:
 def _measured(name: str, job: Job) -> str:
     if (measurement := job.metrics.get(name)) is None:
         return NONE
-    return measurement.text + (_UNREAL.get(job.ran_on, "") if metrics.needs_hardware(name, measurement) else "")
+    return measurement.text + (_NOT_HARDWARE.get(job.ran_on, "") if metrics.needs_hardware(name, measurement) else "")
 
 
 def _other_measures(job: Job) -> dict[str, object]:
@@ -143,7 +143,10 @@ def _other_measures(job: Job) -> dict[str, object]:
 
 
 def _movement(movement: Movement | None) -> dict[str, object]:
-    """The rows are there without one too, so that they keep their place when only a later job has it."""
+    """Returns the rows on the outputs' distance from the baseline's.
+
+    They are returned even if they are empty, so that they keep their place when only a later job has values.
+    """
     largest = output_errors.largest_among(movement.outputs) if movement else None
     return {
         "Outputs against the baseline": movement

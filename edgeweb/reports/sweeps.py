@@ -1,4 +1,7 @@
-"""A sweep: a job for each SoC, backend and precision that submitting takes, and the reason for each other."""
+"""Starts and reads sweeps.
+
+A sweep has a job for each SoC, backend and precision that can run, and the reason for each that cannot.
+"""
 
 from typing import Any
 
@@ -21,7 +24,7 @@ from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.protocol.devices import ANY_ARM64_SOC
 from edgeweb.protocol.reports import Skipped, SweepRequest
 from edgeweb.reports import ranking
-from edgeweb.reports.contenders import Contender
+from edgeweb.reports.candidates import Candidate
 from edgeweb.reports.models import Sweep
 from edgeweb.reports.ranking import Ranking
 from edgeweb.storage import store
@@ -38,7 +41,7 @@ def _jobs_of(sweep: Sweep) -> list[Job]:
 
 
 def ranked(sweep: Sweep, limit: str = "") -> Ranking:
-    """`limit` takes the place of the sweep's own accuracy limit."""
+    """Returns the sweep's ranking. `limit` replaces the sweep's own accuracy limit."""
     jobs = _jobs_of(sweep)
     # Read after the jobs, so that one that is deleted in between is in both lists rather than in neither.
     sweep.refresh_from_db(fields=["deleted_data"])
@@ -48,14 +51,17 @@ def ranked(sweep: Sweep, limit: str = "") -> Ranking:
 
 
 def note_deleted(jobs: QuerySet[Job], **_: Any) -> None:
-    """The caller holds the team's row, so no two of these write one sweep at once."""
+    """Stores in each sweep what its ranking needs of the jobs that are about to be deleted.
+
+    The caller has locked the team's row, so two calls never write one sweep at once.
+    """
     for sweep in Sweep.objects.filter(jobs__in=jobs).distinct():
         going = sweep.jobs.filter(id__in=jobs.values("id"))
         if going.count() < sweep.jobs.count():
-            sweep.deleted_data += [Contender.of(job).to_keep() for job in going.select_related("version")]
+            sweep.deleted_data += [Candidate.of(job).to_stored() for job in going.select_related("version")]
         else:  # Nothing is left to rank.
             all_gone = [*((each.job, each.soc) for each in sweep.deleted), *going.values_list("id", "soc")]
-            sweep.deleted_data = [Contender(job=id, soc=soc).to_keep() for id, soc in all_gone]
+            sweep.deleted_data = [Candidate(job=id, soc=soc).to_stored() for id, soc in all_gone]
         sweep.save(update_fields=["deleted_data"])
 
 
@@ -79,7 +85,7 @@ def start(member: Member, wanted: SweepRequest) -> Sweep:
                     _skip(skipped, soc, backend.id, precision, refusal.findings[0])
     if not jobs:
         raise _nothing_to_run(skipped)
-    # Or an unplugged phone would leave a pipeline green on the strength of the others.
+    # Otherwise a gated sweep would pass with one phone unplugged, because the other SoCs passed.
     if shared.is_gated and (idle := set(chips) - {job.soc for job in jobs}):
         raise _nothing_to_run([each for each in skipped if each.soc in idle])
     sweep = member.team.sweeps.create(
@@ -96,7 +102,7 @@ def cancel(member: Member, sweep: Sweep) -> None:
 
 
 def _backends(names: list[str]) -> list[BackendInfo]:
-    """Those for CPUs first, whose results come soonest."""
+    """Returns the named backends, or all. Those for CPUs come first, since their results come soonest."""
     # With no worker, the empty name brings the refusal that says so.
     chosen = {backend.id: backend for backend in map(placement.require_backend, names or registry.backends() or [""])}
     return sorted(chosen.values(), key=lambda backend: bool(backend.accelerator))
@@ -119,14 +125,19 @@ def _own_request(
     shared: DeployRequest, soc: str, backend: BackendInfo, precision: str, inspection: Inspection
 ) -> DeployRequest:
     options = {each.name: shared.options[each.name] for each in backend.options if each.name in shared.options}
-    # Left unsaid, fp32 would become fp16 on a backend that has nothing higher.
-    as_it_is = precision == inspection.precision and (precision in backend.precisions or not _is_lowerable(inspection))
+    # If no precision were requested, fp32 would become fp16 on a backend that has nothing higher.
+    as_it_is = precision == inspection.precision and (
+        precision in backend.precisions or not _is_convertible(inspection)
+    )
     own = {"soc": soc, "backend": backend.id, "options": options, "precision": None if as_it_is else precision}
     return DeployRequest.model_validate(dict(shared) | own)
 
 
 def _on_one_device(team: Team, request: DeployRequest, backend: BackendInfo, chosen: dict[str, str]) -> DeployRequest:
-    """`host` and `arm64` stand for any chip, so their times rank backends only if one device gave them all."""
+    """Pins all of a sweep's `host` or `arm64` jobs to one device.
+
+    Those names stand for any chip, and times from different chips could not rank the backends.
+    """
     if request.soc not in (HOST_SOC, ANY_ARM64_SOC) or request.device or request.max_regression_percent is not None:
         return request
     target = placement.place(team, request, backend)
@@ -143,13 +154,13 @@ def _precisions(backend: BackendInfo, inspection: Inspection, asked: list[Precis
     if asked:
         return list(dict.fromkeys(asked))
     # A backend without fp32 would run such a model as it is in fp16, which is a combination of its own.
-    as_it_is = [] if _is_lowerable(inspection) else [inspection.precision]
+    as_it_is = [] if _is_convertible(inspection) else [inspection.precision]
     return list(dict.fromkeys([*as_it_is, *backend.precisions]))
 
 
-def _is_lowerable(inspection: Inspection) -> bool:
+def _is_convertible(inspection: Inspection) -> bool:
     """Whether it is an fp32 model that can be given any precision."""
-    return precisions.is_lowered(inspection, "fp16")
+    return precisions.is_converted(inspection, "fp16")
 
 
 def _skip(skipped: list[Skipped], soc: str, backend: str, precision: str, why: Finding) -> None:
@@ -165,7 +176,7 @@ def _skip(skipped: list[Skipped], soc: str, backend: str, precision: str, why: F
 
 
 def _nothing_to_run(skipped: list[Skipped]) -> Problem:
-    """What can be mended comes before what can never be."""
+    """Returns the refusal for a sweep that has nothing to run. The reasons that the user can fix come first."""
     reasons = {
         each.cause: each for each in sorted(skipped, key=lambda each: each.id.startswith(("unsupported", "precision")))
     }

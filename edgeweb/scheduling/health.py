@@ -2,15 +2,15 @@ from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
 from edgeweb.fleet.models import Worker, lease_cutoff
-from edgeweb.scheduling import broker
+from edgeweb.scheduling import notifier
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
-    """200 once a job could run. A worker reports only after its boards are up and it is taking messages.
+    """Answers 200 once a job could run. A worker counts only after its boards are up and it is taking messages.
 
     With `?only=server` no worker is needed, which suits a proxy: workers join through it.
     """
-    parts = {"database": True, "redis": broker.works(), "worker": False}
+    parts = {"database": True, "redis": notifier.broker_works(), "worker": False}
     try:
         parts["worker"] = Worker.objects.filter(last_seen__gt=lease_cutoff()).exists()
     except DatabaseError:

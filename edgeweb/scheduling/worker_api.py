@@ -42,20 +42,20 @@ def hello(request: WorkerRequest, body: Hello) -> Welcome:
 
 
 @router.post("/advert", response=StatusReply, auth=CurrentWorkerToken())
-def advertise(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
-    registry.record_advert(request.auth, body)
-    wishes = StatusReply(
+def report_status(request: WorkerRequest, body: WorkerStatus) -> StatusReply:
+    registry.record_status(request.auth, body)
+    reply = StatusReply(
         health_checks=health.record(request.auth, body.health_checks),
         deletions={key.hex: count for key, count in Team.objects.values_list("key", "deletions")},
         devices=list(request.auth.devices.values_list("hardware_id", flat=True)),
     )
     scheduler_wakeup.soon()
-    return wishes
+    return reply
 
 
 @router.post("/deleted", response=TeamIds)
 def find_deleted(request: WorkerRequest, body: TeamIds) -> TeamIds:
-    """Those of these that no longer exist, so that the worker can remove what it made from them."""
+    """Returns those of the ids that no longer exist, so that the worker can remove what it made from them."""
     return deletion.gone(body)
 
 
@@ -78,7 +78,7 @@ def finish_task(request: WorkerRequest, task_id: int, body: Finish) -> Received:
 
 @router.get("/tasks/{int:task_id}/files/{sha256}")
 def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = "") -> HttpResponseBase:
-    """`name` is what a refusal calls the file."""
+    """Downloads a file that the task may read. `name` is used for it in error messages."""
     task = _held(request, task_id)
     if sha256 not in task.readable_files:
         raise Http404
@@ -87,7 +87,7 @@ def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = ""
 
 @router.post("/tasks/{int:task_id}/lacking", response=Hashes)
 def find_lacking_files(request: WorkerRequest, task_id: int, body: Hashes) -> Hashes:
-    """Those of these files that must be uploaded."""
+    """Returns those of the hashes whose files must be uploaded."""
     return Hashes(hashes=store.lacking(_held(request, task_id).team, body.hashes))
 
 

@@ -56,7 +56,7 @@ def log(client: Client, job_id: int) -> str:
 
 
 def cancel(client: Client, job_id: int) -> Job:
-    """Gives the job's worker some time to end it; the job is still active only if that worker is slow or gone."""
+    """Cancels a job and waits a while for it to end. It is still active only if its worker is slow or gone."""
     job: Job = client.post(f"/jobs/{job_id}/cancel")
     deadline = time.monotonic() + _CANCEL_SECONDS
     while is_active(job) and time.monotonic() < deadline:
@@ -70,8 +70,8 @@ def follow(client: Client, job_id: int, watcher: Watcher) -> Job:
     stream = _Stream(client, job_id, watcher)
     try:
         while not stream.ended:
-            patiently(stream.read, watcher)
-        return patiently(lambda: get(client, job_id), watcher)
+            retry_while_unreachable(stream.read, watcher)
+        return retry_while_unreachable(lambda: get(client, job_id), watcher)
     except Unreachable as error:
         raise problem(
             "server-lost",
@@ -81,7 +81,7 @@ def follow(client: Client, job_id: int, watcher: Watcher) -> Job:
         ) from error
 
 
-def patiently(request: Callable[[], T], watcher: Watcher) -> T:
+def retry_while_unreachable(request: Callable[[], T], watcher: Watcher) -> T:
     """Repeats a request that is safe to repeat, for as long as a server may take to restart."""
     deadline = None
     while True:

@@ -22,12 +22,15 @@ def response(request: HttpRequest, file: StoredFile, name: str, *, saved_as: str
 
 
 async def _checked(file: StoredFile, blocks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
-    """A damaged file ends a block short, so the client sees a broken download, and is told why when it asks again."""
+    """Passes on a file's blocks, but withholds the last if the hash is wrong.
+
+    The client then sees a broken download, and is told why when it asks again.
+    """
     hasher, size = hashlib.sha256(), 0
     async for block in blocks:
         await asyncio.to_thread(hasher.update, block)
         size += len(block)
         if size >= file.size and hasher.hexdigest() != file.sha256:
-            await sync_to_async(integrity.doubt)(file)
+            await sync_to_async(integrity.force_recheck)(file)
             return
         yield block

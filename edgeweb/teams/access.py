@@ -15,9 +15,11 @@ View = Callable[..., HttpResponseBase]
 
 _LAST_TEAM = "team"
 _OTHER_TEAM = "You are not in the team that this address belongs to."
-_ONLY_OPERATORS = "Only the server's operator manages workers and adds teams. A team's admin cannot."
+_ONLY_ADMINISTRATORS = "Only the server's administrator manages workers and adds teams. A team's admin cannot."
 _READING = ("GET", "HEAD", "OPTIONS")
-_ONLY_LOOKS = "A viewer can look and download, and cannot change anything. An admin of the team can make you a member."
+_VIEWER_REFUSAL = (
+    "A viewer can look and download, and cannot change anything. An admin of the team can make you a member."
+)
 
 
 class MemberRequest(HttpRequest):
@@ -26,12 +28,12 @@ class MemberRequest(HttpRequest):
 
 
 def token_behind(request: HttpRequest) -> ApiToken | None:
-    """The one that the request bears, or that opened its session."""
+    """Returns the API token that the request carries, or the one that opened its session."""
     return getattr(request, "token", None) or sessions.token_of(request.session)
 
 
 def signed_in_member(request: HttpRequest) -> Member | None:
-    """In the team that the address names, or else in the one that owns what it names.
+    """Returns the user's membership of the team in the URL, or else of the team that owns what the URL names.
 
     Only a request that reads may fall back on the team last used, since another tab may have changed that.
     """
@@ -59,20 +61,20 @@ def _remember_team(request: MemberRequest) -> None:
 
 
 def personal_page(view: View) -> View:
-    """For what changes nothing of the team's, and so is open to viewers too."""
+    """Decorates a view that changes nothing of the team's, so that viewers may post to it too."""
     return _guarded(view, lambda request: "")
 
 
 def member_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if _may(request.auth, request) else _ONLY_LOOKS)
+    return _guarded(view, lambda request: "" if _may(request.auth, request) else _VIEWER_REFUSAL)
 
 
 def admin_page(view: View) -> View:
     return _guarded(view, lambda request: "" if request.auth.is_admin else "Only an admin of the team can, so ask one.")
 
 
-def operator_page(view: View) -> View:
-    return _guarded(view, lambda request: "" if request.auth.is_operator else _ONLY_OPERATORS)
+def administrator_page(view: View) -> View:
+    return _guarded(view, lambda request: "" if request.auth.is_administrator else _ONLY_ADMINISTRATORS)
 
 
 def _guarded(view: View, objection: Callable[[MemberRequest], str]) -> View:
@@ -107,7 +109,7 @@ def _may(member: Member, request: HttpRequest) -> bool:
 
 def _allowed(member: Member | None, request: HttpRequest) -> Member | None:
     if member and not _may(member, request):
-        raise PermissionDenied(_ONLY_LOOKS)
+        raise PermissionDenied(_VIEWER_REFUSAL)
     return member
 
 
@@ -126,7 +128,7 @@ class Token(HttpBearer):
 
 
 class PersonalToken(HttpBearer):
-    """For what changes nothing of the team's."""
+    """Authenticates a route that changes nothing of the team's, so that viewers may post to it too."""
 
     def authenticate(self, request: HttpRequest, token: str) -> Member | None:
         return _token_holder(request, token)

@@ -1,4 +1,4 @@
-"""Errors that come of the server's disk or database, and so pass when the operator has acted."""
+"""Explains failures of the server's disk or database, which last until the administrator fixes them."""
 
 import errno
 
@@ -19,5 +19,5 @@ def explained(error: Exception) -> Problem | None:
         return None
     if "disk is full" in str(error):
         return disk_full()
-    fix = "Try again. If it lasts, ask the operator to look at the database, its disk and the server's log."
+    fix = "Try again. If it lasts, ask the administrator to look at the database, its disk and the server's log."
     return problem("database-away", "setup", "The server's database does not answer.", fix)

@@ -19,14 +19,14 @@ from edgeweb.sdk.connection import connected
 
 def deploy(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
-        return see_through(client, deployment.submit(client, wanted(options), OnStderr()), options, finished)
+        return follow_and_report(client, deployment.submit(client, wanted(options), OnStderr()), options, finished)
 
 
 def rerun(options: Namespace) -> int:
     with reporting(options) as finished, connected() as client:
         earlier = jobs.get(client, options.id)
         query = f"?{urlencode({'fix': options.fix})}" if options.fix else ""
-        return see_through(client, client.create(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
+        return follow_and_report(client, client.create(f"/jobs/{earlier['id']}/rerun{query}"), options, finished)
 
 
 def wanted(options: Namespace) -> deployment.Deployment:
@@ -45,7 +45,7 @@ def is_gated(options: Namespace) -> bool:
 
 @contextlib.contextmanager
 def reporting(options: Namespace) -> Iterator[junit.Report]:
-    """Refuses what could not be saved before any work is started."""
+    """Checks the output flags before any work starts, and yields the JUnit report for the command to fill."""
     with junit.reporting(options.junit) as finished:
         if options.no_wait and (options.junit or is_gated(options)):
             cause = "With --no-wait, a gate or --junit could not know how the job ends."
@@ -60,13 +60,14 @@ def save(client: Client, job: jobs.Job, folder: Path) -> None:
     terminal.say(f"Saved {plural(len(saved), 'file')} in {folder}")
 
 
-def see_through(
+def follow_and_report(
     client: Client,
     job: jobs.Job,
     options: Namespace,
     finished: junit.Report,
     describe: Callable[[jobs.Job], str] = job_text.describe,
 ) -> int:
+    """Follows a submitted job to its end, saves and prints its result, and returns the exit status."""
     if options.no_wait:
         terminal.report(job, describe, as_json=options.json)
         return exits.OK

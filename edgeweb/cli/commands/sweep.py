@@ -1,4 +1,4 @@
-"""`edgeweb sweep`."""
+"""`edgeweb sweep` starts a sweep, follows it and prints the ranking."""
 
 import functools
 import time
@@ -42,7 +42,10 @@ def run(options: Namespace) -> int:
 
 
 def _failure(sweep: Sweep, options: Namespace) -> str:
-    """A latency gate only asks for some way to be fast enough on each SoC. A regression gate must pass for all."""
+    """Returns why the sweep failed, or "" if it did not.
+
+    A latency gate needs one job on each SoC to pass. A regression gate needs all jobs to pass.
+    """
     started, why_no_best = sweep["jobs"], sweep["why_no_best"]
     if deploy.is_gated(options):
         for job in started:
@@ -76,7 +79,7 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
     try:
         while True:
             for job, standing in zip(sweep["jobs"], sweep["standings"], strict=True):
-                # Waiting for a worker is what all but a few do, and is no news.
+                # Most of a sweep's jobs wait for a busy worker, so that is not worth printing.
                 waits = job["waiting_for"] and "other job" not in job["waiting_for"]
                 news = (
                     f"waits for {job['waiting_for']}" if waits else "" if jobs.is_active(job) else job_text.state(job)
@@ -89,7 +92,7 @@ def _follow(client: Client, sweep: Sweep) -> Sweep:
                 return sweep
             terminal.status_line.show(f"{sum(map(jobs.is_active, sweep['jobs']))} to go")
             time.sleep(_POLL_SECONDS)
-            sweep = jobs.patiently(fetch, OnStderr())
+            sweep = jobs.retry_while_unreachable(fetch, OnStderr())
     except KeyboardInterrupt:
         cause = f"You stopped following sweep {sweep['id']}, and it goes on."
         fix = f"Follow it or cancel it at {sweep['url']}."

@@ -1,4 +1,4 @@
-"""Jobs as a person reads them."""
+"""Formats jobs for the terminal."""
 
 from datetime import UTC, datetime
 
@@ -29,8 +29,8 @@ def describe(job: Job) -> str:
         rows += _result(result, job)
     if job["artifacts"]:
         rows.append(("Artifacts", ", ".join(f"{a['name']} ({format_size(a['size'])})" for a in job["artifacts"])))
-    is_doubted = job["status"] == "succeeded" and not has_passed(job)
-    ending = f"is {coloured(state(job))}" if is_doubted else coloured(job["status"])
+    is_unverified = job["status"] == "succeeded" and not has_passed(job)
+    ending = f"is {coloured(state(job))}" if is_unverified else coloured(job["status"])
     headline = f"Job {job['id']} {ending}: {_model(job)} with {job['backend']} for {job['soc']}"
     details = table([["", styled(label, "dim"), text] for label, text in rows if text])
     findings = finding_text.describe([Finding.model_validate(finding) for finding in job["findings"]], job["id"])
@@ -145,7 +145,7 @@ def _result(result: Result, job: Job) -> list[Row]:
 
 
 def _metrics(result: Result, ran_on: str | None) -> list[Row]:
-    """The latencies share a row, as do the times of the start. Every other metric has its own."""
+    """Returns the rows of metrics. The latencies share one row, and so do the load time and the first run."""
     rest, rows = dict(result.metrics), list[Row]()
     if latency := result.latency_ms:
         quantiles = ", ".join(f"{it.name.removesuffix('_ms')} {rest.pop(it.name).text}" for it in metrics.LATENCIES)

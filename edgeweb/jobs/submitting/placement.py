@@ -29,7 +29,7 @@ def require_backend(name: str) -> BackendInfo:
 
 
 def settle_options(backend: BackendInfo, given: dict[str, OptionValue]) -> dict[str, OptionValue]:
-    """Every option of the backend with its value, so that the job records what it really ran with."""
+    """Validates the backend's options and fills in their defaults, so that the job records all that it ran with."""
     options = {option.name: option for option in backend.options}
     if unknown := sorted(given.keys() - options.keys()):
         known = f"Its options are: {', '.join(options)}." if options else "It takes none."
@@ -50,13 +50,16 @@ def require_format(backend: BackendInfo, inspection: Inspection, soc: str) -> No
     raise problem(
         "unsupported-format",
         "request",
-        f"{backend.id} cannot run {formats.name_of(inspection.format)} models: it has no sound way to convert one.",
+        f"{backend.id} cannot run {formats.name_of(inspection.format)} models: it has no reliable way to convert one.",
         (f"Use {others}, or upload" if able else "Upload") + f" the model as one of: {takes}.",
     )
 
 
 def require_chip(request: Placement, inspection: Inspection) -> None:
-    """A simulator would run it all the same. A Hexagon runs what was compiled for an older one with no more VTCM."""
+    """Refuses a model that was compiled for an incompatible chip, even though a simulator would run it.
+
+    A Hexagon NPU can run a model that was compiled for an older one with no more VTCM.
+    """
     wanted, made_for = socs.require(request.soc), socs.find(inspection.compiled_chip)
     if made_for is None or made_for == wanted:
         return
@@ -72,14 +75,14 @@ def require_chip(request: Placement, inspection: Inspection) -> None:
 
 
 def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Inspection) -> None:
-    """The model must be able to take the precision, and one that is to stay in floats needs a chip that has some."""
+    """Refuses a precision that the model cannot be given, or a float model on a chip that has only integers."""
     if refusal := precisions.refusal(inspection, request.precision):
         raise refusal
     soc = socs.require(request.soc)
     available = backend.precisions_on(soc.id)
-    quantized = inspection.precision == "int8" or precisions.is_lowered(inspection, request.precision)
+    quantized = inspection.precision == "int8" or precisions.is_converted(inspection, request.precision)
     if not (quantized or {"fp32", "fp16"} & set(available)):
-        is_quantizable = precisions.is_lowered(inspection, "int8")
+        is_quantizable = precisions.is_converted(inspection, "int8")
         raise _refusal(
             "unsupported-precision",
             f"The model is {inspection.precision}, and the NPU of {soc.id} computes only in integers.",
@@ -88,7 +91,10 @@ def require_arithmetic(backend: BackendInfo, request: Placement, inspection: Ins
 
 
 def place(team: Team, request: Placement, backend: BackendInfo, inspection: Inspection | None = None) -> Target:
-    """With `inspection`, a refusal advises only backends that take the model."""
+    """Chooses the target for a request, or raises a Problem.
+
+    With `inspection`, a refusal suggests only backends that can run the model.
+    """
     soc = socs.require(request.soc)
     request = request.model_copy(update={"options": settle_options(backend, request.options)})
     _require_support(backend, soc, request, inspection)
@@ -131,7 +137,7 @@ def matches(device: Device, target: Target) -> bool:
 
 
 def passed_over(team: Team, request: Placement, backend: BackendInfo) -> str:
-    """Why a job that went to the simulator is not on a device of its SoC that the team has."""
+    """Returns why a job runs on the simulator although the team has a device with its SoC, or ""."""
     soc, options = socs.require(request.soc), settle_options(backend, request.options)
     if request.run_on != "auto":
         return ""
@@ -164,7 +170,7 @@ def _misfit(device: Device, backend: BackendInfo, soc: socs.Soc, request: Placem
         has_joined = device.worker.is_online or device.worker.backends_data
         lack = f"does not have {backend.id}" if has_joined else "has not joined since it was added"
         return f"{device} is attached to the worker {device.worker}, which {lack}."
-    # Naming one tries it all the same, which shows whether the build and the push work.
+    # A virtual board that is named with --device is used anyway, which shows whether the build and the push work.
     if backend.accelerator and device.runs_on == "emulator" and not request.device:
         return f"{device} emulates only a CPU, and {backend.id} needs {backend.accelerator}."
     return None

@@ -24,7 +24,7 @@ def change(request: MemberRequest) -> HttpResponse:
         return render(request, "account/password.html", context, status=429)
     form = form_class(user, request.POST or None, label_suffix="")
     if form.is_bound and "old_password" in form.fields and not form.has_error("old_password"):
-        throttle.forgive(*who)
+        throttle.clear_attempts(*who)
     if not form.is_valid():
         return render(request, "account/password.html", {"form": form})
     first_by = sessions.token_of(request.session) if is_first else None
@@ -37,7 +37,7 @@ def change(request: MemberRequest) -> HttpResponse:
 
 @never_cache
 def reset(request: HttpRequest, secret: str) -> HttpResponse:
-    """Only a POST uses the link up, since chat programs fetch the links that pass through them."""
+    """Shows a reset link's form, and saves it on POST. A GET must not use it up, since chat programs fetch links."""
     if link := passwords.reset_link_with(secret):
         user = link.member.user
         form = SetPasswordForm(user, request.POST or None, label_suffix="")

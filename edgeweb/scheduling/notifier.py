@@ -18,14 +18,14 @@ logger = logging.getLogger(__name__)
 
 
 def notify_worker(worker: Worker, task: Task) -> None:
-    """A message that is lost does no harm: an offer that nobody claims is made again."""
+    """Sends the task's id to the worker's queue. A lost message does no harm: an unclaimed offer is repeated."""
     try:
         _app().send_task(TASK_NAMES[task.kind], args=[task.id], queue=worker.queue)
     except _BROKER_ERRORS as error:
         logger.warning("Redis did not take the message for %s: %s", task, error)
 
 
-def works() -> bool:
+def broker_works() -> bool:
     try:
         with _app().connection_for_write() as connection:
             connection.ensure_connection(max_retries=0)
