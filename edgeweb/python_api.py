@@ -8,7 +8,7 @@ from typing import Any
 from edgeweb.cli.output.progress import OnStderr
 from edgeweb.common.findings import Finding, Problem, in_words, problem
 from edgeweb.modelfiles.shapes import parse_shape
-from edgeweb.protocol.deployments import JOB_OPTIONS
+from edgeweb.protocol.deployments import FILE_ROLES, JOB_OPTIONS
 from edgeweb.protocol.tolerances import parse_limits
 from edgeweb.sdk import deployment, downloads, jobs, live_models, live_samples
 from edgeweb.sdk.connection import connected
@@ -49,6 +49,7 @@ def deploy(
     does not succeed raises JobFailed.
     """
     watcher = Watcher() if quiet else OnStderr()
+    by_role = {role: choices.pop(role, None) for role in FILE_ROLES}
     try:
         if download:
             downloads.require_usable(Path(download))
@@ -56,14 +57,17 @@ def deploy(
             folder, wanted = Path(scratch), {"soc": soc, "backend": backend, **_read_texts(choices)}
             deployment.check_choices(client, wanted)
             path, example = live_models.as_file(model, example_inputs, folder)
+            by_role |= {
+                "inputs": example if inputs is None else inputs,
+                "calibration": calibration,
+                "expected": expected,
+            }
             files = deployment.Deployment(
                 model=[path],
                 choices=wanted,
                 name=name,
                 notes=notes,
-                inputs=live_samples.as_files(example if inputs is None else inputs, folder / "inputs.npz"),
-                calibration=live_samples.as_files(calibration, folder / "calibration.npz"),
-                expected=live_samples.as_files(expected, folder / "expected.npz"),
+                files={role: live_samples.as_files(it, folder / f"{role}.npz") for role, it in by_role.items()},
             )
             job = deployment.submit(client, files, watcher)
             if not wait:

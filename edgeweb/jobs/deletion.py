@@ -16,7 +16,7 @@ from edgeweb.jobs.models import Artifact, DeletedJob, Job, Task
 from edgeweb.library import versions
 from edgeweb.library.models import ModelVersion, RefusedUpload, VersionFile
 from edgeweb.protocol.backends import TUNING_RECORDS
-from edgeweb.protocol.deployments import SAMPLE_ROLES
+from edgeweb.protocol.deployments import FILE_ROLES
 from edgeweb.protocol.tasks import TeamIds
 from edgeweb.storage import store
 from edgeweb.teams import record
@@ -150,5 +150,5 @@ def _readable_by(tasks: QuerySet[Task]) -> set[str]:
 
 def _samples_of(team: Team) -> set[str]:
     """Returns the hashes of the sample files that the team's jobs need in order to run again."""
-    lists = team.jobs.values_list(*(f"request_data__{role}" for role in SAMPLE_ROLES)).iterator()
+    lists = team.jobs.values_list(*(f"request_data__{role}" for role in FILE_ROLES)).iterator()
     return {file["sha256"] for roles in lists for files in roles for file in files or ()}

@@ -40,7 +40,7 @@ def is_converted(inspection: Inspection, wanted: str | None) -> bool:
     return wanted not in (None, inspection.precision) and refusal(inspection, wanted) is None
 
 
-def require_mostly_lowered(precision: str, converted: int, left: Mapping[str, int]) -> None:
+def require_mostly_converted(precision: str, converted: int, left: Mapping[str, int]) -> None:
     """Refuses an export that leaves most of the weights that layers multiply by in fp32.
 
     `converted` counts those that have the new precision, and `left` counts the others by type of layer.
@@ -57,7 +57,7 @@ def require_mostly_lowered(precision: str, converted: int, left: Mapping[str, in
         raise _undelivered(cause)
 
 
-def nothing_lowered(precision: str) -> Problem:
+def nothing_converted(precision: str) -> Problem:
     return _undelivered(f"The backend can make none of this model's layers {precision}.")
 
 

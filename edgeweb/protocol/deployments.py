@@ -26,9 +26,6 @@ DEFAULT_STEPS = 8
 # Someone who names a count wants it reached, so the clock is more patient with them.
 DEFAULT_SECONDS, DEFAULT_SECONDS_FOR_CHOSEN_RUNS = 10.0, 60.0
 
-# The fields of a request that hold files.
-SAMPLE_ROLES = ("inputs", "calibration", "expected")
-
 
 class Placement(BaseModel):
     """The part of a request that can be judged before the model is uploaded."""
@@ -181,10 +178,12 @@ class DeployRequest(Choices):
 
     @property
     def files(self) -> list[NamedFile]:
-        return [*self.inputs, *self.calibration, *self.expected]
+        return [file for role in FILE_ROLES for file in getattr(self, role)]
 
 
 JOB_OPTIONS = declared_in(DeployRequest)
+# The options that hold files. They are declared on DeployRequest, and all others on Choices or Placement.
+FILE_ROLES = tuple(name for name, option in JOB_OPTIONS.items() if option.kind == "files")
 
 
 class Target(BaseModel):

@@ -116,7 +116,7 @@ def _measures(jobs: Sequence[Job]) -> list[Row]:
         *_rows([{"Latency, min": latency and _time(latency.min, job)} for latency, job in timed]),
         *[by_metric.pop(metric.name) for metric in metrics.LATENCIES if metric.name in by_metric],
         *_rows([{"Latency, max": latency and _time(latency.max, job)} for latency, job in timed]),
-        *_rows([{"Timed runs": latency and f"{latency.count:,}"} for latency in latencies]),
+        *_rows([{"Runs measured": latency and f"{latency.count:,}"} for latency in latencies]),
         *by_metric.values(),
         *_rows([_other_measures(job) for job in jobs]),
     ]

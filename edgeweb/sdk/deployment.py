@@ -3,13 +3,13 @@
 import functools
 import time
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import Findings, Problem, refusing_bad_values
-from edgeweb.protocol.deployments import SAMPLE_ROLES, Choices, DeployRequest, Placement
+from edgeweb.protocol.deployments import Choices, DeployRequest, Placement
 from edgeweb.protocol.preprocessing import Preprocessing
 from edgeweb.protocol.reports import SweepRequest, SweepScope
 from edgeweb.sdk import jobs, local_files
@@ -27,9 +27,7 @@ class Deployment:
     choices: Mapping[str, Any]  # The fields of Choices: soc, backend and any others.
     name: str = ""
     notes: str = ""
-    inputs: Sequence[Path] = ()
-    calibration: Sequence[Path] = ()
-    expected: Sequence[Path] = ()
+    files: Mapping[str, Sequence[Path]] = field(default_factory=dict)  # By role, such as `inputs`.
 
 
 def submit(client: Client, deployment: Deployment, watcher: Watcher) -> jobs.Job:
@@ -50,7 +48,7 @@ def _uploaded(
 ) -> DeployRequest:
     """Uploads the files, waits for the inspection, and returns the request. `check` runs before any upload."""
     model = local_files.of_model(deployment.model)
-    samples = {role: local_files.of(getattr(deployment, role)) for role in SAMPLE_ROLES}
+    samples = {role: local_files.of(paths) for role, paths in deployment.files.items()}
     choices = check(deployment.choices)
     with refusing_bad_values():
         files = [file.model_dump() for file in _upload(client, model, watcher)]

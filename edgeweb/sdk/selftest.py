@@ -86,7 +86,10 @@ def _submit(client: Client, choices: dict[str, str], watcher: Watcher) -> jobs.J
             for role, count in _SAMPLES.items()
         )
         wanted = deployment.Deployment(
-            [_MODEL], {**choices, **_CHOICES}, name="edgeweb-selftest", inputs=inputs, calibration=calibration
+            [_MODEL],
+            {**choices, **_CHOICES},
+            name="edgeweb-selftest",
+            files={"inputs": inputs, "calibration": calibration},
         )
         return deployment.submit(client, wanted, watcher)
 

@@ -15,6 +15,8 @@ from tests.support.stack import ROOT, Stack
 
 CHOICES = '    """A request without its model, its notes and its sample files."""\n'
 OPTION = '    toy_calls: Annotated[int, JobOption("Toy calls", "How often to call out.")] = Field(3, ge=1)\n'
+REQUEST = "class DeployRequest(Choices):\n"
+FILE_ROLE = '    toy_words: Annotated[list[NamedFile], JobOption("Toy words", "What to call out.")] = []\n'
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def extended(tmp_path_factory):
     shutil.copy(ROOT / "pyproject.toml", root)
 
     options = root / "edgeweb/protocol/deployments.py"
-    options.write_text(options.read_text().replace(CHOICES, CHOICES + OPTION))
+    options.write_text(options.read_text().replace(CHOICES, CHOICES + OPTION).replace(REQUEST, REQUEST + FILE_ROLE))
     shutil.copytree(Path(__file__).with_name("echo"), root / "workers/workloads/echo")
     with Stack(env={"PYTHONPATH": str(root)}) as stack:
         yield stack
@@ -40,13 +42,15 @@ def browser(extended):
 
 @pytest.fixture(scope="module")
 def job(extended, cnn):
-    return passed(extended.deploy(cnn, "--workload=echo", "--toy-calls=7", *BRIEFLY))
+    (extended.folder / "words.txt").write_text("Hello")
+    return passed(extended.deploy(cnn, "--workload=echo", "--toy-calls=7", "--toy-words=words.txt", *BRIEFLY))
 
 
 def test_the_form_offers_them(browser):
     form = browser.get("/").text
     assert '<option value="echo">Echo test</option>' in form
     assert 'name="toy_calls"' in form
+    assert 'name="toy_words"' in form
     assert "How often to call out." in form
 
 
@@ -59,7 +63,7 @@ def test_the_command_line_takes_and_shows_them(extended, job):
 
 def test_the_page_shows_them(browser, job):
     page = browser.get(f"/jobs/{job['id']}").text
-    for words in ("Workload", "echo", "Toy calls", "Echoes heard", "Every call had its echo."):
+    for words in ("Workload", "echo", "Toy calls", "Echoes heard", "words.txt", "Every call of Hello had its echo."):
         assert words in page
 
 

@@ -10,6 +10,7 @@ from edgeweb.jobs.forms.options import OPTIONS
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.modelfiles.signatures import TensorSpec
+from edgeweb.protocol.backends import WorkloadInfo
 from edgeweb.protocol.deployments import DeployRequest
 from edgeweb.protocol.tolerances import Limit
 from tests.pages.reading import field_errors, finding_ids, form_values, text
@@ -36,7 +37,9 @@ def is_deploy_disabled(response):
     return "disabled" in re.search(r'<button id="submit"[^>]*>', response.text)[0]
 
 
-def test_every_flag_and_every_part_of_a_request_has_a_field(owner, make_version):
+def test_every_flag_and_every_part_of_a_request_has_a_field(owner, stand_in, make_version):
+    workloads = [WorkloadInfo(id=name, name=name) for name in ("inference", "other")]
+    stand_in.advertise(backends=[samples.backend(workloads=workloads)])
     parser = argparse.ArgumentParser()
     deploy_flags.add_for_deploy(parser)
     flags = [set(action.option_strings) for action in parser._actions if action.option_strings]

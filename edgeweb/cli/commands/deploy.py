@@ -11,7 +11,7 @@ from edgeweb.cli.output import job_text, junit, terminal
 from edgeweb.cli.output.progress import OnStderr
 from edgeweb.common.findings import Finding, problem
 from edgeweb.common.units import plural
-from edgeweb.protocol.deployments import JOB_OPTIONS, SAMPLE_ROLES
+from edgeweb.protocol.deployments import FILE_ROLES, JOB_OPTIONS
 from edgeweb.sdk import deployment, downloads, jobs
 from edgeweb.sdk.client import Client
 from edgeweb.sdk.connection import connected
@@ -35,7 +35,7 @@ def wanted(options: Namespace) -> deployment.Deployment:
         choices=deploy_flags.choices(options),
         name=options.name,
         notes=options.notes or "",
-        **{role: getattr(options, role) or [] for role in SAMPLE_ROLES},
+        files={role: vars(options).get(role) or [] for role in FILE_ROLES},
     )
 
 

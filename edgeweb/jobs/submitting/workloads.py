@@ -12,9 +12,7 @@ def check(request: Placement, backend: BackendInfo) -> None:
         cause = f"{backend.id} has no workload {request.workload!r}."
         raise problem("unknown-workload", "request", cause, f"Use one of: {', '.join(offered)}.")
     given = {name for name, option in JOB_OPTIONS.items() if getattr(request, name, option.default) != option.default}
-    # Looking at the other backends takes a query, which a job with only the common options is spared.
-    if not (others := given - set(chosen.options) - set(Placement.model_fields)):
-        return
+    others = given - set(chosen.options)
     for workload in (each for info in registry.backends().values() for each in info.workloads):
         if foreign := sorted(others & set(workload.options)):
             flag = JOB_OPTIONS[foreign[0]].flag

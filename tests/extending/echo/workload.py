@@ -18,10 +18,11 @@ ECHOES = Metric("echoes", "Echoes heard", unit="", better="higher")
 
 class EchoPlan(BaseModel):
     calls: int
+    words: str
 
 
 class Echo(Workload):
-    info = WorkloadInfo(id="echo", name="Echo test", options=["toy_calls"])
+    info = WorkloadInfo(id="echo", name="Echo test", options=["toy_calls", "toy_words"])
     driver = Path(__file__).parent
     plan_type = EchoPlan
 
@@ -37,14 +38,16 @@ class Echo(Workload):
         return Exported(graphs=graphs, files={INPUTS: run.inputs}, settings=settings, result=result)
 
     def plan(self, attempt, exported):
-        return EchoPlan(calls=attempt.assignment.request.toy_calls)
+        request = attempt.assignment.request
+        words = " ".join(attempt.files.fetch(file).read_text() for file in request.toy_words)
+        return EchoPlan(calls=request.toy_calls, words=words)
 
     def verify(self, attempt, plan, run, result, context):
         heard = run.report.model_extra["echoes"]
         result.record(ECHOES, heard)
         if heard != plan.calls:
             raise problem("echo-lost", "device", "The two graphs gave different outputs.", "Use another device.")
-        result.verdict, result.why = "pass", "Every call had its echo."
+        result.verdict, result.why = "pass", f"Every call of {plan.words} had its echo."
 
 
 WORKLOAD = Echo()

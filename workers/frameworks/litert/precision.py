@@ -118,7 +118,7 @@ def _require_mostly_int8(model: flatbuffer.Flatbuffer) -> None:
                     quantized += math.prod(map(int, tensor.shape))
                 else:
                     left[layer] += math.prod(map(int, tensor.shape))
-    precisions.require_mostly_lowered("int8", quantized, left)
+    precisions.require_mostly_converted("int8", quantized, left)
 
 
 def converted_share(model: flatbuffer.Flatbuffer) -> float:

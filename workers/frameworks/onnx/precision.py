@@ -111,7 +111,7 @@ def _require_mostly_integers(model: onnx.ModelProto, precision: str) -> None:
                 quantized += math.prod(constants[stored].dims)
             else:
                 left[layer] += math.prod(constants[stored].dims)
-    precisions.require_mostly_lowered(precision, quantized, left)
+    precisions.require_mostly_converted(precision, quantized, left)
 
 
 def _ready_to_quantize(source: Path) -> onnx.ModelProto:

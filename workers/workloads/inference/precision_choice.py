@@ -27,6 +27,6 @@ def require_converted(samples: Samples, share: float, result: Result) -> None:
     """Refuses a job in which no weight reached the target precision, and adds a note if only some did."""
     if not share:
         wanted, result.precision = result.precision, "fp32"
-        raise precisions.nothing_lowered(wanted)
+        raise precisions.nothing_converted(wanted)
     if share < _NEARLY_ALL:
         samples.notes.append(f"The backend could make only {share:.0%} of the weights {result.precision}.")

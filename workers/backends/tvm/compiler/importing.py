@@ -46,6 +46,6 @@ def imported(request: ExportRequest) -> Any:
     module = relax.transform.DecomposeOpsForInference()(module)
     if request.target_precision == "fp16":
         if not any(node.op_type in _HALVED for node in graphs.nodes(model)):
-            raise precisions.nothing_lowered("fp16")
+            raise precisions.nothing_converted("fp16")
         module = relax.transform.ToMixedPrecision(out_dtype="float32")(module)
     return relax.transform.FoldConstant()(module)
