@@ -6,13 +6,12 @@ import re
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel
 
 from edgeweb.common.findings import problem
+from edgeweb.common.systems import OperatingSystem
 
-OperatingSystem = Literal["android", "linux"]
 HOST_SOC = "host"
 _PART_NUMBER = re.compile(r"[a-z]{2,3}\d{4}(?!\d)")
 

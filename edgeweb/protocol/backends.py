@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from edgeweb.common.findings import problem
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 from edgeweb.common.units import version_key
 from edgeweb.protocol.devices import Platform
 

@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from edgeweb.common.files import MAX_FILES, NamedFile, Notes, PlainText
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 from edgeweb.protocol.backends import INFERENCE, OptionValue, Precision
 from edgeweb.protocol.devices import Platform
 from edgeweb.protocol.gates import Baseline

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat
 
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 
 Transport = Literal["host", "usb", "network", "ssh", "virtual"]
 DeviceState = Literal["online", "offline", "unauthorized", "unusable"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 from edgeweb.modelfiles.signatures import Signature
 from workers.backends.runtime import Runtime
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 from edgeweb.protocol.devices import Platform
 from workers.host.supplies import MissingRequirement, NotReady, PathSetting
 from workers.preflight import elf

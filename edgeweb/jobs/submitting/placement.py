@@ -2,7 +2,8 @@
 
 from edgeweb.common import socs
 from edgeweb.common.findings import Problem, problem
-from edgeweb.common.socs import HOST_SOC, OperatingSystem
+from edgeweb.common.socs import HOST_SOC
+from edgeweb.common.systems import OperatingSystem
 from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device
 from edgeweb.jobs.queue import waits

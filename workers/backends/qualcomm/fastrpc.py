@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 
-from edgeweb.common.socs import OperatingSystem
+from edgeweb.common.systems import OperatingSystem
 from workers.backends.runtime import LIBRARIES, Runtime
 from workers.runner import protocol
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from edgeweb.common import socs
 from edgeweb.common.findings import Problem, problem
-from edgeweb.common.socs import HOST_SOC, OperatingSystem
+from edgeweb.common.socs import HOST_SOC
+from edgeweb.common.systems import OperatingSystem
 
 GLIBC_VERSIONS = ("2.17", "2.28", "2.34")
 DEFAULT_GLIBC = "2.28"
