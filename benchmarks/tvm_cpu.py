@@ -1,4 +1,4 @@
-"""Holds tvm-cpu's default schedule against ONNX Runtime, on one thread: `.venv/bin/python -m benchmarks.tvm_cpu`."""
+"""Compares tvm-cpu's default schedule with ONNX Runtime, on one thread: `.venv/bin/python -m benchmarks.tvm_cpu`."""
 
 import os
 import platform

@@ -85,7 +85,8 @@ class JobOption:
         if isinstance(value, list):
             return ", ".join(each.name if isinstance(each, NamedFile) else str(each) for each in value)
         units = {"seconds": " s", "latency": " ms", "percent": "%"}
-        return "" if value is None else str(value) + units.get(self.kind or "", "")
+        written = f"{value:.12g}" if isinstance(value, float) else str(value)
+        return "" if value is None else written + units.get(self.kind or "", "")
 
     def distinct_text(self, value: Any) -> str:
         """Formats a value briefly, but so that different values differ, even two files with one name."""

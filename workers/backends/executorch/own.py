@@ -97,7 +97,7 @@ def runtime(delegate: Delegate, platform: Platform, python: PythonToolkit, setup
     toolchain = choice.for_system(platform)
     origin = prebuilt(delegate, platform, setup) or _source_build(delegate, toolchain, python, setup)
     origin_text = (
-        f"the operator's {platform.os.capitalize()} build"
+        f"the administrator's {platform.os.capitalize()} build"
         if isinstance(origin, Path)
         else f"built from {origin.revision}"
     )

@@ -47,7 +47,7 @@ class LiteRtCpu(Backend):
             engine=CEngine(Path(__file__).parent),
             toolchain=toolchain,
             libraries=[Libraries(toolkit)],
-            versions={"litert": "the operator's Android build" if own else _VERSION},
+            versions={"litert": "the administrator's Android build" if own else _VERSION},
             settings=[("library", f"{LIBRARIES}/{_LIBRARY}")],
             tied_to_system=bool(own),
         )

@@ -52,7 +52,7 @@ def from_wheel(destination: Destination) -> Runtime:
 def from_prebuilt(platform: Platform, library: Path, providers: Sequence[Path] = ()) -> Runtime:
     files = {LIBRARY: library} | {path.name: path for path in providers}
     toolkit = SuppliedFiles(f"onnxruntime-{platform.os}", files)
-    runtime = _around(toolkit, choice.for_system(platform), f"the operator's {platform.os.capitalize()} build")
+    runtime = _around(toolkit, choice.for_system(platform), f"the administrator's {platform.os.capitalize()} build")
     return dataclasses.replace(runtime, tied_to_system=True)
 
 

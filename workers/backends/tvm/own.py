@@ -43,7 +43,9 @@ def runtime(feature: Feature, destination: Destination, compiler: PythonToolkit)
     if destination.place != "device":
         found = sorted(compiler.folder.glob(f"lib/python*/site-packages/tvm*/**/{_EVERY_LIBRARY}"))
         toolchain = choice.for_wheels(platform, on_this_machine=True, needs_cxx=True)
-        return runtimes.around(*_copied(feature, found, installs.WHEELS.setting), toolchain, "the operator's wheel")
+        return runtimes.around(
+            *_copied(feature, found, installs.WHEELS.setting), toolchain, "the administrator's wheel"
+        )
 
     def require_some() -> None:
         if not (OWN.prebuilt(platform.os).find() or OWN.source.find()):
@@ -52,7 +54,9 @@ def runtime(feature: Feature, destination: Destination, compiler: PythonToolkit)
     require_all(lambda: choice.for_system(platform), require_some)
     if found := OWN.optional_library(_EVERY_LIBRARY, platform):
         copied = _copied(feature, found, OWN.prebuilt(platform.os).setting)
-        return runtimes.around(*copied, choice.for_system(platform), f"the operator's {platform.os.capitalize()} build")
+        return runtimes.around(
+            *copied, choice.for_system(platform), f"the administrator's {platform.os.capitalize()} build"
+        )
     build = _source_build(feature, platform)
     return runtimes.around(build, feature.libraries, build.toolchain, f"built from {build.revision}")
 
