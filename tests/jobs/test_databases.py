@@ -84,7 +84,7 @@ def test_racing_submits_claims_and_cancels_run_each_task_once_and_share_no_devic
         if task is None:
             return not any(running.job(job)["status"] in ("queued", "running") for job in jobs)
         claims.append(task["task"])
-        lease = leases[task["device"] or task["task"]]
+        lease = leases[task.get("device") or task["task"]]
         assert lease.acquire(blocking=False), f"Two tasks hold {task['device']}"
         together(lambda _: worker.report(task, "progress", offset=0, text=f"{task['kind']} ran\n"), range(2))
         lease.release()

@@ -25,7 +25,7 @@ def test_prepare_holds_no_device_and_hands_over_to_execute(owner, stand_in, make
     job = make_job("queued", soc="SM8650")
     prepare = stand_in.take(job)
     given = prepare.assignment
-    assert (given.kind, given.team, given.device) == ("prepare", owner.team.key.hex, None)
+    assert (given.kind, given.team, hasattr(given, "device")) == ("prepare", owner.team.key.hex, False)
     assert (given.request, given.target, given.inspection) == (job.request, job.target, samples.INSPECTION)
     expected = prepare.upload("expected.npz", b"expected")
     ok(prepare.finish(handover={"entry": "run.sh"}, handover_files=[expected]))
