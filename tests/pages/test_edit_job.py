@@ -40,6 +40,7 @@ def strategies(version, sha256):
         "model_version": st.just(version.id),
         "soc": st.sampled_from(["host", "SM8650", "MT6989"]),
         "backend": st.just(samples.BACKEND),
+        "workload": st.just("inference"),
         "precision": st.sampled_from([None, "fp32", "fp16", "int8", "16a8w"]),
         "run_on": st.sampled_from(["auto", "device", "simulator", "none"]),
         "device": st.sampled_from([None, "phone-1", "at-phone-1", "sold long ago"]),
