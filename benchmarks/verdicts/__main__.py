@@ -1,10 +1,13 @@
 """Measures the two rates of docs/verification.md: `.venv/bin/python -m benchmarks.verdicts [WORD...]`."""
 
 import argparse
+import functools
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.verdicts import models
 from benchmarks.verdicts.corpus import CONTROLS, FAULTS, SOUND, Fault, Sound
 from benchmarks.verdicts.deploying import deploy_faulty, deploy_sound, was_judged
 from tests.support.stack import Stack
@@ -26,9 +29,12 @@ def main() -> int:
     parser.add_argument("words", metavar="WORD", nargs="*", help="run only the cases whose names have all of them")
     words = parser.parse_args().words
     print("| Case | Verdict | Why |\n|---|---|---|")
-    with Stack() as stack:
+    models.folder()  # Trained once, before two jobs ask for them.
+    # No time is measured, so two jobs can run at once.
+    with Stack() as stack, ThreadPoolExecutor(2) as pool:
+        judge = functools.partial(_verdict, stack)
         faults, controls, sound = (
-            [_verdict(stack, case) for case in cases if all(word in str(case) for word in words)]
+            list(pool.map(judge, [case for case in cases if all(word in str(case) for word in words)]))
             for cases in (FAULTS, CONTROLS, SOUND)
         )
     print()

@@ -14,7 +14,7 @@ def check(request: Placement, backend: BackendInfo) -> None:
     given = {name for name, option in JOB_OPTIONS.items() if getattr(request, name, option.default) != option.default}
     others = given - set(chosen.options)
     for workload in (each for info in registry.backends().values() for each in info.workloads):
-        if foreign := sorted(others & set(workload.options)):
+        if workload.id != chosen.id and (foreign := sorted(others & set(workload.options))):
             flag = JOB_OPTIONS[foreign[0]].flag
             cause = f"{flag} is an option of the workload {workload.id}, and this job's is {chosen.id}."
             raise problem("option-of-another-workload", "request", cause, f"Leave {flag} out, or use that workload.")
