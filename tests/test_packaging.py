@@ -39,6 +39,14 @@ def pins_in(name):
     return {canonicalize_name(pin.name): str(pin.specifier).removeprefix("==") for pin in pins}
 
 
+def requirements_of(package):
+    """One that only an older Python needs is not installed here."""
+    try:
+        return importlib.metadata.requires(package) or []
+    except importlib.metadata.PackageNotFoundError:
+        return []
+
+
 def needed_by(requirements):
     """Every requirement beneath these, as the installed packages declare them."""
     found, queue = set(), list(requirements)
@@ -46,7 +54,7 @@ def needed_by(requirements):
         requirement = queue.pop()
         if requirement not in found:
             found.add(requirement)
-            for child in map(Requirement, importlib.metadata.requires(requirement.name) or []):
+            for child in map(Requirement, requirements_of(requirement.name)):
                 extras = ["", *requirement.extras]
                 if not child.marker or any(
                     child.marker.evaluate({"extra": extra, **OLDEST_PYTHON}) for extra in extras
@@ -163,6 +171,7 @@ def environment(tmp_path_factory):
     return folder
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("route", ["wheel", pytest.param("git", marks=pytest.mark.large)])
 def test_an_installed_edgeweb_runs_the_main_job_outside_the_checkout(route, repository, environment, cnn, tmp_path):
     source = f"git+file://{repository}"

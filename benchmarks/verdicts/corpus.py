@@ -56,7 +56,7 @@ FAULTS = [
     Fault("softmax", "classes off by one", "scores", reordered([*range(1, 10), 0], 1)),
     Fault("softmax", "logits at a quarter of their scale", LOGITS, scaled(0.25)),
     Fault("softmax", "an erased class", LOGITS, _NO_EIGHTS, "fp16"),
-    Fault("labeller", "an erased class", LOGITS, _NO_EIGHTS, quick=True),
+    Fault("labeller", "an erased class", LOGITS, _NO_EIGHTS),
     Fault("labeller", "two classes swapped", LOGITS, reordered(_swapped(1, 7, 10), 1)),
     Fault("detector", "no confidence", "scores", scaled(0)),
     Fault("detector", "a dead class", "scores", weighted([1, 0])),
@@ -77,7 +77,7 @@ FAULTS = [
     Fault("masker", "thinner objects", LOGITS, shifted([4, 0, 0, 0], 2)),
     Fault("masker", "a mask two rows off", LOGITS, reordered([0, 0, *range(46)], 2)),
     Fault("masker", "an erased rare class", LOGITS, _NO_MARKS, "fp32"),
-    Fault("regressor", "its second input ignored", "offset", scaled(0), quick=True),
+    Fault("regressor", "its second input ignored", "offset", scaled(0)),
     Fault("regressor", "a scale 10% too small", "measures", scaled(0.9)),
     Fault("regressor", "a dead column", "measures", weighted(_without(3, 4))),
     Fault("regressor", "two columns swapped", "measures", reordered([1, 0, 2, 3], 1)),
@@ -87,7 +87,7 @@ FAULTS = [
     Fault("denoiser", "BGR for RGB", "restored", _BGR),
     Fault("denoiser", "a dead channel", "restored", weighted([1, 0, 1], 2)),
     Fault("denoiser", "saturated highlights", "restored", clipped(0, 0.7)),
-    Fault("embedder", "one dead channel of 64", "embedding", weighted(_without(20, 64)), quick=True),
+    Fault("embedder", "one dead channel of 64", "embedding", weighted(_without(20, 64))),
     Fault("embedder", "two channels swapped", "embedding", reordered(_swapped(5, 40, 64), 1)),
     Fault("embedder", "permuted channels", "embedding", reordered(range(63, -1, -1), 1)),
     Fault("embedder", "twice the scale", "embedding", scaled(2)),
@@ -120,5 +120,5 @@ _SOUND = {
     ("onnxruntime-qnn", "int8"): _EVERY_USE,
     ("onnxruntime-qnn", "16a8w"): ["classifier", "joined-detector", "embedder"],
 }
-_QUICK = {("onnxruntime-cpu", "int8"): ["detector", "masker", "reader"], ("onnxruntime-qnn", "int8"): ["softmax"]}
+_QUICK = {("onnxruntime-cpu", "int8"): ["detector"], ("onnxruntime-qnn", "int8"): ["softmax"]}
 SOUND = [Sound(model, *way, model in _QUICK.get(way, ())) for way, models in _SOUND.items() for model in models]

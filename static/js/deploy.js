@@ -103,6 +103,10 @@ form.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 function followModel() {
+  // The list named the upload with a version number, which the next upload will now take.
+  const refused = form.querySelector("[data-refused-version]")?.dataset.refusedVersion;
+  const option = refused && form.elements.model_version.querySelector(`[value="${refused}"]`);
+  if (option) option.text = option.text.replace(/ v\d+$/, " (refused)");
   const model = shownModel();
   form.elements.name.placeholder = model?.name ?? "The file’s name";
   if (!model?.backend || backendIsPicked || !form.elements.backend || form.elements.backend.value === model.backend) return;

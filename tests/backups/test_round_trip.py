@@ -76,6 +76,7 @@ def move(source, destination, cnn, backup):
     assert destination.client.post("/jobs/1/rerun")["id"] == 2
 
 
+@pytest.mark.large
 def test_a_restored_server_shows_the_same_jobs_logs_and_artifacts(new_stack, cnn, tmp_path):
     source, backup = new_stack(), tmp_path / "backup.zip"
     move(source, new_stack(), cnn, backup)

@@ -39,6 +39,8 @@ def test_the_main_flow_needs_no_mouse_and_has_no_serious_finding(open_page, stac
 
     np.savez(inputs := tmp_path / "images.npz", image=np.random.default_rng(0).random((1, 3, 16, 16), np.float32))
     page = open_page(stack)
+    # Playwright asks Chromium for these only with the first listener, and a key could be pressed before that is done.
+    page.on("filechooser", lambda chooser: None)
     findings = serious_findings(page)
     page.reload()
     choose_file(page.locator("#model-file"), small_cnn(tmp_path / "by-keyboard.onnx", seed=73))
@@ -69,7 +71,7 @@ def test_the_main_flow_needs_no_mouse_and_has_no_serious_finding(open_page, stac
     assert not findings, "\n".join(findings)
 
 
-@pytest.mark.parametrize("width", [375, 1280])
+@pytest.mark.parametrize("width", [pytest.param(375, marks=pytest.mark.large), 1280])
 def test_no_other_page_has_a_serious_finding(open_page, own_stack, puppet, job, tolerated, width):
     version = job["request"]["model_version"]
     body = {"socs": ["SM8650"], "backends": [samples.BACKEND], "request": {"model_version": version}}

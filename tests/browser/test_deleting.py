@@ -109,6 +109,7 @@ def test_neither_a_deleted_version_nor_a_refused_upload_confuses_the_numbers(pag
     assert [each["version"] for each in own_stack.client.get("/model-versions", name=model.name)] == [2]
 
 
+@pytest.mark.large
 def test_a_teammate_sees_that_the_model_got_worse(page, tabs, model):
     baseline = model.run(model.add(), 1)
     page.goto(baseline["url"])

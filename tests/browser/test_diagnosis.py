@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from edgeweb.common.findings import Changes
@@ -34,6 +35,7 @@ def test_a_pasted_log_is_explained_and_the_browser_knows_all_the_noise(page):
     expect(page.locator(".log-marked")).to_have_attribute("data-time", str(len(noise) + 1))
 
 
+@pytest.mark.large
 def test_a_chosen_file_is_explained_at_once_unless_it_is_too_large(page):
     page.goto("/explain")
     for size, expected in ((9_000_000, 0), (0, 1)):

@@ -130,6 +130,7 @@ def test_files_dropped_with_a_model_are_sorted_and_the_sorting_can_be_corrected(
     assert versions_of(own_stack, "sorted") == [["sorted.onnx", "weights.bin"]]
 
 
+@pytest.mark.large
 def test_a_name_typed_after_the_drop_is_the_models_and_back_still_has_it(form, own_stack, model, deploy):
     drop(form.locator(".dropzone"), {"export_final.onnx": model.read_bytes()})
     field(form, "Shape of image").fill("2x3x16x16")
@@ -201,6 +202,7 @@ def test_a_precision_that_the_backend_lacks_stays_and_is_refused(ready_form):
     expect(page.locator("#submit")).to_be_enabled()
 
 
+@pytest.mark.large
 def test_a_model_that_a_teammate_deletes_is_named_as_gone(form, teammate, model):
     teammate.locator("#model-file").set_input_files(model)
     link = teammate.locator("#inspection h3 a")
@@ -214,6 +216,7 @@ def test_a_model_that_a_teammate_deletes_is_named_as_gone(form, teammate, model)
     expect(field(form, "Timed runs")).to_have_value("7")
 
 
+@pytest.mark.large
 def test_the_flow_works_by_keyboard_alone_and_the_focus_is_never_lost(page, puppet, model, deploy):
     page.reload()
     with page.expect_file_chooser() as chooser:

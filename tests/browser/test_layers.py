@@ -1,8 +1,11 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.deployments.support import BRIEFLY, failure_of, saved
 from tests.support import layered
 from tests.support.stack import PATIENCE_SECONDS
+
+pytestmark = pytest.mark.large
 
 _JOB_MS = PATIENCE_SECONDS * 1000
 

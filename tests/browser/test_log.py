@@ -36,6 +36,7 @@ def test_a_late_joiner_gets_the_whole_log_by_stage_and_then_the_rest_live(page, 
     expect(lines_of(page, "export").first).to_be_visible()
 
 
+@pytest.mark.large
 def test_the_log_resumes_after_a_restart_without_a_gap_or_a_repeat(page, own_stack, job, task, tolerated):
     tolerated.extend(["net::ERR_", "status of 502", "Status Error Code 502", "htmx:"])
     page.goto(job["url"])
@@ -126,6 +127,7 @@ def test_the_temperature_is_plotted_with_the_times(page, puppet, job, task):
     assert 30 < low < 52 < 71.5 < high < 90
 
 
+@pytest.mark.large
 def test_many_lines_and_samples_are_whole_but_only_what_is_in_view_is_laid_out(page, puppet, job, task):
     task.log("export", "\n".join(numbered(0, 20_000)))
     task.finish()

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.support import samples
 
+pytestmark = pytest.mark.large
+
 COUNT = 60_000
 # The number in each line that is in view, and how far below the top of the view it is.
 IN_VIEW = """view => {

@@ -72,6 +72,7 @@ def test_from_upload_to_download(page, tmp_path):
     expect(page.locator("tbody tr")).to_contain_text("Pass")
 
 
+@pytest.mark.large
 def test_the_sample_runs_on_a_board_and_runs_again(page):
     page.get_by_role("button", name="Try a sample model").click()
     page.get_by_role("button", name="SM8650").click()
@@ -122,6 +123,7 @@ def test_a_soc_without_a_device_can_be_built_for_by_keyboard_alone(page):
     expect(page.locator("[data-stage=export] .log-line").first).to_be_hidden()
 
 
+@pytest.mark.large
 def test_a_model_dropped_with_its_weights_is_quantized_and_its_graph_is_drawn_offline(page, tmp_path):
     model, weights = with_external_data(small_cnn(tmp_path / "whole.onnx", seed=72))
     page.locator("#model-file").set_input_files(written(tmp_path, {"weights.bin": weights, "Split.ONNX": model}))

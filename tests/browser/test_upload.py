@@ -23,7 +23,7 @@ def two_chunk_model(tmp_path, request):
 
 def test_a_dropped_file_that_is_no_model_is_named_and_nothing_stays_chosen(page, oddly_named_version, tolerated):
     tolerated.append("status of 422")
-    page.goto(f"/?model_version={oddly_named_version}")
+    page.goto(f"/?model_version={oddly_named_version}&soc=host&backend=onnxruntime-cpu")
     expect(page.locator("#submit")).to_be_enabled()
     page.evaluate(DROP, ["<b>notes.onnx"])
     expect(page.locator("[data-finding=not-a-model]")).to_contain_text("<b>notes.onnx is not a model")
@@ -86,6 +86,7 @@ def test_a_refused_form_keeps_its_values_and_one_click_sends_the_correction(
     expect(page.locator("#summary")).to_have_attribute("data-status", "cancelled")
 
 
+@pytest.mark.large
 def test_an_upload_carries_on_after_a_reload_and_is_not_sent_twice(page, two_chunk_model):
     page.route(f"**/uploads/*?offset={CHUNK_BYTES}", lambda route: None)
     page.on("dialog", lambda leave: leave.accept())

@@ -15,6 +15,8 @@ from tests.support.models import small_cnn
 from tests.support.stack import PATIENCE_SECONDS, Stack
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.large
+
 CLOCK = r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d UTC"
 
 

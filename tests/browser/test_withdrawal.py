@@ -86,6 +86,7 @@ def test_removal_ends_the_open_pages_and_a_tokens_stream(admin, bob, own_stack, 
     assert bob.tab.url.endswith(f"/jobs/{job['id']}")
 
 
+@pytest.mark.large
 def test_a_revoked_token_signs_out_its_tabs_and_a_password_leads_back(bob, own_stack, job, task):
     fetched = httpx.post(f"{own_stack.url}/api/v1/sign-in-links", headers=make_token(bob.tab), trust_env=False)
     watching = bob.follow(fetched.json()["url"])
@@ -108,6 +109,7 @@ def test_a_revoked_token_signs_out_its_tabs_and_a_password_leads_back(bob, own_s
     expect(watching.get_by_text("an early line")).to_be_visible()
 
 
+@pytest.mark.large
 def test_a_reset_link_gives_a_new_password_and_signs_the_old_tabs_out(admin, bob, job, task):
     watch(bob.tab, job, task)
     devices = beside(bob.tab, "/devices")

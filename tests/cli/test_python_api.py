@@ -30,6 +30,7 @@ def test_a_file_is_deployed_with_arrays_in_any_form(cnn, inputs, tmp_path):
     assert passed(job)["result"]["latency_ms"]["count"] == 2
 
 
+@pytest.mark.large
 def test_a_live_module_is_exported_for_inference_and_left_as_it_was(stack, tmp_path):
     path = os.pathsep.join([str(ROOT), sysconfig.get_path("purelib")])
     run_in(toolkits.PYTORCH, MAKERS / "training_script.py", tmp_path, env=os.environ | {"PYTHONPATH": path})

@@ -58,6 +58,7 @@ def test_a_sweep_shares_its_reference_ranks_and_downloads_the_best(stack, tmp_pa
     assert sorted(row["soc"] for row in rows) == ["arm64", "host"]
 
 
+@pytest.mark.large
 def test_a_slower_version_fails_the_gate(stack, tmp_path):
     report, name = tmp_path / "reports/junit.xml", "--name=gated \uffff<&>"
     quick, slow = layered(tmp_path / "quick.onnx", 1), layered(tmp_path / "slow.onnx", 200)

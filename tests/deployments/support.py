@@ -58,6 +58,8 @@ def onnxruntime_outputs(model, inputs):
     """A second opinion that shares no code with edgeweb's reference."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    # On an x86 processor without VNNI, its integer kernels overflow unless this is set.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(model, options)
     return dict(zip([output.name for output in session.get_outputs()], session.run(None, inputs), strict=True))
 

@@ -16,6 +16,7 @@ def litert_models():
     return made_by(toolkits.LITERT, "litert_models.py")
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("name", ["halves", "sparse_halves"])
 def test_an_old_tflite_file_with_fp16_weights_is_quantized(stack, litert_models, tmp_path, name):
     flags = ("--backend=litert-cpu", "--precision=int8", "--inputs", saved(tmp_path / "x.npz", x=ROWS), *BRIEFLY)
@@ -25,6 +26,7 @@ def test_an_old_tflite_file_with_fp16_weights_is_quantized(stack, litert_models,
     assert 1e-3 < error.max() < 0.06
 
 
+@pytest.mark.large
 def test_a_recurrent_layers_weights_become_fp16_too(stack, cases):
     model = cases / "models/mnist_lstm_fp32.tflite"
     result = stack.deploy(model, "--backend=litert-cpu", "--precision=fp16", *BRIEFLY)["result"]

@@ -156,6 +156,7 @@ def test_the_bundle_replays_the_run_without_edgeweb_once_it_has_the_licensed_fil
     assert np.array_equal(scores, arrays(stack, job, "outputs.npz")["scores"])
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("backend", [case(name) for name in BACKENDS if PLACES[name] is CPUS])
 def test_the_code_of_its_note_for_linux_gives_the_jobs_outputs(stack, deploy, backend, tmp_path):
     job = passed(deploy(*BRIEFLY))
@@ -180,6 +181,7 @@ def test_it_exports_without_a_device_and_builds_what_it_can(deploy, backend):
     assert ("bundle.tar.gz" not in names) == lacks_an_sdk == ("simulator" in PLACES[backend])
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("backend", ["onnxruntime-cpu"])
 def test_other_weights_under_the_same_name_are_not_mistaken_for_cached_ones(stack, tmp_path):
     jobs = [passed(stack.deploy(models.small_cnn(tmp_path / "same.onnx", seed))) for seed in (101, 102)]

@@ -78,6 +78,7 @@ def bundled(stack, job, name, destination):
     return destination
 
 
+@pytest.mark.large
 def test_a_missing_skel(on_npu):
     found = on_npu({SKEL: None})
     assert (list(found), "libQnnHtpV75Skel.so" in found["skel-not-found"]) == (["skel-not-found"], True)
@@ -88,6 +89,7 @@ def test_a_skel_of_another_hexagon(on_npu, tmp_path):
     assert found == {"skel-wrong-version": f"{SKEL} is built for Hexagon v68, and the device has a v75."}
 
 
+@pytest.mark.large
 def test_a_tvm_runtime_without_the_loader(doomed, stack, cnn, tmp_path):
     for_the_cpu = stack.deploy(cnn, "--soc=arm64", "--os=linux", "--backend=tvm-cpu", "--run-on=none")
     swaps = {"runner": bundled(stack, for_the_cpu, "runner", tmp_path / "runner")}
@@ -120,6 +122,7 @@ def test_a_glibc_runner_on_android(doomed, stack, cnn, tmp_path):
     assert (list(found), "/lib/ld-linux-aarch64.so.1" in found["wrong-libc"]) == (["wrong-libc"], True)
 
 
+@pytest.mark.large
 def test_a_ready_made_pte_is_held_against_the_runtimes_operators(stack, executorch_models, tmp_path):
     program = (executorch_models / "channels_last.pte").read_bytes()
     assert b"aten::relu" in program

@@ -51,6 +51,7 @@ def test_tensors_that_a_pte_keeps_channels_last_come_and_go_in_the_usual_order(s
     assert (job["result"]["delegation"]["parts"], job["result"]["delegation"]["on_cpu"]) == (0, {"aten::relu": 1})
 
 
+@pytest.mark.large
 def test_each_method_of_a_pte_is_judged_and_described_by_itself(stack, executorch_models, tmp_path):
     x = np.linspace(-1, 1, 8, dtype=np.float32)[None]
     flags = (

@@ -93,6 +93,7 @@ def test_a_killed_runner_is_explained(lab, cnn):
     assert (reported["id"], reported["follows"]) == ("runner-killed", first["id"])
 
 
+@pytest.mark.large
 def test_a_device_that_vanishes_mid_push_is_named_and_the_job_ends_well_once_it_is_back(lab, board, tmp_path):
     graph = "m (float[1,4000] x) => (float[1,4000] y) { y = MatMul (x, w) }"
     model = models.from_text(tmp_path / "large.onnx", graph, **models.random_weights(0, w=(4000, 4000)))

@@ -68,6 +68,7 @@ def test_a_deleted_job_takes_its_own_files_and_leaves_what_another_shares(lab):
     assert [stage["cached"] for stage in again["stages"] if stage["name"] in ("export", "push")] == [True, True]
 
 
+@pytest.mark.large
 def test_a_running_job_is_not_harmed_and_its_device_is_purged_after_it(lab):
     before = kept(lab)
     deploy(lab, models.small_cnn(lab.folder / "doomed.onnx", 2), inputs(lab, 2))
@@ -86,6 +87,7 @@ def test_a_running_job_is_not_harmed_and_its_device_is_purged_after_it(lab):
     until_only(lab, before)
 
 
+@pytest.mark.large
 def test_a_board_that_was_away_is_purged_when_it_returns(lab):
     before = kept(lab)
     deploy(lab, models.small_cnn(lab.folder / "doomed.onnx", 3), BOARD)
@@ -102,6 +104,7 @@ def test_a_board_that_was_away_is_purged_when_it_returns(lab):
     until_only(lab, before)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("boards", [["arm64:linux"], []], ids=["with its board", "without its board"])
 def test_a_worker_that_was_away_catches_up(lab, boards):
     before = kept(lab)
@@ -117,6 +120,7 @@ def test_a_worker_that_was_away_catches_up(lab, boards):
         lab.start()
 
 
+@pytest.mark.large
 def test_every_copy_of_a_model_is_repaired_by_deploying_it_again(lab):
     model = models.small_cnn(lab.folder / "damaged.onnx", 5)
     before = kept(lab)
@@ -134,6 +138,7 @@ def test_every_copy_of_a_model_is_repaired_by_deploying_it_again(lab):
     until_only(lab, before)
 
 
+@pytest.mark.large
 def test_what_has_no_record_of_its_jobs_goes(lab):
     """As does all that was cached before records were kept."""
     lab.stop()

@@ -90,6 +90,7 @@ def test_a_small_fault_is_found_on_each_backend(lab, model, inputs, layer, flags
         assert departures(trace_of(lab.deploy(model, inputs, TRACE, *flags))) == [layer]
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("precision", ["int8", pytest.param("fp16", marks=large)])
 def test_a_fault_at_a_lower_precision_is_the_targets_and_not_the_precisions(lab, model, inputs, precision):
     flags = (inputs, TRACE, "--soc=arm64", f"--precision={precision}")
@@ -104,6 +105,7 @@ def test_a_fault_at_a_lower_precision_is_the_targets_and_not_the_precisions(lab,
     assert [each["precision"] for each in trace["layers"]] == [each["precision"] for each in trace_of(sound)["layers"]]
 
 
+@pytest.mark.large
 def test_a_fault_that_tracing_hides_is_said_to_vanish(lab, model, inputs):
     with faults.injected(lab, *layered.bias_fault("middle"), only_untraced=True):
         job = lab.deploy(model, inputs, TRACE)
@@ -122,6 +124,7 @@ def test_a_fault_that_only_a_late_sample_shows_is_found(lab, tmp_path):
     assert (departures(trace), 26 in trace["samples"], len(trace["samples"])) == (["capped"], True, 8)
 
 
+@pytest.mark.large
 def test_the_layer_that_int8_ruins_is_named_and_keeping_it_in_float_mends_the_job(lab, tmp_path, inputs, monkeypatch):
     model = layered.cnn_with_outliers(tmp_path / "m.onnx", "middle")
     job = lab.deploy(model, inputs, "--precision=int8", "--loss-limit=20dB", TRACE)

@@ -18,6 +18,7 @@ from tests.support import models
 from tests.support.stack import HOST, refusal_of
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("name", ["mnist.onnx", "ultraface_rfb320.onnx"])
 def test_a_public_model_agrees_with_onnx_runtime(stack, cases, name, target):
     model = cases / "models" / name
@@ -58,6 +59,7 @@ def test_inputs_that_the_model_itself_rejects_are_the_requests_fault(stack, tmp_
     assert "sample 2" in finding["cause"]
 
 
+@pytest.mark.large
 def test_weights_that_are_also_listed_as_inputs_are_not_asked_for(stack, tmp_path):
     graph = "m (float[4] x, float[4] w) => (float[4] y) { y = Mul (x, w) }"
     path = models.from_text(tmp_path / "m.onnx", graph, opset=6, **models.random_weights(0, w=(4,)))
@@ -67,6 +69,7 @@ def test_weights_that_are_also_listed_as_inputs_are_not_asked_for(stack, tmp_pat
     assert list(arrays(stack, passed(stack.deploy(path)), "inputs.npz")) == ["x"]
 
 
+@pytest.mark.large
 def test_the_newest_opset_runs_and_one_from_the_future_is_named(stack, tmp_path):
     graph, newest = "m (float[4] x) => (float[4] y) { y = Relu (x) }", onnx.defs.onnx_opset_version()
     passed(stack.deploy(models.from_text(tmp_path / "m.onnx", graph, newest), *BRIEFLY))

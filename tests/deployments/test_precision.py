@@ -67,6 +67,7 @@ def test_the_loss_and_the_devices_agreement_are_reported_apart(
     assert model["size"] < native_cnn.stat().st_size
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("backend", ["onnxruntime-cpu", "litert-cpu"])
 def test_calibrating_on_noise_is_allowed_and_flagged(stack, backend, native_cnn):
     job = agreed(stack.deploy(native_cnn, f"--backend={backend}", "--precision=int8", *BRIEFLY))
@@ -75,6 +76,7 @@ def test_calibrating_on_noise_is_allowed_and_flagged(stack, backend, native_cnn)
     assert any("noise" in warning for warning in loss["warnings"])
 
 
+@pytest.mark.large
 def test_calibrating_on_the_wrong_range_fails_the_job_though_the_device_agrees(stack, cnn, inputs, photos):
     flags = (inputs, "--precision=int8", f"--calibration={photos}", "--preprocess=raw", *BRIEFLY)
     job = stack.deploy(cnn, *flags)
@@ -84,6 +86,7 @@ def test_calibrating_on_the_wrong_range_fails_the_job_though_the_device_agrees(s
     passed(stack.deploy(cnn, *flags, "--loss-limit=scores=1000"))
 
 
+@pytest.mark.large
 def test_a_tighter_limit_on_the_loss_fails_a_sound_model(stack, cnn, inputs):
     finding = failure_of(stack.deploy(cnn, inputs, "--precision=int8", "--loss-limit=60dB", *BRIEFLY))
     assert "60 dB" in finding["evidence"][0]
@@ -113,11 +116,13 @@ def test_state_runs_through_a_generated_sequence_from_zero(stack, tmp_path):
     assert job["result"]["accuracy"]["drift"] == [0] * 8
 
 
+@pytest.mark.large
 def test_a_public_model_with_a_folded_bias_is_quantized(stack, cases):
     job = agreed(stack.deploy(cases / "models/mnist.onnx", "--precision=int8", *BRIEFLY))
     assert job["result"]["quantization"]["max_abs"] > 0
 
 
+@pytest.mark.large
 def test_a_model_of_an_old_opset_runs_in_fp16_on_arm64(stack, cases):
     job = agreed(stack.deploy(cases / "models/mnist.onnx", "--soc=arm64", "--precision=fp16", *BRIEFLY))
     assert job["result"]["precision"] == "fp16"

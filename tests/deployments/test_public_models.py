@@ -8,6 +8,8 @@ from PIL import Image
 
 from tests.deployments.support import BRIEFLY, arrays, passed, refused, saved
 
+pytestmark = pytest.mark.large
+
 LITERT = "--backend=litert-cpu"
 RESNETS = ["resnet8_cifar10_fp32.tflite", "resnet8_cifar10_int8.tflite", "resnet8_cifar10.h5"]
 

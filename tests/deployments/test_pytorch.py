@@ -30,6 +30,7 @@ def test_nested_inputs_and_outputs_keep_their_names_and_order(stack, pytorch_mod
     assert version["inspection"]["inputs"][1]["index_limit"] == 7
 
 
+@pytest.mark.large
 def test_they_keep_them_on_the_way_to_tflite_too(stack, pytorch_models):
     job = deploy_recorded(stack, pytorch_models / "detector.pt2", "--backend=litert-cpu")
     assert job["result"]["route"] == ["pt2", "tflite"]
@@ -66,6 +67,7 @@ def test_torchscript_reaches_tflite_in_two_steps(stack, pytorch_models):
     assert job["result"]["route"] == ["torchscript", "pt2", "tflite"]
 
 
+@pytest.mark.large
 def test_a_scripted_model_asks_for_shapes_and_keeps_its_branches_and_methods(stack, pytorch_models):
     model = pytorch_models / "scripted.pt"
     assert refused(stack, model)["id"] == "free-axis"

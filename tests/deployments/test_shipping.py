@@ -100,6 +100,7 @@ def scale_inputs(bundle):
     tensors.write(bundle / "inputs.tensors", samples)
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("board", BOARDS)
 def test_over_adb_a_board_gives_the_jobs_outputs_and_is_left_clean(bundle_for, lab, board):
     bundle = bundle_for(board)

@@ -10,6 +10,8 @@ from elftools.elf.elffile import ELFFile
 from tests.deployments.support import BRIEFLY, arrays, artifact, failure_of, passed, saved, stage
 from tests.support import boards
 
+pytestmark = pytest.mark.large
+
 BOARDS = {"SA8295": ("aarch64-oe-linux-gcc9.3", 68), "SM8650": ("aarch64-android", 75)}
 QNN_BACKENDS = ["onnxruntime-qnn", pytest.param("executorch-qnn", marks=pytest.mark.large)]
 LOGCAT = """I wifi: scanning
@@ -19,7 +21,7 @@ E runner: vendor/qcom/proprietary/adsprpc/src/fastrpc_apps_user.c: Error 0x80000
 
 @pytest.fixture
 def on_board(vendor_stack, executorch_models, tmp_path):
-    inputs = saved(tmp_path / "x.npz", image=np.random.default_rng(0).normal(size=(4, 1, 8)))
+    inputs = saved(tmp_path / "x.npz", image=np.random.default_rng(0).normal(size=(32, 1, 8)))
 
     def deploy(backend, soc, *flags, model="relu.pt2"):
         place = (f"--soc={soc}", f"--device={vendor_stack.device_with(soc)}", f"--backend={backend}")

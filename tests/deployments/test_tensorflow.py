@@ -38,6 +38,7 @@ def test_a_tflite_file_goes_to_litert_unchanged_at_any_batch_size(stack, tensorf
     assert artifact(stack, job, "model.tflite") == model.read_bytes()
 
 
+@pytest.mark.large
 def test_another_signature_runs_with_its_state_fed_back(stack, tensorflow_models, backend):
     flags = (f"--backend={backend}", "--method=step", "--state=next=memory")
     job = deploy_recorded(stack, tensorflow_models / "service.tflite", *flags, record="service.step")
@@ -48,6 +49,7 @@ def test_another_signature_runs_with_its_state_fed_back(stack, tensorflow_models
     )
 
 
+@pytest.mark.large
 def test_a_tflite_output_may_vary_in_length(stack, tensorflow_models, backend, tmp_path):
     values = np.arange(1000, dtype=np.float32) - np.float32([[990], [9], [1000], [500]])
     inputs = saved(tmp_path / "x.npz", values=values)
@@ -58,6 +60,7 @@ def test_a_tflite_output_may_vary_in_length(stack, tensorflow_models, backend, t
         assert np.array_equal(found[f"where/{index}"], np.argwhere(row > 0))
 
 
+@pytest.mark.large
 @pytest.mark.parametrize(
     ("name", "finding", "word"),
     [
@@ -80,6 +83,7 @@ def test_a_truncated_file_is_called_so(stack, tensorflow_models, tmp_path, name,
     assert refused(stack, tmp_path / name)["id"] == "truncated-file"
 
 
+@pytest.mark.large
 def test_an_operator_that_the_converter_lacks_is_named_with_the_backend_that_has_it(stack, cases):
     finding = failure_of(stack.deploy(cases / "models/mnist_lstm_fp32.tflite"))
     assert (finding["id"], finding["stage"]) == ("conversion-unsupported", "export")
@@ -87,6 +91,7 @@ def test_an_operator_that_the_converter_lacks_is_named_with_the_backend_that_has
     assert "litert-cpu" in finding["fix"]
 
 
+@pytest.mark.large
 @pytest.mark.parametrize("name", ["dynamic_range.tflite", "int8_inside.tflite"])
 def test_a_model_quantized_by_tensorflow_is_known_as_such(stack, tensorflow_models, backend, name):
     result = passed(stack.deploy(tensorflow_models / name, f"--backend={backend}", "--samples=4"))["result"]

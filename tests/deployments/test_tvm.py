@@ -120,6 +120,7 @@ def test_vulkan_names_64_bit_tensors_as_what_it_lacks(stack, tmp_path):
     assert failure_of(stack.deploy(model, *TARGETS["vulkan"]))["id"] == "unsupported-type"
 
 
+@pytest.mark.large
 def test_an_operator_that_tvm_lacks_is_named(stack, tmp_path):
     model = models.from_text(tmp_path / "m.onnx", "m (float[3,3] x) => (float y) { y = Det (x) }")
     finding = failure_of(stack.deploy(model, "--backend=tvm-cpu"))

@@ -21,6 +21,7 @@ def answers_like(stack, job, clean):
     assert_close(arrays(stack, job, "outputs.npz"), wanted)
 
 
+@pytest.mark.large
 def test_a_packed_or_misnamed_model_gives_the_same_result(stack, cnn, tmp_path):
     files = {
         "MODEL.tflite.gz": gzip.compress(cnn.read_bytes()),
@@ -54,6 +55,7 @@ def test_a_model_over_two_gigabytes_runs(stack, tmp_path):
     assert np.array_equal(arrays(stack, job, "outputs.npz")["y"], values[[1, -1]])
 
 
+@pytest.mark.large
 def test_an_exported_model_with_a_weights_file_loads_on_every_device(stack, target, cnn, tmp_path):
     model, weights = models.with_external_data(cnn)
     [path, _] = written(tmp_path, {"split.onnx": model, "weights.bin": weights})
@@ -78,14 +80,16 @@ def test_an_onnx_model_that_needs_more_than_the_runtime_is_refused(stack, tmp_pa
 
 PAYLOAD = """
 import socket
+said = []
 def attempt(name, action):
     try:
-        print("payload:", name, "gave", action())
+        said.append(f"{{name}} gave {{action()}}")
     except OSError as error:
-        print("payload:", name, "was denied:", type(error).__name__)
+        said.append(f"{{name}} was denied: {{type(error).__name__}}")
 attempt("a file", lambda: open({secret!r}).read())
 attempt("the token", lambda: open({token!r}).read())
 attempt("a socket", lambda: socket.create_connection({address!r}))
+raise RuntimeError("; ".join(said))
 """
 
 
@@ -115,12 +119,11 @@ def test_a_pickled_payload_runs_but_reads_no_file_and_opens_no_socket(stack, pic
     [secret] = written(tmp_path, {"secret": b"another job's file"})
     with socket.create_server(("127.0.0.1", 0)) as server:
         code = PAYLOAD.format(secret=str(secret), token=str(stack.home / "local.json"), address=server.getsockname())
-        stack.cli("deploy", pickled_into(code), "--soc=host", "--backend=onnxruntime-cpu")
+        finished = stack.cli("deploy", pickled_into(code), "--soc=host", "--backend=onnxruntime-cpu")
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
             server.accept()
-    [version] = stack.client.get("/model-versions", name="payload")
-    log = (stack.home / f"logs/inspections/{version['id']}.log").read_text()
+    log = finished.stderr
     assert "a file was denied: FileNotFoundError" in log
     assert "the token was denied: FileNotFoundError" in log
     assert "a socket was denied: OSError" in log

@@ -49,6 +49,7 @@ def test_tiny_outputs_are_verified_on_their_own_scale(stack, tmp_path):
     )
 
 
+@pytest.mark.large
 def test_fp16_weights_that_are_computed_in_float32_get_its_limit(stack, tmp_path):
     graph = "m (float[1,8] x) => (float[1,8] y) { wide = Cast <to = 1> (w) y = MatMul (x, wide) }"
     model = models.from_text(tmp_path / "m.onnx", graph, w=np.eye(8, dtype=np.float16))
@@ -75,6 +76,7 @@ def test_a_limit_bounds_the_loss_too(stack, cnn, tmp_path):
     assert "widen the limit" in failure_of(job)["fix"]
 
 
+@pytest.mark.large
 def test_a_model_that_its_preprocessing_starves_says_so(stack, cases, tmp_path):
     (folder := tmp_path / "images").mkdir()
     for index, pixels in enumerate(IMAGES[:12, :, :4, :4]):

@@ -120,6 +120,7 @@ def test_open_streams_leave_the_database_to_others(running):
     assert set(together(follow, range(STREAMS))) == {"cancelled"}
 
 
+@pytest.mark.large
 def test_two_hundred_submissions_at_once_are_all_taken(running):
     remote.RemoteStandIn(running).http.close()
     start = threading.Barrier(200, timeout=120)
@@ -139,6 +140,7 @@ def run_server_tests(database_url, *selection):
     assert finished.returncode == 0
 
 
+@pytest.mark.large
 def test_jobs_and_models_behave_the_same_on_postgresql(new_database):
     run_server_tests(new_database("subset"), "tests/jobs/test_scheduler.py", "tests/library")
 

@@ -42,6 +42,7 @@ def test_jobs_run_after_redis_has_died(own_stack, cnn):
     assert own_stack.redis_pid != victim.pid
 
 
+@pytest.mark.large
 def test_a_job_and_its_follower_survive_a_restart_of_everything(own_stack, cnn):
     def restart():
         assert own_stack.stop() == 0
@@ -50,6 +51,7 @@ def test_a_job_and_its_follower_survive_a_restart_of_everything(own_stack, cnn):
     follow_across(own_stack, cnn, restart)
 
 
+@pytest.mark.large
 def test_a_restart_keeps_the_history_the_key_and_one_token(own_stack, cnn):
     def kept():
         return own_stack.client.get("/jobs"), (own_stack.home / "secret_key").read_text(), own_stack.token

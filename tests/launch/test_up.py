@@ -79,6 +79,7 @@ def test_a_given_broker_replaces_the_private_redis(stack):
         assert not [process for process in second.descendants() if process.name().startswith(("redis", "valkey"))]
 
 
+@pytest.mark.large
 def test_a_home_too_long_for_a_socket_and_a_misleading_current_folder_do_no_harm(idle_stack):
     idle_stack.home = idle_stack.folder / ("a long name " * 10 + "é")
     idle_stack.env["EDGEWEB_HOME"] = str(idle_stack.home)

@@ -3,8 +3,11 @@
 import re
 
 import httpx
+import pytest
 
 from tests.support.stack import refusal_of
+
+pytestmark = pytest.mark.large
 
 
 def browser_at(link):

@@ -144,6 +144,7 @@ def test_every_data_file_of_the_worker_is_reached_by_some_module():
     assert [path for path in files if path.suffix != ".py" and str(path.relative_to(ROOT)) not in reached] == []
 
 
+@pytest.mark.large
 def test_a_restarted_worker_makes_again_only_what_an_edit_bears_on(copy, cnn):
     for folder in ("templates", "static"):
         (copy / folder).symlink_to(ROOT / folder)
