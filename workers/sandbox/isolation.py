@@ -41,7 +41,8 @@ def run(
 
     Where no sandbox can start, the program runs unconfined; callers that must not allow that ask `obstacle` first.
     """
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=writes.parent, ignore_cleanup_errors=True) as scratch:
+    # It may lie among the cache's entries, where a folder without this suffix could be evicted during the run.
+    with tempfile.TemporaryDirectory(".partial", "scratch-", writes.parent, ignore_cleanup_errors=True) as scratch:
         watchdog = Watchdog(limits, [writes, Path(scratch)])
         start = functools.partial(commands.run, context=context, timeout=limits.seconds, cwd=writes, watch=watchdog)
         variables = {**VARIABLES, **(env or {})}

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.packing import written
 from tests.workers.support import fails_with
+from workers.cache.eviction import Evictor
 from workers.host.context import Context
 from workers.sandbox import isolation
 from workers.sandbox.limits import Limits
@@ -71,3 +72,17 @@ def test_only_plain_files_are_read_back(python, tmp_path, code):
     assert python(f"import os; {code}").status == 0
     with fails_with("unsafe-output"):
         isolation.require_plain_files(tmp_path / "out")
+
+
+def test_purging_the_cache_leaves_a_running_programs_temporary_folder_alone(tmp_path):
+    (entry := tmp_path / "exports/key.partial").mkdir(parents=True)
+
+    def purge(line):
+        Evictor(tmp_path, ["exports"], 0).keep_only(tmp_path, set)
+        (entry / "purged").touch()
+
+    wait = "while not os.path.exists('purged'): pass"
+    code = f"import os; open('/tmp/own', 'w'); print('ready', flush=True)\n{wait}\nopen('/tmp/own')"
+    argv = [Path(sys.executable).resolve(), "-c", code]
+    finished = isolation.run(argv, Context(purge), reads=[Path(sys.base_prefix)], writes=entry, limits=ROOMY)
+    assert finished.status == 0, finished.tail
