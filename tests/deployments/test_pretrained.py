@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from tests.deployments.support import BRIEFLY, arrays, assert_close, deploy_recorded, passed
+from tests.deployments.support import BRIEFLY, agreed, arrays, assert_close, deploy_recorded, passed
 from tests.support.fixtures import CPU_BACKENDS, HUB, MAKERS, run_in
 from workers.backends.registry import BACKENDS
 
@@ -25,6 +25,7 @@ def show(job):
         job["model"]["name"],
         job["backend"],
         result["precision"],
+        result["verdict"],
         job["soc"],
         result["accuracy"]["outputs"][0],
         loss,
@@ -33,14 +34,26 @@ def show(job):
     return job
 
 
+def judged(job):
+    """These models can lose decisions in 8 bits. The device must still agree, and such a loss is never green."""
+    result = job["result"]
+    assert result["accuracy"]["verdict"] == "pass", result["why"]
+    assert [finding["id"] for finding in job["findings"]] == (
+        ["quantization-loss"] if result["verdict"] == "fail" else []
+    )
+    decisions = result["end_to_end"][0]["decisions"]
+    assert result["verdict"] != "pass" or not decisions or decisions["changed"] <= 0.02 * decisions["total"]
+    return job
+
+
 @pytest.fixture
 def resnet(stack, folder, backend):
     photos = ("--inputs", folder / "photos", "--preprocess=imagenet", f"--backend={backend}", *BRIEFLY)
-    return lambda *flags: show(passed(stack.deploy(folder / "resnet18.pt2", *photos, *flags)))
+    return lambda *flags: show(stack.deploy(folder / "resnet18.pt2", *photos, *flags))
 
 
 def test_resnet_18(stack, folder, resnet):
-    assert_close(arrays(stack, resnet(), "outputs.npz"), dict(np.load(folder / "resnet18.outputs.npz")))
+    assert_close(arrays(stack, passed(resnet()), "outputs.npz"), dict(np.load(folder / "resnet18.outputs.npz")))
 
 
 @pytest.mark.parametrize(
@@ -48,16 +61,15 @@ def test_resnet_18(stack, folder, resnet):
     [(name, precision) for name in CPU_BACKENDS for precision in BACKENDS[name].describe().precisions[1:]],
 )
 def test_resnet_18_at_a_lower_precision(folder, resnet, precision):
-    [loss] = resnet(f"--precision={precision}", "--calibration", folder / "calibration")["result"]["quantization"][
-        "outputs"
-    ]
+    job = resnet(f"--precision={precision}", "--calibration", folder / "calibration")
+    [loss] = (passed if precision == "fp16" else judged)(job)["result"]["quantization"]["outputs"]
     assert loss["snr_db"] > 12
 
 
 @pytest.mark.parametrize("soc", ["SA8295", "SM8650"])
 @pytest.mark.parametrize("backend", ["executorch-qnn", "onnxruntime-qnn"])
 def test_resnet_18_in_int8_on_the_npus_simulator(folder, resnet, soc):
-    job = resnet(f"--soc={soc}", "--precision=int8", "--calibration", folder / "calibration")
+    job = judged(resnet(f"--soc={soc}", "--precision=int8", "--calibration", folder / "calibration"))
     assert (job["ran_on"], job["result"]["delegation"]["on_cpu"]) == ("simulator", {})
     assert job["result"]["accuracy"]["outputs"][0]["snr_db"] > 12
 
@@ -67,14 +79,14 @@ def test_resnet_18_in_int8_on_the_npus_simulator(folder, resnet, soc):
 )
 def test_minilm_in_integers(stack, folder, backend, soc, precision):
     flags = (f"--backend={backend}", f"--soc={soc}", f"--precision={precision}", *BRIEFLY)
-    job = show(passed(stack.deploy(folder / "minilm.pt2", "--inputs", folder / "minilm.inputs.npz", *flags)))
+    job = judged(show(stack.deploy(folder / "minilm.pt2", "--inputs", folder / "minilm.inputs.npz", *flags)))
     assert job["result"]["precision"] == precision
     assert "LayerNormalization" not in job["result"]["delegation"]["on_cpu"]
 
 
 @pytest.mark.parametrize("backend", [name for name in CPU_BACKENDS if "int8" in BACKENDS[name].describe().precisions])
 def test_resnet_18_in_int8_with_nothing_supplied(stack, folder, backend):
-    show(passed(stack.deploy(folder / "resnet18.pt2", f"--backend={backend}", "--precision=int8", *BRIEFLY)))
+    agreed(show(stack.deploy(folder / "resnet18.pt2", f"--backend={backend}", "--precision=int8", *BRIEFLY)))
 
 
 def test_minilm_from_pytorch(stack, folder, backend):
