@@ -64,7 +64,8 @@ def test_the_main_flow_needs_no_mouse_and_has_no_serious_finding(open_page, stac
     for job in (second, first):
         press(page.get_by_label(f"Compare job {job}", exact=True), "Space")
     findings += serious_findings(page)
-    press(page.get_by_role("button", name="Compare the ticked jobs"))
+    tab_to(compare := page.get_by_role("button", name="Compare the ticked jobs"), "Shift+Tab")
+    press(compare)
     expect(page).to_have_url(re.compile(rf"/compare\?jobs={first},{second}$"))
     expect(page.locator("main")).to_contain_text("fp16")
     findings += serious_findings(page)

@@ -80,6 +80,7 @@ def test_a_refused_form_keeps_its_values_and_one_click_sends_the_correction(
     expect(page.locator("#placement")).to_contain_text("axis 1 is fixed at 3")
     expect(page.locator("#placement")).to_be_focused()
     expect(page.get_by_label("arena", exact=True)).to_have_value("false")
+    page.wait_for_load_state()  # With no preview, only the page's script can notice the correction.
     page.get_by_label("Shape of image").fill("1x3x16x16")
     page.locator("#submit").click(delay=200)
     page.get_by_role("button", name="Cancel").click()
