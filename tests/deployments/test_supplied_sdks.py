@@ -106,7 +106,7 @@ def test_mediatek_quantizes_with_the_operators_wheels(vendor_stack, on_board, pr
 
 @pytest.mark.large
 def test_the_simulator_takes_the_operators_sdk_too(vendor_stack, cnn):
-    job = passed(vendor_stack.deploy(cnn, "--soc=SM8650", "--backend=onnxruntime-qnn", *BRIEFLY))
+    job = agreed(vendor_stack.deploy(cnn, "--soc=SM8650", "--backend=onnxruntime-qnn", *BRIEFLY))
     assert (job["ran_on"], job["result"]["versions"]["qnn"]) == ("simulator", "2.49.40 (the SDK named default)")
 
 

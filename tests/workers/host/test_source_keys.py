@@ -60,7 +60,12 @@ def changes(copy, monkeypatch):
     [
         (
             "workers.backends.onnxruntime.cpu.exporter:export",
-            [EXPORTER, "workers/frameworks/onnx/graphs.py", "edgeweb/common/findings.py", "workers/sandbox/bootstrap.py"],
+            [
+                EXPORTER,
+                "workers/frameworks/onnx/graphs.py",
+                "edgeweb/common/findings.py",
+                "workers/sandbox/bootstrap.py",
+            ],
             [
                 "workers/backends/litert/exporter.py",
                 "workers/backends/onnxruntime/engine.c",
