@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from tests.deployments.support import BRIEFLY, arrays, artifact, failure_of, passed, saved, stage
+from tests.deployments.support import BRIEFLY, agreed, arrays, artifact, failure_of, passed, saved, stage
 from tests.support import boards
 
 pytestmark = pytest.mark.large
