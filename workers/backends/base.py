@@ -44,6 +44,11 @@ class Exporter:
     tuner: Program[Tuned] | None = None  # It takes the same options.
 
 
+def model_files(folder: Path, device_folder: str = EXPORTED) -> dict[str, Path]:
+    """Returns the files of the model that an exporter or a tuner wrote in `folder`, by their path on the device."""
+    return {f"{device_folder}/{path.name}": path for path in sorted((folder / EXPORTED).iterdir())}
+
+
 @dataclass(frozen=True)
 class ExportedGraph:
     """One run of an exporter, and what it wrote."""
@@ -62,7 +67,7 @@ class ExportedGraph:
     @property
     def files(self) -> dict[str, Path]:
         """By their path on the device."""
-        return {f"{self.device_folder}/{path.name}": path for path in sorted((self.folder / EXPORTED).iterdir())}
+        return model_files(self.folder, self.device_folder)
 
     @property
     def settings(self) -> protocol.Settings:

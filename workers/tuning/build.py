@@ -14,7 +14,7 @@ from workers.attempts.attempt import JobAttempt, Step
 from workers.backends.base import Destination, Exporter
 from workers.backends.runtime import BuiltRunner
 from workers.bundle.manifest import BundleDescription
-from workers.exchange.messages import EXPORTED, MAIN_GRAPH
+from workers.exchange.messages import MAIN_GRAPH
 from workers.exchange.tuning import Records, Tuned, TuneRequest
 from workers.runner import protocol
 from workers.workloads.base import Exported
@@ -92,11 +92,6 @@ def compile_kernels(attempt: JobAttempt, step: Step, exporter: Exporter, request
     assert exporter.tuner
     # A step of its own, since finding this in the cache does not make the whole stage cached.
     return Step(step.context).run(attempt.cache, "trials" if request.trials else "tuning", exporter.tuner, request)
-
-
-def model_files(folder: Path) -> dict[str, Path]:
-    """Returns the compiled model's files, by their path on the device."""
-    return {f"{EXPORTED}/{path.name}": path for path in sorted((folder / EXPORTED).iterdir())}
 
 
 def _kernels(exported: Exported) -> Path | None:

@@ -11,12 +11,13 @@ from edgeweb.common.units import format_milliseconds, plural
 from edgeweb.protocol.backends import TUNE_MINUTES, TUNE_TRIALS, TUNING_RECORDS
 from edgeweb.protocol.results import Tuning
 from workers.attempts.attempt import Step
+from workers.backends.base import model_files
 from workers.bundle import archive, packing
 from workers.exchange.messages import READABLE
 from workers.exchange.tuning import Record, Tuned, TuneRequest
 from workers.runner import protocol
 from workers.running.session import DeviceSession, RunResult
-from workers.tuning.build import TuningPlan, compile_kernels, load_records, model_files
+from workers.tuning.build import TuningPlan, compile_kernels, load_records
 from workers.workloads.inference.verify import InferencePlan, compare
 
 # Each batch pays for starting the compiler. The first is small, so that the plot soon has a point.
