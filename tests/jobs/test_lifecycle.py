@@ -167,7 +167,7 @@ def test_the_promises_hold_in_any_order_of_events(owner, stand_in, version, undo
 
     run_state_machine_as_test(
         lambda: Lifecycle(owner, version, [stand_in, laptop], undone, seen),
-        settings=settings(max_examples=20, stateful_step_count=40),
+        settings=settings(max_examples=40, stateful_step_count=40),
     )
 
     assert {"succeeded", "failed", "cancelled", "lost", ("prepare", 3), ("execute", 2)} <= set(+seen)
