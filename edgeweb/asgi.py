@@ -4,16 +4,16 @@ import contextlib
 import os
 from collections.abc import Iterator
 
+import django
 from django.conf import settings
-from django.core.asgi import get_asgi_application
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "edgeweb.settings")
-_django = get_asgi_application()
+django.setup(set_prefix=False)
 
 from edgeweb.launch import one_scheduler  # noqa: E402 (models can be imported only once Django is set up)
 from edgeweb.storage import drafts  # noqa: E402
 from edgeweb.web.asgi import with_body_limit, with_lifespan, with_public_address  # noqa: E402
-from edgeweb.web.lanes import with_lanes  # noqa: E402
+from edgeweb.web.handler import Handler  # noqa: E402
 from edgeweb.web.sqlite3.base import pooling  # noqa: E402
 from edgeweb.webhooks import sender  # noqa: E402
 
@@ -25,6 +25,4 @@ def _background_work() -> Iterator[None]:
         yield
 
 
-application = with_lifespan(
-    with_body_limit(with_lanes(with_public_address(_django, settings.PUBLIC))), _background_work
-)
+application = with_lifespan(with_body_limit(with_public_address(Handler(), settings.PUBLIC)), _background_work)

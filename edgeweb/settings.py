@@ -61,9 +61,8 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
-    "edgeweb.web.admission.few_submissions_at_once",
     "edgeweb.web.middleware.ApiErrorsAsFindings",
-    "servestatic.middleware.ServeStaticMiddleware",
+    "edgeweb.web.middleware.static_files",
     "edgeweb.teams.addresses.team_prefix",
     "edgeweb.web.middleware.ContentSecurityPolicy",
     "edgeweb.teams.idempotency.IdempotencyMiddleware",
@@ -76,7 +75,6 @@ MIDDLEWARE = [
     "edgeweb.web.form_addresses.redirect_get_to_page",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    "edgeweb.web.middleware.in_one_thread",
 ]
 
 ROOT_URLCONF = "edgeweb.urls"

@@ -1,37 +1,37 @@
-"""Lets workers' messages into Django a few at a time, with a lane for each kind.
+"""Lets workers' messages and submissions run a few at a time, with a lane for each kind.
 
-Each request in Django has a thread, and hundreds of threads share one interpreter so badly that all of them time out
-and are sent again. A request that waits here costs nothing, and no flood of log batches can delay a heartbeat.
+Hundreds of running threads share one interpreter so badly that all of them time out and are sent again. A request that
+waits here takes no turn, and no flood of log batches or submissions can delay a heartbeat. Django has read its body by
+now, so a slow sender blocks nobody, and Django cancels it if its sender gives up.
 """
 
 import asyncio
 import re
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
 
-from edgeweb.web.asgi import Application, Message, Receive, Send
+Value = TypeVar("Value")
 
-_AT_ONCE = {"advert": 8, "claim": 2, "progress": 2, "finish": 4}
-_ROUTE = re.compile(rf"/api/v1/worker/(?:tasks/\d+/)?({'|'.join(_AT_ONCE)})")
-# A waiting request's body is in memory, so a larger one takes no lane.
-_MOST_BYTES = 100_000
+# The places in each lane, by the pattern of its routes.
+_PLACES = {
+    r"worker/advert": 8,
+    r"worker/tasks/\d+/claim": 2,
+    r"worker/tasks/\d+/progress": 2,
+    r"worker/tasks/\d+/finish": 4,
+    r"jobs|jobs/\d+/rerun|sweeps": 4,
+}
 
 
-def with_lanes(application: Application) -> Application:
-    lanes = {name: asyncio.Semaphore(places) for name, places in _AT_ONCE.items()}
+class Lanes:
+    def __init__(self) -> None:
+        self._lanes = {re.compile(f"/api/v1/({routes})"): asyncio.Semaphore(n) for routes, n in _PLACES.items()}
 
-    async def admit(scope: dict[str, Any], receive: Receive, send: Send) -> None:
-        route, length = _ROUTE.fullmatch(scope["path"]), dict(scope["headers"]).get(b"content-length")
-        if not route or length is None or int(length) > _MOST_BYTES:
-            return await application(scope, receive, send)
-        # Read first, so that a slow sender blocks nobody.
-        early = [await receive()]
-        while early[-1].get("more_body"):
-            early.append(await receive())
-
-        async def replay() -> Message:
-            return early.pop(0) if early else await receive()
-
-        async with lanes[route[1]]:
-            return await application(scope, replay, send)
-
-    return admit
+    async def run(self, method: str | None, path: str, work: Callable[[], Awaitable[Value]]) -> Value:
+        lane = next((lane for routes, lane in self._lanes.items() if routes.fullmatch(path)), None)
+        if method != "POST" or lane is None:
+            return await work()
+        await lane.acquire()
+        # A thread cannot be cancelled, so it keeps its place until it ends.
+        running = asyncio.ensure_future(work())
+        running.add_done_callback(lambda _: lane.release())
+        return await asyncio.shield(running)

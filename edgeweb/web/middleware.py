@@ -1,8 +1,11 @@
 from collections.abc import Callable
 
+from asgiref.sync import async_to_sync, sync_to_async
+from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.utils.deprecation import MiddlewareMixin
+from servestatic.middleware import ServeStaticMiddleware
 
 from edgeweb.common.findings import Findings, Problem, problem
 
@@ -31,12 +34,10 @@ class ApiErrorsAsFindings(MiddlewareMixin):
         return response
 
 
-def in_one_thread(get_response: Handler) -> Handler:
-    """Middleware that does nothing, but makes Django run the middleware around it in one thread.
-
-    It is innermost and only synchronous, which saves each middleware after ServeStatic two changes of thread.
-    """
-    return get_response
+def static_files(get_response: Handler) -> Handler:
+    """Middleware that passes only static files' requests to ServeStatic, which would move each to the event loop."""
+    serve = async_to_sync(ServeStaticMiddleware(sync_to_async(get_response)))
+    return lambda request: (serve if request.path_info.startswith(settings.STATIC_URL) else get_response)(request)
 
 
 def _explained(request: HttpRequest, response: HttpResponse) -> Problem:

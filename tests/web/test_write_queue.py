@@ -1,4 +1,3 @@
-import asyncio
 import contextlib
 import sqlite3
 import threading
@@ -7,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import OperationalError
 from django.db.utils import ConnectionHandler
-
-from edgeweb.web.admission import few_submissions_at_once
 
 WRITERS = 20
 
@@ -59,24 +56,3 @@ def test_behind_a_stuck_writer_the_queue_gives_up_together(write_together, tmp_p
         errors, tries = write_together(timeout=0.5)
     assert (errors, len(tries) < WRITERS) == ({"database is locked"}, True)
     assert write_together(timeout=60)[0] == {None}
-
-
-def test_a_workers_report_passes_the_submissions_that_wait(rf):
-    entered = []
-
-    async def burst():
-        finish = asyncio.Event()
-
-        async def view(request):
-            entered.append(request.GET["n"])
-            await finish.wait()
-
-        handle = few_submissions_at_once(view)
-        paths = [*(f"/api/v1/jobs?n={n}" for n in range(6)), "/api/v1/worker/tasks/1/progress?n=worker"]
-        requests = [asyncio.ensure_future(handle(rf.post(path))) for path in paths]
-        await asyncio.sleep(0)
-        finish.set()
-        await asyncio.gather(*requests)
-
-    asyncio.run(burst())
-    assert entered == ["0", "1", "2", "3", "worker", "4", "5"]
