@@ -72,7 +72,7 @@ class WorkerStatus(BaseModel):
     backends: list[BackendInfo] | None  # They are large, so they are left out once the server holds them.
     devices: list[DeviceReport]
     attempts: dict[_Id, _Id] = Field({}, max_length=_MOST_IDS)  # Of the tasks that it is working on, by their ids.
-    talking_tasks: int = Field(0, ge=0, le=_MOST_IDS)  # How many of them have lately sent lines.
+    talking_tasks: int = Field(0, ge=0, le=_MOST_IDS)  # How many of them have lines to send, or lately had.
     health_checks: list[HealthCheck] = []
     pairing: PairingOutcome | None = None  # Of the last one that it was asked for.
 

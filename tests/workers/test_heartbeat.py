@@ -54,3 +54,16 @@ def test_a_task_whose_reports_fail_is_stopped_and_loses_its_lease(running, answe
     reply.update(answer)
     reporter.log("run", "A line")
     wait_until(lambda: not heartbeat.send(STATUS).renewed and reporter.stop.is_set(), seconds=20)
+
+
+def test_a_task_whose_lines_do_not_get_through_counts_as_talking(running):
+    heartbeat, reporter, messages, reply = running
+
+    def talking():
+        heartbeat.send(STATUS)
+        return next(body for route, body in reversed(messages) if route == "advert")["talking_tasks"]
+
+    assert talking() == 0
+    reply.update(status_code=503, json="Too busy")
+    reporter.log("run", "A line")
+    assert talking() == 1

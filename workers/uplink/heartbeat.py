@@ -47,7 +47,7 @@ class Heartbeat:
         reporters, asked_at = [each for each in self.reporters if each.is_heard], time.monotonic()
         attempts = sorted((each.assignment.task, each.assignment.attempt) for each in reporters)
         is_known = self._last.backends_digest == self._described[1]
-        talking = sum(each.reported_at > asked_at - each.gather_seconds - self.pause_seconds for each in reporters)
+        talking = sum(each.is_talking(self.pause_seconds) for each in reporters)
         backends = None if is_known else status.backends
         status = status.model_copy(update={"attempts": dict(attempts), "talking_tasks": talking, "backends": backends})
         self.pause_seconds = self._usual_pause  # In case this one fails.

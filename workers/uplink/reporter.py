@@ -38,7 +38,7 @@ class Reporter:
         self.gather_seconds = 0.0
         self._renewed_at = time.monotonic()
         self._failing_since: float | None = None
-        self.reported_at = 0.0
+        self._tried_at = 0.0
         self._holds_device = isinstance(assignment, ExecuteAssignment) and assignment.device is not None
         self._route = f"/worker/tasks/{assignment.task}"
         self._lock = threading.RLock()
@@ -71,6 +71,11 @@ class Reporter:
         """Whether its reports get through. The heartbeat must not keep alive a task that can never end."""
         since = self._failing_since
         return self._thread.is_alive() and (since is None or time.monotonic() - since < self._lease(_UNHEARD_LEASES))
+
+    def is_talking(self, within_seconds: float) -> bool:
+        """Whether it has lines to send, or lately had. Reports that wait or fail load the server as well."""
+        is_recent = self._tried_at > time.monotonic() - self.gather_seconds - within_seconds
+        return is_recent or self._logged_bytes > self._sent
 
     def renewed(self, asked_at: float) -> None:
         """Notes that the server renewed the lease, in answer to a request that was sent then."""
@@ -105,12 +110,12 @@ class Reporter:
                 self.stop.set()
             if not self._is_due(next_at):
                 continue
-            asked_at = time.monotonic()
+            asked_at = self._tried_at = time.monotonic()
             try:
                 if self._report():
                     return
                 self.renewed(asked_at)
-                self.reported_at, self._failing_since = asked_at, None
+                self._failing_since = None
                 next_at = time.monotonic() + max(self.gather_seconds, _GATHER_SECONDS)
             except Unreachable:
                 self._failing_since = self._failing_since or asked_at
