@@ -1,6 +1,6 @@
 """Searching and paging the lists of devices and workers."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, TypeVar
 from urllib.parse import urlencode
 
@@ -11,7 +11,9 @@ from django.shortcuts import redirect
 from django.urls import reverse
 
 from edgeweb.common.searching import fold
+from edgeweb.fleet import summaries
 from edgeweb.fleet.models import Device, Worker
+from edgeweb.fleet.summaries import DeviceSummary
 
 Row = TypeVar("Row", bound=Model)
 
@@ -19,33 +21,36 @@ _LONGEST_SEARCH = 255
 
 
 def page_of(
-    request: HttpRequest, rows: QuerySet[Row], size: int, words_of: Callable[[Row], Iterable[str]]
+    request: HttpRequest, rows: QuerySet[Row], size: int, texts_of: Callable[[QuerySet[Row]], dict[int, str]]
 ) -> dict[str, Any]:
     """Returns a template's `page` and `search`, and whether the list is long enough to need a search field.
 
-    A state is not stored, so the search is made here and not by the database.
+    `texts_of` gives each row's text by its id. It is searched here, since no database folds letters as `fold` does.
     """
     typed = request.GET.get("search", "")[:_LONGEST_SEARCH].strip()
-
-    def has_all(row: Row, wanted: list[str]) -> bool:
-        text = fold(" ".join(words_of(row)))
-        return all(word in text for word in wanted)
-
-    words = fold(typed).split()
-    found = [row for row in rows if has_all(row, words)] if words else rows
-    page = Paginator(found, size).get_page(request.GET.get("page"))
+    if words := fold(typed).split():
+        folded = {id: fold(text) for id, text in texts_of(rows).items()}
+        rows = rows.filter(id__in=[id for id, text in folded.items() if all(word in text for word in words)])
+    page = Paginator(rows, size).get_page(request.GET.get("page"))
     return {"page": page, "search": typed, "is_long": bool(typed) or page.has_other_pages()}
 
 
-def words_of_device(device: Device) -> list[str]:
-    report = device.report
-    system = report.platform.os if report.platform else ""
-    return [report.name, device.hardware_id, report.soc or "", report.chip, system, device.state, device.worker.name]
+def texts_of_devices(devices: QuerySet[Device]) -> dict[int, str]:
+    def text_of(device: DeviceSummary) -> str:
+        reported = (device.report_data.get("soc"), device.report_data.get("chip"), device.platform_data.get("os"))
+        return " ".join(filter(None, [str(device), *reported, device.state, device.worker_name]))
+
+    return {device.id: text_of(device) for device in summaries.of(devices)}
 
 
-def words_of_worker(worker: Worker) -> list[str]:
-    state = "revoked" if worker.revoked else "online" if worker.is_online else "offline"
-    return [worker.name, state, *(str(device) for device in worker.devices.all())]
+def texts_of_workers(workers: QuerySet[Worker]) -> dict[int, str]:
+    texts = {
+        worker.id: f"{worker} {'revoked' if worker.revoked else 'online' if worker.is_online else 'offline'}"
+        for worker in workers.all()
+    }
+    for device in summaries.of(Device.objects.filter(worker__in=texts)):
+        texts[device.worker_id] += f" {device}"
+    return texts
 
 
 def back_to(request: HttpRequest, route: str) -> HttpResponse:

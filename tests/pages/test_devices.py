@@ -86,3 +86,17 @@ def test_a_long_list_has_pages_and_a_search_to_which_its_buttons_return(owner, s
     device = Device.objects.get(hardware_id="id-27-x")
     back = owner.pages.post(f"/devices/{device.id}/reserve", {"search": "a&b", "page": "2"})
     assert back["Location"].endswith("/devices?search=a%26b&page=2")
+
+
+def test_a_worker_is_found_by_its_name_its_state_or_one_of_its_devices(owner, stand_in):
+    stand_in.advertise(devices=[samples.phone("id-7", name="Phöne")])
+    owner.pages.post("/workers", {"name": "spare"})
+
+    def found(search):
+        return re.findall(
+            r'<section class="card" aria-label="(.+?)"', owner.pages.get("/workers", {"search": search}).text
+        )
+
+    assert found("SPARE") == found("offline") == ["spare"]
+    assert found("phone id-7") == found("online") == [Device.objects.get(hardware_id="id-7").worker.name]
+    assert found("spare phone") == []

@@ -36,8 +36,8 @@ def page(request: MemberRequest) -> HttpResponse:
         record.note_for_server(request.auth, f"added the worker {form.cleaned_data['name']}")
         variables = f"EDGEWEB_URL={shlex.quote(links.for_others(request))} EDGEWEB_WORKER_TOKEN={token}"
         form, command = NameForm(), f"{variables} {shlex.quote(_program_in_clone() or 'edgeweb')} worker"
-    workers = Worker.objects.filter(listed=True).defer("backends_data").prefetch_related("devices")
-    listed = listing.page_of(request, workers.order_by("revoked", "name"), _PAGE_SIZE, listing.words_of_worker)
+    workers = Worker.objects.filter(listed=True).defer("backends_data")
+    listed = listing.page_of(request, workers.order_by("revoked", "name"), _PAGE_SIZE, listing.texts_of_workers)
     shown = list(listed["page"])
     prefetch_related_objects(shown, "devices__teams")
     held = Worker.objects.filter(tasks__state__in=["offered", "running"]).values_list("id").annotate(Count("tasks"))

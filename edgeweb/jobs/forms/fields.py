@@ -8,6 +8,7 @@ from django import forms
 
 from edgeweb.jobs.forms import kinds
 from edgeweb.jobs.forms.options import OPTIONS, FormOption, label_of
+from edgeweb.jobs.forms.widgets import LongSelect
 from edgeweb.library.models import ModelVersion
 from edgeweb.modelfiles import shapes
 from edgeweb.modelfiles.signatures import Signature
@@ -63,7 +64,7 @@ def build_field(option: FormOption, choices: SelectChoices, entered: str) -> for
     widgets: Mapping[kinds.Control, forms.Widget] = {
         "text": forms.TextInput(typed),
         "count": forms.TextInput({**typed, "inputmode": "numeric"}),
-        "select": forms.Select(choices=_with_entered(option, choices, entered)),
+        "select": LongSelect(choices=_with_entered(option, choices, entered)),
         "tick": forms.CheckboxInput({"value": "true"}),
         "lines": forms.Textarea({"rows": 2, "placeholder": option.blank}),
         "files": forms.HiddenInput(),

@@ -5,8 +5,8 @@ from functools import cached_property
 from edgeweb.common import socs
 from edgeweb.common.config import SERVER
 from edgeweb.common.socs import HOST_SOC
-from edgeweb.fleet import registry
-from edgeweb.fleet.models import Device
+from edgeweb.fleet import registry, summaries
+from edgeweb.fleet.summaries import DeviceSummary
 from edgeweb.jobs.forms.fields import SelectChoices
 from edgeweb.jobs.submitting import alternatives
 from edgeweb.library import versions
@@ -24,7 +24,7 @@ _RECENT_DATASETS = 500
 class Offers:
     def __init__(self, team: Team) -> None:
         self.backends = registry.backends()
-        self.devices = list(registry.devices_of(team))
+        self.devices = summaries.of(team.devices.all())
         deployable = versions.of_team(team).defer("inspection_data")
         self.versions = list(deployable.order_by("-id")[:_RECENT_MODELS])
         self._datasets = dataset_versions.of_team(team).order_by("-id").values_list("dataset__name", "number")
@@ -34,7 +34,7 @@ class Offers:
     def attached_socs(self) -> list[str]:
         """The SoCs that have a device online: first real devices, then the host, then virtual boards."""
         online = [device for device in self.devices if device.state == "online"]
-        online.sort(key=lambda device: (device.runs_on != "hardware", device.report.soc == HOST_SOC))
+        online.sort(key=lambda device: (device.report_data["transport"] == "virtual", _soc_of(device) == HOST_SOC))
         return [soc for soc in dict.fromkeys(map(_soc_of, online)) if soc in self._socs]
 
     @property
@@ -94,6 +94,5 @@ def _label(backend: BackendInfo) -> str:
     return backend.name if backend.device.ready else f"{backend.name} (not ready for devices)"
 
 
-def _soc_of(device: Device) -> str | None:
-    platform = device.report.platform
-    return device.report.soc or (ANY_ARM64_SOC if platform and platform.abi == "aarch64" else None)
+def _soc_of(device: DeviceSummary) -> str | None:
+    return device.report_data.get("soc") or (ANY_ARM64_SOC if device.platform_data.get("abi") == "aarch64" else None)

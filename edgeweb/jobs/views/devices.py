@@ -63,7 +63,7 @@ class DeviceUsage:
 @vary_on_headers("HX-Request")
 def page(request: MemberRequest) -> HttpResponse:
     team = request.auth.team
-    listed = listing.page_of(request, registry.devices_of(team), _PAGE_SIZE, listing.words_of_device)
+    listed = listing.page_of(request, registry.devices_of(team), _PAGE_SIZE, listing.texts_of_devices)
     shown = listed["page"]
     held = lines.with_jobs(Task.objects.filter(device__in=[device.id for device in shown]))
     running = {task.device_id: task.job for task in held.select_related("job__created_by")}
