@@ -2,33 +2,24 @@
 
 import contextlib
 import itertools
+import multiprocessing
 import statistics
 import sys
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 
-import httpx
 import psutil
 
-from benchmarks.lab import setting_up
+from benchmarks.lab import browsing, setting_up
 from benchmarks.lab.simulation import Simulation
-from benchmarks.measuring import Row, p95, seconds_of, shown
+from benchmarks.measuring import Row, p95, shown
 from edgeweb.sdk.client import Client
 
 WORKERS, DEVICES_EACH, WAITING = 100, 10, 10_000
 MEAN_JOB_SECONDS = 600
-MEASURED_SECONDS = 90
-_PAGES = {
-    "Deploy": "/",
-    "Devices": "/devices",
-    "Devices, searched": "/devices?search=lab-7",
-    "Workers": "/workers",
-    "History": "/jobs",
-    "History, filtered to the queue": "/jobs?status=queued",
-    "A waiting job": "/jobs/{waiting}",
-}
-_BETWEEN_PAGES_SECONDS = 0.5
+MEASURED_SECONDS = 120
 
 
 def _keep_submitting(lab: setting_up.Lab, simulation: Simulation, stop: threading.Event) -> None:
@@ -54,24 +45,19 @@ def measure(scale: float) -> Iterator[Row]:
     workers, waiting = round(WORKERS * scale), round(WAITING * scale)
     with setting_up.running() as lab, setting_up.simulating(lab, workers, DEVICES_EACH, MEAN_JOB_SECONDS) as simulation:
         setting_up.fill_queue(lab, simulation, waiting)
-        browser = httpx.Client(base_url=lab.server.url, trust_env=False, follow_redirects=True, timeout=60)
-        browser.get(lab.server.sign_in_link()).raise_for_status()
-        [(last,)] = lab.sql("SELECT max(id) FROM jobs_job")
-        stop, times = threading.Event(), {title: list[float]() for title in _PAGES}
+        [(last,)], link = lab.sql("SELECT max(id) FROM jobs_job"), lab.server.sign_in_link()
+        stop = threading.Event()
         submitter = threading.Thread(target=_keep_submitting, args=[lab, simulation, stop])
         server, started = psutil.Process(lab.server.process.pid), time.monotonic()
         cpu_before, ended_before = _cpu_seconds(server), simulation.ended
         simulation.forget_idle_times()
         psutil.cpu_percent()
         submitter.start()
-        for title, page in itertools.cycle(_PAGES.items()):
-            if time.monotonic() > started + MEASURED_SECONDS:
-                break
-            times[title].append(seconds_of(lambda page=page: browser.get(page.format(waiting=last)).raise_for_status()))
-            time.sleep(_BETWEEN_PAGES_SECONDS)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as browser:
+            times = browser.submit(browsing.page_times, lab.server.url, link, last, MEASURED_SECONDS).result()
         stop.set()
         submitter.join()
-        cores, busy = (_cpu_seconds(server) - cpu_before) / MEASURED_SECONDS, psutil.cpu_percent()
+        cores, busy = (_cpu_seconds(server) - cpu_before) / (time.monotonic() - started), psutil.cpu_percent()
         idle, ended = simulation.idle_times(), simulation.ended - ended_before
         [(lost,)] = lab.sql("SELECT count(*) FROM jobs_task WHERE attempt > 1 OR (attempt = 1 AND state = 'waiting')")
         [(queued,)] = lab.sql("SELECT count(*) FROM jobs_task WHERE state = 'waiting'")

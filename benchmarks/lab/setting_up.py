@@ -85,7 +85,7 @@ def simulating(lab: Lab, workers: int, devices_each: int, mean_job_seconds: floa
 def fill_queue(lab: Lab, simulation: Simulation, waiting: int) -> None:
     """Submits a job for each person and SoC, and copies those in the database, since submitting all would take long.
 
-    Returns once every device is busy, and every other job has been told its place.
+    Returns once the devices are busy, and every other job has been told its place.
     """
     lab.sql("UPDATE fleet_device SET in_maintenance = true")
     for token in lab.people:
@@ -95,5 +95,6 @@ def fill_queue(lab: Lab, simulation: Simulation, waiting: int) -> None:
     lab.wait_for_tasks("state = 'waiting'", len(lab.people) * len(lab.requests))
     run_script(lab.server, "many_waiting.py", JOBS=str(waiting + simulation.devices))
     lab.sql("ANALYZE; UPDATE fleet_device SET in_maintenance = false")
-    lab.wait_for_tasks("state IN ('running', 'done')", simulation.devices)
+    # A few are always between two jobs.
+    lab.wait_for_tasks("state = 'running'", round(0.995 * simulation.devices))
     lab.wait_for_tasks("(state <> 'waiting' OR obstacle = 'device-busy')", waiting + simulation.devices)
