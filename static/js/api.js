@@ -1,4 +1,4 @@
-// The REST API, as the signed-in person. Every failure is a Problem, which holds findings as the server's do.
+// Calls the REST API as the signed-in person. Every failure throws a Problem, whose findings have the server's format.
 
 import { teamPrefix } from "./address.js";
 
@@ -24,7 +24,7 @@ export const pause = (milliseconds) => new Promise((resolve) => setTimeout(resol
 // randomUUID needs HTTPS.
 export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-/** Sends JSON or bytes, and again if the connection drops. */
+/** Sends JSON or bytes, and retries if the connection drops. */
 export async function call(method, path, body, { signal, onProgress, onRetry } = {}) {
   const key = newKey();
   for (let attempt = 0; attempt < ATTEMPTS; attempt++) {

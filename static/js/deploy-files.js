@@ -8,7 +8,7 @@ import { isUploading, namesOf, showFindings, stopUpload, transferIn, uploadIn } 
 import { rolesOf } from "./upload-sorting.js";
 
 const MOST_ROWS = 8;
-// Arrow keys change a closed list at every step, and only the last step is meant.
+// Arrow keys fire "change" on a closed <select> at every step, and only the last choice counts.
 const SETTLE_MS = 500;
 const DISCARD_RETRY_MS = 500;
 
@@ -137,7 +137,7 @@ function correct(current, change) {
   });
 }
 
-/** Brings each field into line with the list. One that the drop no longer fills gets back what it had. */
+/** Fills each field with the dropped files that have its role. A field left without any gets its earlier files back. */
 async function place(current) {
   const roles = [...sorted.querySelector("template").content.querySelectorAll("option")].map((option) => option.value);
   const moved = roles.filter(Boolean).flatMap((role) => {

@@ -1,4 +1,4 @@
-// The deploy form's fields, as its other scripts reach them.
+// Helpers with which the deploy page's other scripts set and show the form's fields.
 
 export const form = document.getElementById("deploy");
 
@@ -9,7 +9,7 @@ export function choose(name, value) {
   for (const type of ["input", "change"]) field.dispatchEvent(new Event(type, { bubbles: true }));
 }
 
-/** Every listener for "changed" sees the form after it has been edited or partly drawn again. */
+/** Fires "changed", which says that the form has been edited or that a part of it has been rendered again. */
 export const announceChange = () => form.dispatchEvent(new Event("changed"));
 
 export const labelOf = (field) => field.closest(".field")?.querySelector("label").textContent.trim() ?? "";

@@ -21,7 +21,7 @@ export function save(facts) {
   try {
     history.replaceState({ ...facts, more }, "", `${form.getAttribute("action")}?${query()}`);
   } catch {
-    retry = setTimeout(save, AFTER_REFUSAL_MS, facts); // Safari allows only so many in a minute.
+    retry = setTimeout(save, AFTER_REFUSAL_MS, facts); // Safari limits the rate of replaceState calls.
   }
 }
 

@@ -1,4 +1,4 @@
-// The deploy page: files go in here, and the server draws all that follows from them.
+// The deploy page. This script handles files and events, and the server renders the parts that depend on them.
 
 import { unreachable } from "./api.js";
 import { addFromHub, addModel, addSamples, changeSamples, forgetDrop, isBusy, modelPanel } from "./deploy-files.js";
@@ -15,7 +15,7 @@ const wasFilled = Boolean(form.elements.edits.value || byId("refusal") || byId("
 
 // Until the person has picked a backend, it follows the model.
 let backendIsPicked = history.state?.backendIsPicked ?? (wasFilled || new URLSearchParams(location.search).has("backend"));
-// A refusal holds only for the values that it was made for, or the click after a correction would be lost.
+// A refused preview disables Deploy only until the next edit. Otherwise a click just after a correction would be lost.
 let edits = 0;
 let previewed = 0;
 
@@ -111,7 +111,7 @@ form.addEventListener("htmx:afterSwap", ({ target }) => {
 });
 
 function followModel() {
-  // The list named the upload with a version number, which the next upload will now take.
+  // A refused upload keeps no version number, so its entry in the list must not show one.
   const refused = form.querySelector("[data-refused-version]")?.dataset.refusedVersion;
   const option = refused && form.elements.model_version.querySelector(`[value="${refused}"]`);
   if (option) option.text = option.text.replace(/ v\d+$/, " (refused)");

@@ -1,4 +1,4 @@
-// The whole page takes a drop: a near miss would otherwise have the browser open the file.
+// The whole page accepts dropped files. Otherwise the browser would open a file that is dropped beside its drop zone.
 
 import { droppedIn } from "./folders.js";
 

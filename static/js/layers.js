@@ -1,4 +1,4 @@
-// Plots the error at each layer: what it passes on as a line, and its own part as bars.
+// Plots the error at each layer: the accumulated error as a line, and the layer's own error as bars.
 
 import { drawChart } from "./chart.js";
 
@@ -73,7 +73,7 @@ function configuration(layers, side, { text, accent, grid, warm, font, ticks }, 
             font,
             boxWidth: 10,
             boxHeight: 10,
-            // Its own choice would be the first bar's colour, which may be that of a departure.
+            // Chart.js would use the first bar's colour, which is red if that layer departs from the reference.
             generateLabels: (chart) => Chart.defaults.plugins.legend.labels.generateLabels(chart).map((label) => ({ ...label, fillStyle: label.datasetIndex ? colour : accent })),
           },
         },

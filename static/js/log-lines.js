@@ -1,4 +1,4 @@
-// The lines of a log that the page holds: all of it, gathered by stage, or one part of a long one, in order.
+// The log lines on the page: a whole log grouped by stage, or one part of a long log in its original order.
 
 import { AnsiRenderer } from "./ansi.js";
 import { Noise } from "./noise.js";

@@ -46,7 +46,7 @@ export class LogView {
     this.#window.receive(lines, end);
   }
 
-  /** To be called once the lines so far have come. */
+  /** Starts following links to lines. Call it once the existing lines have arrived. */
   begin() {
     if (this.#begun) return;
     this.#begun = true;

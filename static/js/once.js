@@ -1,5 +1,5 @@
-// The server carries out a form once, however often it is sent. A person who comes back to a page means to act
-// again, so each visit adds a new key to its forms.
+// Adds an idempotency key to each form, so that the server acts on it only once, however often it is sent. A person
+// who comes back to a page means to act again, so each visit has a new key.
 
 import { newKey } from "./api.js";
 

@@ -4,7 +4,7 @@
 import { problem } from "./api.js";
 import { read } from "./upload.js";
 
-// A worker reads tables and arrays in another way in a zip, so files without a folder are packed only if they must be.
+// A worker reads tables and arrays differently inside a zip, so files without a folder have a higher limit.
 const [MOST_LOOSE, MOST_WITHOUT_FOLDER] = [200, 2000];
 // More would need the zip64 format.
 const [MOST_MEMBERS, MOST_BYTES] = [0xffff, 2 ** 32 - 1];

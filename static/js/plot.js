@@ -14,7 +14,7 @@ export async function plot(canvas) {
   }
 }
 
-// Points of a count and milliseconds, and a level to draw across them.
+// Returns the points, as pairs of a run or trial number and milliseconds, and the height of a horizontal line.
 async function seriesOf({ curve, samples, median }) {
   if (curve) {
     const points = JSON.parse(curve);

@@ -1,4 +1,4 @@
-// A job's server-sent events, which go on where they left off however often the connection is made again.
+// Follows a job's server-sent events, and resumes at the same offset after each reconnection.
 // Only a stream that is far behind skips lines, and the log view fetches those when they are wanted.
 
 const RECONNECT_MS = 1000;

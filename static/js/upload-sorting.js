@@ -1,4 +1,4 @@
-// Tells a model's files from the samples that were dropped with it. It reads only their starts and zips' indexes.
+// Separates a model's files from the samples dropped with it. It reads only each file's first bytes, and a zip's index.
 
 const HEAD_BYTES = 16;
 const TEXT_HEAD_BYTES = 1024;
@@ -19,7 +19,7 @@ const CLASS_NAMES = /classes|class.?(names|index|map)|label.?map|synset|vocab|\.
 const LABELS = /(^|[^a-z])(labels?|annotations?|instances|ground.?truth|transcript(ion)?s?)([^a-z]|$)/i;
 const FOLDER_OF_LABELS = /(^|\/)(labels|masks|annotations)\//i;
 const MASKS = /^masks\.zip$/i;
-// What a list of class names lacks: a file's name, a line that is only a number, or COCO's objects.
+// Matches what labels have and class names do not: a file name, a line that is only a number, or COCO's JSON.
 const LABEL_TEXT = /\.[a-z]\w{2,3}["\s,;]|^\s*\d+\s*$|^\s*\{/im;
 
 /** Resolves to each file's role: "model", the name of a field of samples, or "" for one to leave out. */

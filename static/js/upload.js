@@ -28,7 +28,7 @@ export async function uploadFiles(files, { signal, onProgress, onRetry }) {
   return uploaded;
 }
 
-// With this the server skips a file that the team has, and carries on with one that was begun before a reload.
+// With this hash the server skips a file that the team has, and carries on with one that was begun before a reload.
 // Browsers have no streaming hash, and no hash at all on a page that is neither HTTPS nor local.
 async function hashChunks(file, signal, onProgress) {
   if (!crypto.subtle) return null;
