@@ -101,7 +101,7 @@ def test_no_other_page_has_a_serious_finding(open_page, own_stack, puppet, job, 
     assert not findings, "\n".join(findings)
 
 
-def test_a_page_with_a_fault_is_found_out(page):
+def test_the_accessibility_check_finds_a_planted_fault(page):
     page.locator("h1").evaluate("title => title.style.opacity = 0.2")
     assert {re.search(r", (\w+: \S+)", finding)[1] for finding in serious_findings(page)} == {
         "dark: color-contrast",

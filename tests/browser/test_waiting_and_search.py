@@ -63,7 +63,7 @@ def press(tab, device, button):
     tab.locator("li.card", has_text=device).get_by_role("button", name=button).click()
 
 
-def test_a_wait_is_told_as_it_is_and_ends_when_it_cannot_succeed(lab, puppet, admin, bob):
+def test_pages_show_why_a_job_waits_and_the_wait_ends_when_it_cannot_succeed(lab, puppet, admin, bob):
     form = f"/?model_version={lab.version}&soc=SM8650&backend={samples.BACKEND}"
     admin.goto(form)
     expect(admin.locator("#placement")).to_contain_text("Will run on Phone")

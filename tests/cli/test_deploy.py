@@ -127,7 +127,7 @@ def test_a_terminal_shows_progress_and_colour(stack, tmp_path):
         (["--download=up.log/inside"], "cannot-save"),
     ],
 )
-def test_a_doomed_request_is_refused_before_the_upload(stack, tmp_path, flags, expected):
+def test_a_request_that_cannot_succeed_is_refused_before_the_upload(stack, tmp_path, flags, expected):
     model = models.small_cnn(tmp_path / "never-sent.onnx", seed=42)
     before = stored_files(stack)
     assert refusal_of(stack.cli("deploy", model, *HOST, *flags, "--json"))["id"] == expected

@@ -54,7 +54,7 @@ def test_a_stock_script_runs_a_model_on_the_host_while_jobs_wait(stack, cnn, tmp
     wait_until(lambda: stack.job(job["id"])["status"] == "succeeded", "the job to get the device", 300)
 
 
-def test_a_board_needs_the_operators_server(stack):
+def test_a_board_needs_an_rpc_server_from_the_administrator(stack):
     finished = stack.cli("rpc", stack.device_with("arm64"))
     assert (finished.returncode, "EDGEWEB_TVM_PREBUILT_LINUX" in finished.stderr) == (2, True)
     assert not any(device["advice"] for device in stack.client.get("/devices"))

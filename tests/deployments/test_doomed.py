@@ -123,7 +123,7 @@ def test_a_glibc_runner_on_android(doomed, stack, cnn, tmp_path):
 
 
 @pytest.mark.large
-def test_a_ready_made_pte_is_held_against_the_runtimes_operators(stack, executorch_models, tmp_path):
+def test_an_uploaded_pte_is_checked_against_the_runtimes_operators(stack, executorch_models, tmp_path):
     program = (executorch_models / "channels_last.pte").read_bytes()
     assert b"aten::relu" in program
     (tmp_path / "odd.pte").write_bytes(program.replace(b"aten::relu", b"team::ramp"))

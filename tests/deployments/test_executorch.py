@@ -81,7 +81,7 @@ def test_a_channels_last_model_is_lowered(stack, executorch_models):
 
 
 @pytest.mark.large
-def test_operators_that_stay_behind_are_listed_and_timed(stack, pytorch_models):
+def test_operators_that_are_not_delegated_are_listed_and_timed(stack, pytorch_models):
     result = deploy_recorded(stack, pytorch_models / "detector.pt2", XNNPACK[0])["result"]
     assert {"aten::embedding", "aten::argmax"} <= result["delegation"]["on_cpu"].keys()
     assert 0 < result["delegation"]["cpu_share"] < 1

@@ -125,7 +125,7 @@ def test_a_fault_that_only_a_late_sample_shows_is_found(lab, tmp_path):
 
 
 @pytest.mark.large
-def test_the_layer_that_int8_ruins_is_named_and_keeping_it_in_float_mends_the_job(lab, tmp_path, inputs, monkeypatch):
+def test_the_layer_that_int8_ruins_is_named_and_keeping_it_in_float_fixes_the_job(lab, tmp_path, inputs, monkeypatch):
     model = layered.cnn_with_outliers(tmp_path / "m.onnx", "middle")
     job = lab.deploy(model, inputs, "--precision=int8", "--loss-limit=20dB", TRACE)
     trace = trace_of(job)
@@ -181,7 +181,7 @@ def test_a_backend_of_another_route_is_refused_before_a_job_exists(lab, model):
     ],
     ids=str,
 )
-def test_a_sound_simulator_departs_nowhere(lab, model, inputs, flags):
+def test_no_layer_departs_on_a_simulator_without_a_fault(lab, model, inputs, flags):
     job = passed(lab.deploy(model, inputs, TRACE, "--soc=SM8650", *flags))
     trace = trace_of(job)
     assert (job["ran_on"], trace["outcome"], len(trace["layers"])) == ("simulator", "agrees", 7)
@@ -202,6 +202,6 @@ def test_an_npu_keeps_a_layer_in_float(lab, tmp_path, inputs):
 @pytest.mark.parametrize(
     "name", ["resnet8_cifar10_fp32.tflite", "resnet8_cifar10_int8.tflite", "ultraface_rfb320.onnx"]
 )
-def test_a_public_model_departs_nowhere_whatever_its_format(lab, cases, name):
+def test_no_layer_of_a_public_model_departs_whatever_its_format(lab, cases, name):
     trace = trace_of(passed(lab.deploy(cases / "models" / name, TRACE, "--soc=arm64", "--samples=2")))
     assert (trace["outcome"], len(trace["layers"]) > 10) == ("agrees", True)

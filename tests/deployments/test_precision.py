@@ -87,12 +87,12 @@ def test_calibrating_on_the_wrong_range_fails_the_job_though_the_device_agrees(s
 
 
 @pytest.mark.large
-def test_a_tighter_limit_on_the_loss_fails_a_sound_model(stack, cnn, inputs):
+def test_a_tighter_limit_on_the_loss_fails_a_model_that_would_pass(stack, cnn, inputs):
     finding = failure_of(stack.deploy(cnn, inputs, "--precision=int8", "--loss-limit=60dB", *BRIEFLY))
     assert "60 dB" in finding["evidence"][0]
 
 
-def test_expected_outputs_are_held_against_the_device_within_the_limit_of_each(stack, tmp_path):
+def test_expected_outputs_are_compared_with_the_devices_within_the_limit_of_each(stack, tmp_path):
     graph = "m (float[2] x) => (float[2] same, float[2] twice) { same = Identity (x) twice = Add (x, x) }"
     model = models.from_text(tmp_path / "m.onnx", graph)
     expected = saved(tmp_path / "y.npz", same=[1, 2], twice=[2, 4.01])

@@ -31,7 +31,7 @@ def test_nested_inputs_and_outputs_keep_their_names_and_order(stack, pytorch_mod
 
 
 @pytest.mark.large
-def test_they_keep_them_on_the_way_to_tflite_too(stack, pytorch_models):
+def test_nested_inputs_and_outputs_keep_their_names_and_order_in_tflite(stack, pytorch_models):
     job = deploy_recorded(stack, pytorch_models / "detector.pt2", "--backend=litert-cpu")
     assert job["result"]["route"] == ["pt2", "tflite"]
 

@@ -15,7 +15,7 @@ both = pytest.mark.parametrize("backend", ["onnxruntime-qnn", pytest.param("exec
 @pytest.mark.parametrize(
     ("soc", "precision"), [("SA8295", "int8"), pytest.param("SM8750", "16a8w", marks=pytest.mark.large)]
 )
-def test_the_simulator_is_held_against_the_quantized_model(stack, backend, native_cnn, soc, precision):
+def test_the_simulator_is_compared_with_the_quantized_model(stack, backend, native_cnn, soc, precision):
     flags = (f"--backend={backend}", f"--soc={soc}", f"--precision={precision}", "--samples=4", *BRIEFLY)
     job = agreed(stack.deploy(native_cnn, *flags, "--option=performance=power_saver"))
     result = job["result"]

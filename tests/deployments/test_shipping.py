@@ -230,7 +230,7 @@ def test_other_inputs_run_in_place_and_the_reader_says_how_far_the_outputs_moved
     assert (compared.returncode, compared.stdout.split()[-1]) == (1, f"{moved:.3g}")
 
 
-def test_the_papers_are_filled_in_from_the_job(bundle_for):
+def test_the_manifest_and_readme_are_filled_in_from_the_job(bundle_for):
     bundle = bundle_for("android")
     manifest, readme = checked_manifest(bundle), (bundle / "README.md").read_text()
     assert (manifest["soc"], manifest["options"], manifest["run"]["threads"]) == (
@@ -246,7 +246,7 @@ def test_the_papers_are_filled_in_from_the_job(bundle_for):
 
 
 @pytest.mark.large
-def test_another_home_makes_the_same_bytes_and_no_paper_names_a_path_of_the_workers(bundle_for, stack, cnn, tmp_path):
+def test_another_home_makes_the_same_bytes_and_no_text_names_a_path_on_the_worker(bundle_for, stack, cnn, tmp_path):
     first, second = (passed(stack.deploy(cnn, *FLAGS)) for _ in range(2))
     assert b"Found the bundle in the cache" in artifact(stack, second, "log.txt")
     assert artifact(stack, first, "bundle.tar.gz") == artifact(stack, second, "bundle.tar.gz")

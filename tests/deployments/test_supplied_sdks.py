@@ -111,7 +111,7 @@ def test_the_simulator_takes_the_administrators_sdk_too(vendor_stack, cnn):
 
 
 @pytest.mark.large
-def test_the_hexagon_launchers_halves_are_built_pushed_and_joined(vendor_stack, on_board):
+def test_the_hexagon_launchers_stub_and_skel_are_built_pushed_and_run(vendor_stack, on_board):
     job = passed(on_board("tvm-hexagon", "SM8650"))
     assert (job["result"]["versions"]["hexagon"], job["result"]["latency_ms"]["count"]) == ("v75", 2)
     files = bundled(vendor_stack, job)

@@ -101,7 +101,7 @@ def test_each_channel_of_a_texture_gets_its_own_value(stack, tmp_path):
 
 
 @on("buffers", "textures", "vulkan")
-def test_fp16_is_really_computed_in_halves(stack, cnn, where):
+def test_fp16_is_really_computed_in_half_precision(stack, cnn, where):
     job = agreed(stack.deploy(cnn, *where, "--precision=fp16", *BRIEFLY))
     assert 1e-5 < job["result"]["accuracy"]["max_abs"] < 0.05
 

@@ -129,7 +129,7 @@ def test_a_pickled_payload_runs_but_reads_no_file_and_opens_no_socket(stack, pic
     assert "a socket was denied: OSError" in log
 
 
-def test_without_a_sandbox_code_is_refused_unless_the_operator_opts_in(cnn, pickled_into, tmp_path):
+def test_without_a_sandbox_code_is_refused_unless_the_administrator_opts_in(cnn, pickled_into, tmp_path):
     model = pickled_into(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
     with Stack(env={"EDGEWEB_BWRAP": "/bin/false"}) as stack:
         assert refused(stack, model)["id"] == "no-sandbox"

@@ -23,12 +23,12 @@ def test_a_planted_fault_fails(stack, case, tmp_path):
 
 
 @quick(CONTROLS)
-def test_the_switch_that_wakes_a_fault_does_no_harm_itself(stack, case, tmp_path):
+def test_the_switch_that_triggers_a_planted_fault_does_no_harm_itself(stack, case, tmp_path):
     passed(deploy_faulty(stack, case, tmp_path))
 
 
 @quick(SOUND)
-def test_a_sound_deploy_passes(stack, case):
+def test_a_correct_deploy_passes(stack, case):
     assert "95% confidence" in passed(deploy_sound(stack, case))["result"]["certainty"]
 
 
@@ -77,7 +77,7 @@ def test_a_limit_bounds_the_loss_too(stack, cnn, tmp_path):
 
 
 @pytest.mark.large
-def test_a_model_that_its_preprocessing_starves_says_so(stack, cases, tmp_path):
+def test_inputs_that_preprocessing_makes_too_small_get_a_warning(stack, cases, tmp_path):
     (folder := tmp_path / "images").mkdir()
     for index, pixels in enumerate(IMAGES[:12, :, :4, :4]):
         image = Image.fromarray((pixels.T * 255).astype(np.uint8))

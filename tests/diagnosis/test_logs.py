@@ -87,7 +87,7 @@ def test_a_setting_is_offered_only_where_the_job_can_take_it():
         (["qcom,fastrpc: No session available", SKEL], "skel-not-found", "qnn-mixed-sdks"),
     ],
 )
-def test_what_may_be_said_in_passing_does_not_hide_a_specific_error(lines, first, also):
+def test_an_incidental_error_does_not_hide_a_specific_one(lines, first, also):
     found = ids_of("\n".join(lines))
     assert (found[0], also in found) == (first, True)
 

@@ -48,7 +48,7 @@ def test_noise_and_success_give_no_finding(path):
 
 
 @each_family
-def test_every_sign_has_an_example(path):
+def test_every_pattern_has_an_example(path):
     family, book, untried = rules.family(path), rules.everything(), []
     kinds = [(list(each), matching.automaton_of(each)) for each in (book.error_patterns, book.noise_patterns)]
     for rule in (*family.cause, *family.symptom, *family.noise, *family.success):

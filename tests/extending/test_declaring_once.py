@@ -46,7 +46,7 @@ def job(extended, cnn):
     return passed(extended.deploy(cnn, "--workload=echo", "--toy-calls=7", "--toy-words=words.txt", *BRIEFLY))
 
 
-def test_the_form_offers_them(browser):
+def test_the_form_offers_the_new_workload_and_options(browser):
     form = browser.get("/").text
     assert '<option value="echo">Echo test</option>' in form
     assert 'name="toy_calls"' in form
@@ -54,20 +54,20 @@ def test_the_form_offers_them(browser):
     assert "How often to call out." in form
 
 
-def test_the_command_line_takes_and_shows_them(extended, job):
+def test_the_command_line_takes_and_shows_the_additions(extended, job):
     assert "--toy-calls" in extended.cli("deploy", "--help").stdout
     assert "inference, echo" in extended.cli("backends").stdout
     assert job["result"]["metrics"]["echoes"]["value"] == 7
     assert ["Echoes", "heard", "7"] in [line.split() for line in extended.cli("show", job["id"]).stdout.splitlines()]
 
 
-def test_the_page_shows_them(browser, job):
+def test_the_job_page_shows_the_additions(browser, job):
     page = browser.get(f"/jobs/{job['id']}").text
     for words in ("Workload", "echo", "Toy calls", "Echoes heard", "words.txt", "Every call of Hello had its echo."):
         assert words in page
 
 
-def test_the_csv_has_them(extended, job):
+def test_the_csv_has_the_additions(extended, job):
     rows = csv.DictReader(io.StringIO(extended.cli("jobs", "--csv").stdout.removeprefix("\ufeff")))
     [row] = [row for row in rows if row["workload"] == "echo"]
     assert (int(row["toy_calls"]), float(row["echoes"])) == (7, 7)

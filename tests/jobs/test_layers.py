@@ -46,7 +46,7 @@ def test_a_trace_is_a_new_job_on_the_same_device(teammate, make_job):
     assert not Job.objects.get(id=job.id).request.trace_layers
 
 
-def test_a_backend_that_does_not_advertise_it_is_refused_and_offers_no_button(owner, stand_in, make_job):
+def test_a_backend_that_cannot_trace_is_refused_and_offers_no_button(owner, stand_in, make_job):
     job = make_job(precision="fp16")
     unable = samples.backend(traces_layers=False, keeps_float_at=[])
     stand_in.advertise(backends=[unable, samples.backend(id="able")])
@@ -72,7 +72,7 @@ def test_a_request_that_could_tell_nothing_is_refused(owner, version, choices, i
     assert refusal(owner.api.post("/jobs", body), 422)["id"] == id
 
 
-def test_the_button_is_loud_for_wrong_outputs_quiet_for_others_and_absent_for_a_crash(owner, add_person, make_job):
+def test_the_button_is_prominent_only_for_wrong_outputs_and_absent_for_a_crash(owner, add_person, make_job):
     wrong = make_job("failed", outcome={"result": samples.RESULT, "findings": [DIFFER]})
     assert "Find the layer" in page_of(owner, wrong)
     assert "Find the layer" not in page_of(add_person("viewer", "vision", "viewer"), wrong)

@@ -62,7 +62,7 @@ def test_a_missing_sdk_is_named_before_a_missing_device(owner, stand_in, part, r
         ({"platform": samples.ANDROID.model_copy(update={"abi": "armv7l"})}, "cannot build for"),
     ],
 )
-def test_a_near_miss_is_explained(owner, stand_in, changes, words):
+def test_a_device_with_the_right_soc_that_cannot_be_used_is_explained(owner, stand_in, changes, words):
     stand_in.advertise(devices=[samples.phone("phone-2", soc="SM8550", **changes)])
     assert words in refusal(place(owner, soc="SM8550"))["cause"]
 

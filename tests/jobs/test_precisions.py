@@ -27,7 +27,7 @@ def ask(owner, stand_in, make_version):
         ("int8", {"format": "pte"}, "arrived compiled"),
     ],
 )
-def test_one_that_cannot_be_delivered_is_refused_before_a_job_exists(ask, wanted, upload, words):
+def test_an_impossible_precision_is_refused_before_a_job_exists(ask, wanted, upload, words):
     finding = refusal(ask(wanted, **upload))
     assert (finding["id"], finding["owner"]) == ("precision-fixed", "request")
     assert words in f"{finding['cause']} {finding['fix']}"
@@ -43,5 +43,5 @@ def test_one_that_cannot_be_delivered_is_refused_before_a_job_exists(ask, wanted
         ("int8", {"precision": "fp16", "format": "tflite"}),
     ],
 )
-def test_one_that_it_has_or_can_be_given_is_taken(ask, wanted, upload):
+def test_a_precision_that_the_upload_has_or_can_be_given_is_accepted(ask, wanted, upload):
     assert ok(ask(wanted, **upload))["request"]["precision"] == wanted

@@ -41,7 +41,7 @@ def test_a_job_that_waits_does_not_hold_up_one_for_another_device(make_job):
     assert make_job(soc="SM8650").status == "succeeded"
 
 
-def test_a_job_pinned_to_a_device_waits_although_its_twin_is_free(stand_in, make_job):
+def test_a_job_that_names_a_device_waits_although_an_identical_one_is_free(stand_in, make_job):
     stand_in.advertise(devices=[samples.phone(), samples.phone("phone-2")])
     make_job("running", soc="SM8650", device="phone-2")
     assert "phone-2" in now(make_job("prepared", soc="SM8650", device="phone-2")).waiting_for
@@ -208,7 +208,7 @@ def test_one_damaged_job_does_not_stop_the_others(stand_in, make_job, caplog):
 
 
 @pytest.mark.parametrize("excuse", ["restart", "maintenance", "worker away", "worker's fault", "came back"])
-def test_a_retry_outwaits_what_is_not_its_devices_fault(stand_in, make_job, excuse):
+def test_a_retry_keeps_waiting_if_its_device_was_not_at_fault(stand_in, make_job, excuse):
     job = make_job("running", soc="SM8650")
     stopped = samples.FINDING.model_copy(update={"id": "worker-stopped"})
     ok(stand_in.held(job).finish(**DEVICE_FAULT | ({"findings": [stopped]} if excuse == "worker's fault" else {})))
@@ -226,7 +226,7 @@ def test_a_retry_outwaits_what_is_not_its_devices_fault(stand_in, make_job, excu
 
 
 @pytest.mark.parametrize("fault", ["deaf", "disk"])
-def test_a_worker_that_has_faltered_gives_way_to_another(owner, stand_in, make_job, fault):
+def test_a_task_moves_from_a_silent_or_failing_worker_to_another(owner, stand_in, make_job, fault):
     job = make_job("queued" if fault == "deaf" else "preparing")
     scheduler.tick()
     if fault == "disk":
@@ -280,7 +280,7 @@ def test_a_longer_queue_costs_a_pass_no_more_queries(stand_in, make_job, state):
     assert queries_with_more(1) == queries_with_more(5)
 
 
-def test_dispatching_reads_no_task_that_stands_behind_busy_devices_nor_those_devices(stand_in, make_job):
+def test_dispatching_loads_neither_busy_devices_nor_the_tasks_that_wait_for_them(stand_in, make_job):
     make_job("running")
     for _ in range(3):
         make_job("prepared")

@@ -23,7 +23,7 @@ def lab():
 
 @pytest.mark.parametrize("stage", STAGES)
 @pytest.mark.parametrize("victim", ["worker", "server", "redis", "adbd"])
-def test_a_kill(lab, cnn, victim, stage):
+def test_a_job_ends_once_whichever_process_is_killed(lab, cnn, victim, stage):
     host, pids = lab.hosts[0], {"server": lab.server_pid, "redis": lab.redis_pid}
     job_id = lab.start_job(cnn, stage)
     if victim == "worker":

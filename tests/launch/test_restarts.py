@@ -28,7 +28,7 @@ def follow_across(stack, model, disturb):
 
 
 @pytest.mark.parametrize("part", ["server_pid", "worker_pid"])
-def test_a_job_survives_the_death_of(own_stack, cnn, part):
+def test_a_job_survives_the_death_of_a_process_of_up(own_stack, cnn, part):
     victim = psutil.Process(getattr(own_stack, part))
     follow_across(own_stack, cnn, victim.kill)
     assert getattr(own_stack, part) != victim.pid

@@ -65,7 +65,7 @@ def test_disagreements_come_first_and_then_wrong_answers(owner, job_with):
     assert "2 more examples" in page
 
 
-def test_only_the_surest_boxes_are_drawn(owner, job_with):
+def test_only_the_most_confident_boxes_are_drawn(owner, job_with):
     boxes = [Box(name=f"box{at}", score=at / 100, corners=(1, 1, 0, 0)) for at in range(100)]
     made = example("detection", label=None, upload=Answer(), device=Answer(boxes=boxes), picture=None)
     response = card(owner, job_with(as_file(made), "detection"))
@@ -140,7 +140,7 @@ def test_a_pictures_size_is_read_from_its_header(format):
     assert media.kind_of(answers.image(format, (5000, 1))) is None
 
 
-def test_words_are_compared_as_they_are_heard():
+def test_transcripts_are_compared_without_case_or_punctuation():
     said, other, label = (Answer(text=each) for each in ("THE BAT SAT DOWN", "THE BAT DOWN", "The cat sat down."))
     words = transcripts.marked(said, other, label)
     assert [word.text for word in words if word.differs] == ["SAT"]

@@ -73,7 +73,7 @@ def test_a_waiting_job_says_what_for(owner, make_job):
 
 
 @pytest.mark.parametrize(("state", "words"), [("queued", "Cancelled"), ("running", "Cancelling…")])
-def test_cancel(teammate, make_job, state, words):
+def test_cancelling_shows_what_happens_to_the_job(teammate, make_job, state, words):
     assert words in text(teammate.pages.post(f"/jobs/{make_job(state).id}/cancel", follow=True))
 
 

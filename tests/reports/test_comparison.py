@@ -23,7 +23,7 @@ def compared(person, *jobs):
     return ok(person.api.get("/comparison", jobs=",".join(str(job.id) for job in jobs)))
 
 
-def test_each_job_is_held_against_the_first(teammate, run, make_job):
+def test_each_job_is_compared_with_the_first(teammate, run, make_job):
     first = run(STEADY, {"input_shapes": ["1×3×8×8"]})
     others = {
         "faster": run([ms / 2 for ms in STEADY], {"input_shapes": ["1×8×8×3"]}),

@@ -122,14 +122,14 @@ def test_a_limit_is_converted_to_its_metrics_unit(typed, unit, limit):
         ({"require": ["p90_ms<1s"], "soc": "SA8295"}, "gate-needs-hardware"),
     ],
 )
-def test_such_a_job_is_not_queued(owner, stand_in, version, wanted, finding):
+def test_a_job_with_an_unusable_gate_is_not_queued(owner, stand_in, version, wanted, finding):
     stand_in.advertise(devices=[samples.host(), samples.board(soc="SA8295")])
     body = {"model_version": version.id, "soc": "host", "backend": samples.BACKEND} | wanted
     assert refusal(owner.api.post("/jobs", body))["id"] == finding
     assert not Job.objects.exists()
 
 
-def test_the_form_takes_them_and_a_trace_leaves_them_out(owner, stand_in, version):
+def test_the_form_takes_requirements_and_a_trace_leaves_them_out(owner, stand_in, version):
     stand_in.advertise(backends=[samples.backend(traces_layers=True)])
     form = {"model_version": version.id, "soc": "host", "backend": samples.BACKEND}
     assert finding_ids(owner.pages.post("/", form | {"require": "top1>=97"})) == ["bad-gate"]
@@ -141,6 +141,6 @@ def test_the_form_takes_them_and_a_trace_leaves_them_out(owner, stand_in, versio
 
 
 @pytest.mark.parametrize(("typed", "cause"), [("top1>=0.97%", "less than 1%"), ("top1>0.5 " * 21, "more than 20")])
-def test_a_slip_or_a_flood_is_refused(typed, cause):
+def test_a_likely_typo_or_too_many_requirements_are_refused(typed, cause):
     with pytest.raises(Problem, match=cause):
         check_requirements([Requirement.parse(text) for text in read_requirements(typed)])

@@ -218,7 +218,7 @@ def test_a_limit_bounds_the_whole_way_from_the_upload_to_the_device(owner, stand
 
 @given(st.lists(st.tuples(st.integers(1, 5), st.integers(1, 5)), min_size=1, max_size=8))
 @pytest.mark.django_db
-def test_the_front_holds_all_and_only_what_nothing_beats(figures):
+def test_the_pareto_front_has_exactly_the_jobs_that_no_other_beats(figures):
     request = DeployRequest(soc="host", backend="b", model_version=1).model_dump()
     target = Target(soc="host", platform=samples.LINUX, runs_on="hardware").model_dump()
     shared = {
@@ -242,7 +242,7 @@ def test_the_front_holds_all_and_only_what_nothing_beats(figures):
     assert [figures[job.id] for job, _ in ranked.winners] == [min(figures)]
 
 
-def test_the_form_starts_one_and_its_page_polls_until_it_is_cancelled(owner, version):
+def test_the_form_starts_a_sweep_and_its_page_polls_until_it_is_cancelled(owner, version):
     form = {"model_version": version.id, "soc": "host", "backend": samples.BACKEND, "also": ["SM8650"]}
     url = owner.pages.post("/sweeps", form).url
     assert "4 jobs 4 to go" in text(page := owner.pages.get(url, headers=HTMX))

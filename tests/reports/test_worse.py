@@ -85,7 +85,7 @@ def test_the_answer_is_not_borrowed_from_another_version(owner, run, make_versio
     assert "Nothing to compare v5 with yet" in unfolded(owner, make_version(content=samples.onnx("v5")))
 
 
-def test_without_a_baseline_the_version_before_stands_in(owner, run):
+def test_without_a_baseline_the_previous_version_is_the_reference(owner, run):
     run(1, 1)
     page = unfolded(owner, run(2, 2).version)
     assert ("Yes, v2 is worse on 1 of 1 target v2 against v1" in page, "This target has no baseline" in page) == (

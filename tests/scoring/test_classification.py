@@ -149,7 +149,7 @@ def test_equal_answers_pass_without_an_interval():
     assert (found.verdict, found.interval, found.disagreeing) == ("pass", None, [])
 
 
-def test_the_disagreeing_samples_are_named_with_the_uploads_surest_first():
+def test_the_disagreeing_samples_are_named_with_the_uploads_most_confident_first():
     surest = sorted(SURE[:30], key=lambda at: -softmax(LOGITS)[at].max())
     assert classified(device=with_errors(SURE[:30])).disagreeing == [f"x.npy[{at}]" for at in surest[:24]]
 

@@ -94,7 +94,7 @@ def test_masks_choose_segmentation_and_the_whole_image(stack, tmp_path):
 
 
 @pytest.mark.large
-def test_a_task_alone_and_mistakes_in_asking(stack, tmp_path):
+def test_a_task_needs_no_labels_and_wrong_preprocessing_or_task_is_reported(stack, tmp_path):
     model, folder = models.colour_classifier(tmp_path / "m.onnx"), models.colour_folders(tmp_path / "set", 30)
     assert top1(passed(stack.deploy(model, "--task=classification", *BRIEFLY))) == (1, 1)
     wrong_order = unverified(

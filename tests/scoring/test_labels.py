@@ -124,7 +124,7 @@ def test_the_rows_of_one_array_take_labels_in_order(files):
 @pytest.mark.parametrize(
     "files", [["d/cat/1.png", "d/dog/x/2.png"], ["cat/1.png", "dog/2.png"], ["d/train/cat/1.png", "d/val/dog/2.png"]]
 )
-def test_a_class_is_the_folder_in_which_paths_part(files):
+def test_the_class_folder_is_found_at_any_depth(files):
     assert labels_for(files, "folders")[0].values == {0: "cat", 1: "dog"}
 
 

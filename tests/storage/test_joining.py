@@ -125,7 +125,7 @@ def test_a_bad_piece_is_named_and_the_next_job_repairs_every_bundle(place, owner
     assert streamed(download(owner, first)) == b"".join(pieces_of(b"one"))
 
 
-def test_a_piece_that_rots_unseen_is_never_served_whole_nor_joined_again(owner, bundled, monkeypatch):
+def test_a_silently_corrupted_piece_is_never_served_whole_nor_joined_again(owner, bundled, monkeypatch):
     stamp_of = places.stamp_of
     monkeypatch.setattr(places, "stamp_of", lambda path: stamp_of(path) and "unchanging")
     first = bundled(b"one")

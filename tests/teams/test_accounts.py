@@ -82,7 +82,7 @@ def test_revoking_a_token_voids_the_links_that_it_fetched(teammate):
     assert accounts.redeem_sign_in_link(secret) is None
 
 
-def test_the_command_changes_roles_and_operators_but_keeps_one_of_each(owner, teammate):
+def test_the_command_changes_admins_and_administrators_but_keeps_one_of_each(owner, teammate):
     for last in ("--role=viewer", "--no-operator"):
         with pytest.raises(CommandError, match="only"):
             call_command("add_member", "owner", "vision", last)

@@ -39,7 +39,7 @@ def test_a_form_acts_on_the_team_in_its_address(owner, speech):
     assert (owner.team.uploads.count(), speech.uploads.count()) == (0, 1)
 
 
-def test_an_act_that_names_no_team_is_not_guessed(owner, speech):
+def test_a_post_that_names_no_team_is_refused_for_someone_in_several(owner, speech):
     assert "several teams" in text(owner.pages.post("/team/invitations", {"name": "Someone", "role": "member"}), 403)
     refusal(owner.pages.post("/api/v1/uploads", {"size": 1}, "application/json"), 403)
     assert not Invitation.objects.exists()

@@ -37,7 +37,7 @@ def test_anothers_token_in_the_home_is_revoked(owner, teammate):
     assert not works(teammate.api)
 
 
-def test_a_lost_one_is_replaced_without_harm_to_other_tokens(owner):
+def test_a_lost_home_token_is_replaced_without_harm_to_other_tokens(owner):
     lost, namesake = Api(restart()), make_token(owner.pages, "edgeweb up")
     child = make_token(opened_by(lost), "ci")
     assert [works(each) for each in (Api(restart()), lost, namesake, child)] == [True, False, True, True]
@@ -51,7 +51,7 @@ def test_a_second_server_gets_its_own_and_both_are_kept(owner):
     assert works(Api(second))
 
 
-def test_it_is_explained_and_once_revoked_stays_so(owner):
+def test_the_home_token_is_explained_and_once_revoked_stays_so(owner):
     revoked = Api(restart())
     assert text(owner.pages.get("/tokens")).count("The server made this") == 1
     owner.pages.post(revoke_address(revoked))

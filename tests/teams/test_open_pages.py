@@ -93,7 +93,7 @@ def test_a_sign_in_link_leads_there_too_but_only_once(teammate, withdraw):
     assert reached == ["/jobs?search=%C3%BC", "/"]
 
 
-def test_a_part_leads_back_to_its_page_and_never_to_another_site(stranger):
+def test_a_polled_fragment_leads_back_to_its_page_and_never_to_another_site(stranger):
     assert parse_qs(urlsplit(poll(stranger.pages, "/jobs/3/summary", "/jobs/3")).query)["next"] == ["/jobs/3"]
     assert poll(stranger.pages, "/jobs/3/summary", "//other.invalid/") == "/sign-in"
 

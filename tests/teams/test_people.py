@@ -56,7 +56,7 @@ def test_a_team_keeps_an_admin_and_whoever_is_removed_loses_their_tokens(owner, 
     assert teammate.pages.get("/jobs").status_code == 403
 
 
-def test_only_the_first_admin_operates_the_server_and_adds_teams(owner, outsider):
+def test_only_the_first_admin_administers_the_server_and_adds_teams(owner, outsider):
     assert list(User.objects.filter(is_superuser=True)) == [owner.user]
     assert "There is a team speech already" in text(owner.pages.post("/teams", {"name": "speech"}, follow=True))
     assert "Admin of audio" in text(owner.pages.post("/teams", {"name": "audio"}, follow=True))

@@ -39,7 +39,7 @@ def test_names_that_differ_only_in_case_are_one_name(owner, add_person, capsys):
     assert (User.objects.count(), Team.objects.count()) == (2, 2)
 
 
-def test_twins_from_before_are_each_found_by_their_own_spelling(owner):
+def test_older_usernames_that_differ_only_in_case_are_found_by_exact_spelling(owner):
     twin = User.objects.create(username="Owner")
     call_command("add_member", "Owner", "vision")
     assert twin.memberships.get().team == owner.team

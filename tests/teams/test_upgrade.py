@@ -7,7 +7,7 @@ from edgeweb.web.secrets import digest_of
 
 
 @pytest.mark.django_db(transaction=True)
-def test_an_earlier_servers_first_admin_becomes_its_operator():
+def test_an_earlier_servers_first_admin_becomes_its_administrator():
     latest = MigrationExecutor(connection).loader.graph.leaf_nodes()
     try:
         earlier = MigrationExecutor(connection).migrate([("teams", "0001_initial")]).apps
@@ -22,7 +22,7 @@ def test_an_earlier_servers_first_admin_becomes_its_operator():
 
 
 @pytest.mark.django_db(transaction=True)
-def test_the_token_of_up_is_kept_if_it_is_the_operators():
+def test_the_token_of_up_is_kept_if_it_is_the_administrators():
     latest = MigrationExecutor(connection).loader.graph.leaf_nodes()
     try:
         earlier = MigrationExecutor(connection).migrate([("teams", "0004_deletions")]).apps

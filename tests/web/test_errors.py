@@ -125,7 +125,7 @@ def test_no_odd_field_breaks_a_members_request(owner, version, try_variants):
     try_variants(owner.api, "/dataset-versions", {"name": "a", "inputs": [inputs], "settings": {"task": "embedding"}})
 
 
-def test_no_odd_field_in_an_advert_breaks_what_members_see(owner, stand_in, try_variants):
+def test_no_odd_field_in_a_status_report_breaks_what_members_see(owner, stand_in, try_variants):
     def members_are_answered():
         ok(owner.api.get("/devices"))
         ok(owner.api.get("/backends"))

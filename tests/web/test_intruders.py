@@ -40,7 +40,7 @@ def requests(person, owner, address):
 
 
 @pytest.mark.parametrize("who", ["viewer", "removed member", "removed from one team of two", "outsider"])
-def test_they_change_nothing_and_only_a_viewer_sees_anything(owner, outsider, add_person, address, who):
+def test_people_without_write_access_change_nothing_and_only_a_viewer_reads(owner, outsider, add_person, address, who):
     person = (
         outsider if who == "outsider" else add_person("someone", "vision", "viewer" if who == "viewer" else "admin")
     )

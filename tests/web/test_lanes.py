@@ -3,7 +3,7 @@ import asyncio
 from edgeweb.web.lanes import with_lanes
 
 
-def test_a_flood_of_log_batches_waits_outside_and_holds_up_nothing_else():
+def test_a_flood_of_log_batches_is_queued_and_delays_no_other_request():
     async def flood():
         inside, bodies, release = [], [], asyncio.Event()
 

@@ -117,7 +117,7 @@ def test_no_request_with_a_key_is_carried_out_twice(owner, stand_in, make_job, q
             assert second["Idempotent-Replayed"] == "true"
 
 
-def test_the_same_form_on_a_page_drawn_again_is_a_new_act(owner, make_job):
+def test_the_same_form_on_a_newly_loaded_page_is_carried_out_again(owner, make_job):
     job = make_job()
     assert len({Form(f"/jobs/{job.id}/rerun", {}, owner.pages).send().url for _ in range(2)}) == 2
 

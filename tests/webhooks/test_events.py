@@ -54,7 +54,7 @@ def test_each_ending_has_its_event_and_the_jobs_one_verdict(add_webhook, receive
     ]
 
 
-def test_another_teams_job_and_an_attempt_that_is_repeated_tell_nothing(add_webhook, receiver, make_job, outsider):
+def test_another_teams_job_and_a_repeated_attempt_send_no_event(add_webhook, receiver, make_job, outsider):
     add_webhook(receiver.url, team="speech")
     make_job()
     add_webhook(receiver.url)
@@ -62,7 +62,7 @@ def test_another_teams_job_and_an_attempt_that_is_repeated_tell_nothing(add_webh
     assert not Delivery.objects.exists()
 
 
-def test_a_recoverys_trials_tell_nothing(add_webhook, receiver, make_job, stand_in):
+def test_a_recoverys_trials_send_no_event(add_webhook, receiver, make_job, stand_in):
     add_webhook(receiver.url)
     job = make_job("queued")
     Job.objects.update(derivation=Job.Derivation.TRIAL)
@@ -70,7 +70,7 @@ def test_a_recoverys_trials_tell_nothing(add_webhook, receiver, make_job, stand_
     assert not Delivery.objects.exists()
 
 
-def test_a_regression_is_told_only_when_the_job_is_worse_than_is_allowed(
+def test_a_regression_is_sent_only_when_the_job_is_worse_than_is_allowed(
     add_webhook, receiver, make_job, pinned, undone
 ):
     add_webhook(receiver.url, "--event=job.regressed")
@@ -98,7 +98,7 @@ def test_a_regression_is_told_only_when_the_job_is_worse_than_is_allowed(
             assert all(data["baseline"]["job"] == pinned.id for data in told)
 
 
-def test_a_device_that_turns_unhealthy_is_told_once_to_each_team_that_has_it(
+def test_an_unhealthy_device_is_reported_once_to_each_team_that_has_it(
     add_webhook, receiver, make_job, stand_in, outsider, add_person
 ):
     def check(problem):

@@ -23,7 +23,7 @@ def secret_in(response):
     return re.search(r"whsec_\S+", text(response))[0]
 
 
-def test_an_admin_adds_one_sees_its_secret_once_and_tests_it(owner, receiver):
+def test_an_admin_adds_a_webhook_sees_its_secret_once_and_tests_it(owner, receiver):
     secret = secret_in(add(owner, f"{receiver.url}/hush"))
     page = Webhook.objects.get().get_absolute_url()
     owner.pages.post(f"{page}/test")

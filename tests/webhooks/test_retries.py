@@ -93,7 +93,7 @@ def test_a_webhook_may_be_removed_during_an_attempt(webhook):
     assert not Delivery.objects.exists()
 
 
-def test_a_receiver_cannot_hold_an_attempt_or_have_its_words_shown(webhook, receiver, monkeypatch):
+def test_a_receiver_cannot_stall_an_attempt_or_have_its_response_text_shown(webhook, receiver, monkeypatch):
     def endless(start, piece):
         def behave(handler):
             handler.wfile.write(start)

@@ -34,7 +34,7 @@ def test_the_cause_leads_with_the_right_owner_and_only_a_setting_that_is_new(sta
     assert (last.id, last.follows) == ("runner-crashed", first.id)
 
 
-def test_a_failure_that_no_rule_knows_stays_unknown_and_gains_the_telling_lines():
+def test_a_failure_that_no_rule_knows_stays_unknown_and_gains_the_relevant_lines():
     diagnosis = diagnosis_of()
     diagnosis.see("run", KILLED)
     diagnosis.take("run")
@@ -80,7 +80,7 @@ def test_a_converter_that_fails_is_named_with_a_backend_that_does_without_it(for
     assert (conversion.converter in finding.cause, "litert-cpu" in finding.fix) == (True, True)
 
 
-def test_what_a_tool_lacks_keeps_its_finding_and_lies_with_the_choice_of_backend():
+def test_what_a_tool_lacks_keeps_its_finding_and_is_blamed_on_the_request():
     diagnosis = diagnosis_of("executorch-xnnpack", format="pt2")
     diagnosis.suspect = Suspect("the compiler")
     diagnosis.see("export", "Operator torch._ops.aten._fft_c2c.default is not in Core ATen opset")
@@ -92,7 +92,7 @@ def test_what_a_tool_lacks_keeps_its_finding_and_lies_with_the_choice_of_backend
 
 
 @pytest.mark.parametrize(("soc", "owner"), [("host", "bug"), ("SM8650", "device")])
-def test_a_wrong_number_on_host_is_not_the_devices(soc, owner):
+def test_wrong_outputs_on_host_are_not_blamed_on_the_device(soc, owner):
     diagnosis = diagnosis_of("tvm-cpu", soc)
     diagnosis.suspect = Suspect("the compiler")
     [finding] = diagnosis.of("verify", problem("outputs-differ", "device", "Wrong.", "Do not ship.").findings)

@@ -193,7 +193,7 @@ def test_an_index_that_the_reference_cannot_use_still_gives_the_first_departure(
     assert "Only the first departure" in compared.notes[0]
 
 
-def test_a_big_model_is_thinned_and_says_so(cnn):
+def test_a_big_model_has_only_some_layers_traced_and_says_so(cnn):
     trace = cnn.expose(most_layers=3)
     assert (names(trace), trace.layer_count) == (["middle", "joined", "scores"], 7)
     assert [layer.untraced_before for layer in trace.layers] == [1, 2, 2]

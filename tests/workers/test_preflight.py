@@ -79,7 +79,7 @@ def on_npu(tmp_path):
     return arguments
 
 
-def test_a_sound_bundle_passes_every_check(runtime, on_npu):
+def test_a_valid_bundle_passes_every_check(runtime, on_npu):
     assert {verdict.status for verdict in verdicts(runtime, linux("2.28")).values()} == {"passed"}
     found = verdicts(**on_npu())
     assert {verdict.status for verdict in found.values()} == {"passed"}
@@ -149,7 +149,7 @@ def test_an_android_library_beside_a_glibc_runner(runtime, tmp_path):
         (4096, {}, "passed"),
     ],
 )
-def test_page_size(aligned, said, expected, tmp_path):
+def test_a_librarys_alignment_is_checked_against_the_page_size(aligned, said, expected, tmp_path):
     files = {"lib/a.so": library(tmp_path / "a.so", "int data = 1;", f"-Wl,-z,max-page-size={aligned}")}
     assert status("Page size", files, ANDROID, **said) == expected
 
@@ -183,7 +183,7 @@ def test_a_registered_name_must_be_whole_and_in_the_runtime_itself(tmp_path):
     ],
     ids=str,
 )
-def test_the_npu(on_npu, arguments, expected):
+def test_qnn_files_are_checked_against_the_devices_npu(on_npu, arguments, expected):
     assert ids(**on_npu(**arguments)) == expected
 
 
@@ -194,7 +194,7 @@ def test_a_skel_is_known_by_its_content_and_not_by_its_name(on_npu, tmp_path):
     assert ids(**on_npu({STUB: older, SKEL: dsp_library(tmp_path / "skel.so", 75)})) == ["qnn-mixed-sdks"]
 
 
-def test_the_devices_own_skel_is_a_doubt_and_no_more(on_npu):
+def test_a_skel_that_only_the_device_has_is_doubtful_and_no_failure(on_npu):
     found = f"{HEALTHY['found']} libQnnHtpV75Skel.so"
     assert status("Stub and skel", **on_npu({SKEL: None}, found=found)) == "doubtful"
 
@@ -212,7 +212,7 @@ def test_the_devices_own_skel_is_a_doubt_and_no_more(on_npu):
         ("cl_khr_fp16", "", "not_checked"),
     ],
 )
-def test_a_gpus_features(feature, report, expected):
+def test_required_gpu_features_are_checked_against_the_device(feature, report, expected):
     assert status("GPU features", {}, needs=Needs(gpu=Gpu(api="Vulkan", features=[feature])), gpu=report) == expected
 
 

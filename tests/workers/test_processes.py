@@ -53,7 +53,7 @@ def test_the_processes_make_exactly_the_runs_that_were_asked_for(runs, run_ms, l
 @pytest.mark.parametrize(
     ("spread", "factor", "least", "most"), [(0.05, 1, 0, 5), (0.2, 1, 0, 5), (0.015, 1.1, 95, 100)]
 )
-def test_the_luck_of_a_process_is_not_taken_for_a_change(spread, factor, least, most):
+def test_variance_between_processes_is_not_taken_for_a_change(spread, factor, least, most):
     chance = random.Random(0)
 
     def job(scale):
@@ -98,7 +98,7 @@ def test_a_core_counts_as_shared_above_what_it_usually_reads_at_best():
     assert read(*[2] * 100)["shared_above"] == 2.6
 
 
-def test_a_job_whose_own_threads_share_a_core_teaches_the_history_nothing(monkeypatch):
+def test_a_job_whose_own_threads_share_a_core_is_left_out_of_the_cores_history(monkeypatch):
     monkeypatch.setattr(sharing, "HISTORIES", collections.defaultdict(CoreHistory))
     device = mock.Mock(**{"link.shell.return_value.text": ""})
     device.report.configure_mock(clusters=[], platform=Platform(os="linux", abi="x86_64", libc="glibc"))

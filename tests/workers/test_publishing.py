@@ -20,7 +20,7 @@ def publish_with(send, folder):
     return exporter, lambda: exporter.publish({"main": graph}, Result(precision="fp32"))
 
 
-def test_a_later_failure_does_not_lose_them(tmp_path):
+def test_a_later_failure_does_not_lose_the_exported_files(tmp_path):
     has_gone_on, arrived = threading.Event(), []
 
     def send(path, prefix):
@@ -40,7 +40,7 @@ def test_a_later_failure_does_not_lose_them(tmp_path):
     assert arrived == ["model.onnx"]
 
 
-def test_a_failure_to_send_them_fails_the_job(tmp_path):
+def test_a_failure_to_send_the_exported_files_fails_the_job(tmp_path):
     def send(path, prefix):
         raise ConnectionError
 

@@ -22,16 +22,16 @@ from workers.pipeline.standbys import first_programs
         ("onnxruntime-cpu", "huggingface", []),
     ],
 )
-def test_they_are_the_first_that_the_job_will_run(backend, format, entries):
+def test_standbys_are_the_first_programs_that_the_job_will_run(backend, format, entries):
     assert [program.entry.removeprefix("workers.") for program in first_programs(BACKENDS[backend], format)] == entries
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
-def test_choosing_them_never_fails_an_inspection(backend):
+def test_choosing_standbys_never_fails_an_inspection(backend):
     assert {len(first_programs(BACKENDS[backend], format)) for format in FORMATS} <= {0, 2}
 
 
-def test_a_deploy_starts_them_and_its_job_uses_them_or_ends_them(cnn, tmp_path):
+def test_a_deploy_starts_standbys_and_its_job_uses_or_ends_them(cnn, tmp_path):
     with Stack() as stack:
         stack.cli("install", "onnxruntime-cpu").check_returncode()
         home = stack.home / "worker"

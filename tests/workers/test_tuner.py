@@ -74,7 +74,7 @@ def test_a_trial_that_crashes_is_found_and_costs_no_other_its_turn(tuner):
     assert (tuner._summary.kept, tuner.published) == ("default", ["tuning-records.json"])
 
 
-def test_a_faster_build_with_wrong_outputs_is_dropped_and_struck_from_the_records(tuner):
+def test_a_faster_build_with_wrong_outputs_is_dropped_and_removed_from_the_records(tuner):
     default = ran(10, conv=8)
     assert tuner.improve_on(default) is default
     assert tuner._records.best()["k"].knobs == {"rows": 9}

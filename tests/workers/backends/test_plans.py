@@ -57,7 +57,7 @@ def plan_of(runtime, work):
 
 @pytest.mark.usefixtures("supplied")
 @pytest.mark.parametrize("name", CASES)
-def test_the_plan_is_the_one_that_was_looked_over(name, tmp_path):
+def test_the_plan_matches_its_snapshot(name, tmp_path):
     text = "\n".join(plan_of(runtime_of(*CASES[name]), tmp_path)) + "\n"
     text = text.replace(str(tmp_path), "WORK").replace(sys.executable, "PYTHON")
     text = re.sub(rf"{re.escape(str(environment.toolkits()))}/([\w.-]+)-[0-9a-f]{{12}}", r"<\1>", text)

@@ -32,7 +32,7 @@ def unpacked(stack, model, name, folder, *flags):
     return backend, backend.runtime(Destination(socs.require("SM8650"), "simulator", readiness.this_machine(), {}))
 
 
-def test_vulkan_holds_a_kernels_needs_against_the_device_at_load_and_takes_no_cpu_for_a_gpu(stack, cnn, tmp_path):
+def test_vulkan_checks_a_kernels_features_at_load_and_takes_no_cpu_for_a_gpu(stack, cnn, tmp_path):
     backend, runtime = unpacked(stack, cnn, "tvm-vulkan", tmp_path, "--precision=fp16")
     weak, include = tmp_path / "weak.so", runtime.engine.plugin.headers.folder / "include"
     runtime.toolchain.link(

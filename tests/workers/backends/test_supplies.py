@@ -87,7 +87,7 @@ def test_each_named_sdk_has_its_own_framework_and_doctor_prints_the_settings(sup
 
 @pytest.mark.parametrize("name", ["QNN_SDK", "ANDROID_NDK", "OE_SDK", "EXECUTORCH_SOURCE", "NEUROPILOT_SDK"])
 @pytest.mark.parametrize("exists", [True, False])
-def test_a_setting_that_names_the_wrong_folder_fails_doctor_and_breaks_no_advert(
+def test_a_setting_that_names_the_wrong_folder_fails_doctor_and_breaks_no_status_report(
     supplied, monkeypatch, tmp_path, name, exists
 ):
     (tmp_path / "something").touch()

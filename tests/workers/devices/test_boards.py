@@ -131,7 +131,7 @@ def test_the_boards_come_back_when_their_adb_server_dies(rig):
     assert rig["linux"].report.hardware_id == before.report.hardware_id
 
 
-def test_twin_boards_have_ids_of_their_own_which_last(emulation_tools, tmp_path):
+def test_identical_boards_have_distinct_and_stable_ids(emulation_tools, tmp_path):
     def ids():
         with Inventory(tmp_path, [LINUX, LINUX], Context()) as inventory:
             return {report.hardware_id for report in inventory.reports() if report.transport == "virtual"}

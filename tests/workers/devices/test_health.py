@@ -7,7 +7,7 @@ from workers.health import HealthChecker, problem_of
 
 
 @pytest.mark.parametrize("name", ["host", "linux", "android"])
-def test_a_sound_device_passes_and_is_left_as_it_was(rig, name):
+def test_a_healthy_device_passes_and_is_left_as_it_was(rig, name):
     link, health_checker, id = rig[name].link, HealthChecker(rig.inventory), uuid.uuid4()
     health_checker.begin({rig.ids[name]: id, "absent": uuid.uuid4()})
     [check] = wait_until(lambda: health_checker.results)

@@ -81,7 +81,7 @@ def test_readings_that_make_no_sense_give_no_power(readings, watts):
 
 
 @pytest.mark.parametrize(("readings", "watts"), [(gauged(1, 1, 1, 1), None), (gauged(1, 1, 1, 4), 4)])
-def test_a_gauge_that_has_not_caught_up_does_not_pass_idle_power_for_the_runs(readings, watts):
+def test_a_slow_gauges_idle_readings_are_not_reported_as_the_runs_power(readings, watts):
     assert mean_watts(Meter("gauge", watts=1, is_slow=True), readings) == watts
 
 

@@ -150,7 +150,7 @@ def test_every_data_file_of_the_worker_is_reached_by_some_module():
 
 
 @pytest.mark.large
-def test_a_restarted_worker_makes_again_only_what_an_edit_bears_on(copy, cnn):
+def test_a_restarted_worker_makes_again_only_what_an_edit_affects(copy, cnn):
     for folder in ("templates", "static"):
         (copy / folder).symlink_to(ROOT / folder)
 

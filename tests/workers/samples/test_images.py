@@ -140,7 +140,7 @@ def test_sixteen_bits_of_grey_are_all_kept():
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])
-def test_inks_become_their_colours(format):
+def test_cmyk_is_converted_to_rgb(format):
     cyan = Image.new("CMYK", (8, 6), (255, 0, 0, 0))
     np.testing.assert_allclose(shown(saved(cyan, format))[0, 0], [0, 255, 255], atol=2)
 
@@ -202,7 +202,7 @@ REFUSED = {
 
 
 @pytest.mark.parametrize("name", REFUSED)
-def test_what_cannot_be_read_is_refused_by_name_even_among_sound_images(name):
+def test_what_cannot_be_read_is_refused_by_name_even_among_valid_images(name):
     content, words = REFUSED[name]
     with fails_with("bad-inputs") as raised:
         read_file(zipped({"set/sound.png": picture(), f"set/{name}": content}))

@@ -100,7 +100,7 @@ def test_every_form_gives_the_same_samples(files):
         {"ids.csv": "7,0", "x.json": "[1.5, -2, 3]"},
     ],
 )
-def test_several_inputs(files):
+def test_every_form_can_fill_several_inputs(files):
     assert [[array.tolist() for array in sample] for sample in read_files(files, X, IDS).samples] == [
         [[[1.5, -2, 3]], [[7, 0]]]
     ]

@@ -81,7 +81,7 @@ def test_names_may_look_like_paths(samples):
     assert [array.tolist() for array in found[0]] == [[[1, 2]], [1]]
 
 
-def test_calibration_rows_are_dealt_into_batches_of_the_runs_size(samples):
+def test_calibration_rows_are_regrouped_into_batches_of_the_runs_size(samples):
     spec = ROW.model_copy(update={"shape": [2, 1]})
     found = samples({"x.npy": npy([[1], [2], [3]])}, spec, regroup=True)
     assert [array.tolist() for [array] in found] == [[[1], [2]], [[3], [1]]]

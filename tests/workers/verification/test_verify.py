@@ -126,7 +126,7 @@ def test_a_baseline_on_the_same_inputs_shows_whether_the_outputs_moved(job, tmp_
 @pytest.mark.parametrize(
     ("trained_on", "given", "expected"), [(255, 1, "starved"), (1, 255, "saturated"), (1, 1, None), (255, 255, None)]
 )
-def test_inputs_on_the_wrong_scale_are_told_from_the_models_own_answers(head, trained_on, given, expected):
+def test_inputs_on_the_wrong_scale_are_detected_from_the_models_own_answers(head, trained_on, given, expected):
     weights, bias = normal(64, 10) - normal(64, 10).mean(0), normal(10, seed=1)
 
     def answers(images):
