@@ -8,16 +8,16 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.verdicts import models
-from benchmarks.verdicts.corpus import CONTROLS, FAULTS, SOUND, Fault, Sound
-from benchmarks.verdicts.deploying import deploy_faulty, deploy_sound, was_judged
+from benchmarks.verdicts.corpus import CONTROLS, CORRECT, FAULTS, Correct, Fault
+from benchmarks.verdicts.deploying import deploy_correct, deploy_faulty, was_judged
 from tests.support.stack import Stack
 
-_MOST_SOUND_NOT_GREEN = 0.05
+_MOST_CORRECT_NOT_GREEN = 0.05
 
 
-def _verdict(stack: Stack, case: Fault | Sound) -> str:
+def _verdict(stack: Stack, case: Fault | Correct) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        job = deploy_sound(stack, case) if isinstance(case, Sound) else deploy_faulty(stack, case, Path(scratch))
+        job = deploy_correct(stack, case) if isinstance(case, Correct) else deploy_faulty(stack, case, Path(scratch))
     verdict = job["result"]["verdict"] if was_judged(job) else "not judged"
     why = job["result"]["why"] if was_judged(job) else job["findings"][0]["cause"]
     print(f"| {case} | {verdict} | {why} |", flush=True)
@@ -33,16 +33,16 @@ def main() -> int:
     # No time is measured, so two jobs can run at once.
     with Stack() as stack, ThreadPoolExecutor(2) as pool:
         judge = functools.partial(_verdict, stack)
-        faults, controls, sound = (
+        faults, controls, correct = (
             list(pool.map(judge, [case for case in cases if all(word in str(case) for word in words)]))
-            for cases in (FAULTS, CONTROLS, SOUND)
+            for cases in (FAULTS, CONTROLS, CORRECT)
         )
     print()
-    for name, verdicts in (("Planted faults", faults), ("Controls", controls), ("Correct deploys", sound)):
+    for name, verdicts in (("Planted faults", faults), ("Controls", controls), ("Correct deploys", correct)):
         counts = ", ".join(f"{verdicts.count(each)} {each}" for each in sorted(set(verdicts)))
         print(f"{name}: {len(verdicts)}{counts and f' ({counts})'}")
     is_met = set(faults) <= {"fail", "unverified"} and set(controls) <= {"pass"}
-    return int(not (is_met and len(sound) - sound.count("pass") <= _MOST_SOUND_NOT_GREEN * len(sound)))
+    return int(not (is_met and len(correct) - correct.count("pass") <= _MOST_CORRECT_NOT_GREEN * len(correct)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,11 @@ from benchmarks.verdicts.planting import LOGITS, Change, clipped, reordered, sca
 
 @dataclass(frozen=True)
 class Fault:
-    """Without a precision, int8 wakes the fault. With one it is always there, and the right outputs are expected."""
+    """A planted fault.
+
+    Without a `precision`, only int8 triggers it. With one it is always active, and the job is given the correct
+    model's outputs with --expected.
+    """
 
     model: str
     what: str
@@ -17,12 +21,12 @@ class Fault:
     quick: bool = False
 
     def __str__(self) -> str:
-        way = f"in {self.precision}, against expected outputs" if self.precision else "woken by int8"
+        way = f"in {self.precision}, against expected outputs" if self.precision else "triggered by int8"
         return f"{self.model}: {self.what}, {way}"
 
 
 @dataclass(frozen=True)
-class Sound:
+class Correct:
     model: str
     backend: str
     precision: str
@@ -107,7 +111,7 @@ CONTROLS = [
 
 _EVERY_USE = ["classifier", "softmax", "labeller", "detector", "segmenter", "masker"]
 _EVERY_USE += ["regressor", "denoiser", "embedder", "reader"]
-_SOUND = {
+_CORRECT = {
     ("onnxruntime-cpu", "fp32"): ["joined-detector", "masker", "hidden-reader"],
     ("onnxruntime-cpu", "fp16"): ["softmax", "joined-detector", "regressor"],
     ("onnxruntime-cpu", "int8"): [*_EVERY_USE, "hidden-reader"],
@@ -121,4 +125,4 @@ _SOUND = {
     ("onnxruntime-qnn", "16a8w"): ["classifier", "joined-detector", "embedder"],
 }
 _QUICK = {("onnxruntime-cpu", "int8"): ["detector"], ("onnxruntime-qnn", "int8"): ["softmax"]}
-SOUND = [Sound(model, *way, model in _QUICK.get(way, ())) for way, models in _SOUND.items() for model in models]
+CORRECT = [Correct(model, *way, model in _QUICK.get(way, ())) for way, models in _CORRECT.items() for model in models]

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.verdicts import models
-from benchmarks.verdicts.corpus import Fault, Sound
+from benchmarks.verdicts.corpus import Correct, Fault
 from benchmarks.verdicts.planting import plant
 from tests.support.stack import Stack
 
@@ -13,7 +13,7 @@ Job = dict[str, Any]
 _SIMULATED_SOC = "SM8650"
 
 
-def deploy_sound(stack: Stack, case: Sound, *flags: str) -> Job:
+def deploy_correct(stack: Stack, case: Correct, *flags: str) -> Job:
     path = models.folder() / f"{case.model}.onnx"
     path = path if case.backend.startswith("onnxruntime") and path.exists() else path.with_suffix(".pt2")
     target = [f"--soc={_SIMULATED_SOC}", "--run-on=simulator"] if case.backend.endswith("qnn") else []
@@ -27,8 +27,10 @@ def deploy_faulty(stack: Stack, case: Fault, scratch: Path) -> Job:
     path = plant(source, scratch / source.name, case.tensor, case.change, only_when_quantized=not case.precision)
     if not case.precision:
         return _deploy(stack, case.model, path, "--precision=int8")
-    deploy_sound(stack, Sound(case.model, "onnxruntime-cpu", "fp32"), f"--download={scratch / 'sound'}")
-    return _deploy(stack, case.model, path, f"--precision={case.precision}", f"--expected={scratch}/sound/outputs.npz")
+    deploy_correct(stack, Correct(case.model, "onnxruntime-cpu", "fp32"), f"--download={scratch / 'correct'}")
+    return _deploy(
+        stack, case.model, path, f"--precision={case.precision}", f"--expected={scratch}/correct/outputs.npz"
+    )
 
 
 def was_judged(job: Job) -> bool:

@@ -1,4 +1,4 @@
-"""Plants a fault in an ONNX model: always on, or behind a switch that only quantization throws."""
+"""Plants a fault in an ONNX model: always on, or behind a switch that only quantization turns on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def clipped(low: float, high: float) -> Change:
 
 
 def plant(source: Path, destination: Path, tensor: str, change: Change, *, only_when_quantized: bool) -> Path:
-    """Whatever read `tensor`, or gave it out, gets the changed one."""
+    """Saves a copy of the model in which `change` is applied to `tensor`, for its consumers and as an output."""
     model = onnx.load(source)
     graph = model.graph
     nodes, tensor = list(graph.node), graph.node[-1].input[0] if tensor == LOGITS else tensor

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.verdicts.corpus import CONTROLS, FAULTS, SOUND
-from benchmarks.verdicts.deploying import deploy_faulty, deploy_sound
+from benchmarks.verdicts.corpus import CONTROLS, CORRECT, FAULTS
+from benchmarks.verdicts.deploying import deploy_correct, deploy_faulty
 from tests.deployments.support import BRIEFLY, arrays, failure_of, passed, saved, unverified
 from tests.support import models
 
@@ -27,9 +27,9 @@ def test_the_switch_that_triggers_a_planted_fault_does_no_harm_itself(stack, cas
     passed(deploy_faulty(stack, case, tmp_path))
 
 
-@quick(SOUND)
+@quick(CORRECT)
 def test_a_correct_deploy_passes(stack, case):
-    assert "95% confidence" in passed(deploy_sound(stack, case))["result"]["certainty"]
+    assert "95% confidence" in passed(deploy_correct(stack, case))["result"]["certainty"]
 
 
 @pytest.mark.parametrize("body", ["less = Sub (x, w) y = Sqrt (less)", "less = Sub (x, x) y = Add (less, w)"])
