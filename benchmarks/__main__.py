@@ -8,7 +8,7 @@ import sys
 
 import psutil
 
-# With whether each has a size that --scale multiplies.
+# Each benchmark's module, and whether --scale changes its size.
 _BENCHMARKS = {
     "deploys": False,
     "sweep": False,

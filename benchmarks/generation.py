@@ -67,7 +67,7 @@ def rows_for(stack: Stack, backend: str) -> Iterator[Row]:
         ours.append([metrics[f"{phase}_tokens_per_second"]["value"] for phase in ("prefill", "decode")])
         theirs.append(_own_rates(backend, folder))
     for index, phase in enumerate(("Prefill", "Decode")):
-        # Other tenants of the machine only ever add time, so each side's best round is its truest.
+        # Other load on the machine can only add time, so each side's best round is its most accurate.
         baseline, own = (max(rates[index] for rates in side) for side in (theirs, ours))
         cells = f"{baseline:.0f} tokens/s", f"{own:.0f} tokens/s", f"{own / baseline:.2f}×", f"≥ {_TARGETS[backend]}×"
         yield Row(f"{phase} rate, {backend}", *cells, own >= baseline * _TARGETS[backend])

@@ -31,7 +31,7 @@ _SEARCHES = {
 
 def _filled(stack: Stack, count: int) -> httpx.Client:
     succeeded(stack.deploy(small_cnn(stack.folder / "cnn.onnx")))
-    # The server would wait for its database in vain meanwhile.
+    # The script locks the database for longer than the server would wait.
     stack.stop()
     run_script(stack, "many_jobs.py", JOBS=str(count))
     stack.start()

@@ -54,7 +54,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def in_turns(rounds: int, *works: Callable[[], object]) -> list[list[float]]:
-    """Each one's times. They alternate, so that a slow spell of the machine falls on all alike."""
+    """Returns each function's times. They take turns, so that a slow period of the machine affects all alike."""
     return [list(times) for times in zip(*([seconds_of(work) for work in works] for _ in range(rounds)), strict=True)]
 
 

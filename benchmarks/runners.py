@@ -35,7 +35,7 @@ def measure() -> Iterator[Row]:
             for _ in range(_ROUNDS):
                 ours.append(succeeded(stack.deploy(model, *flags))["result"]["latency_ms"]["p50"] / 1000)
                 theirs.append(_by_its_own_api(backend, folder))
-            # Other tenants of the machine only ever add time, so each side's best round is its truest.
+            # Other load on the machine can only add time, so each side's best round is its most accurate.
             change = min(ours) / min(theirs) - 1
             cells = shown(min(theirs)), shown(min(ours)), f"{change:+.1%}", "within 5%"
             yield Row(f"Reported latency, {backend}", *cells, abs(change) <= 0.05)

@@ -64,7 +64,7 @@ def _folders(folder: Path, count: int) -> Path:
 
 @contextlib.contextmanager
 def _peak_memory(stack: Stack) -> Iterator[list[int]]:
-    """Fills in the most that the worker, its sandboxes and the runner held together."""
+    """Records the peak of the total resident memory of the worker, its sandboxes and the runner."""
     worker, peak, done = psutil.Process(stack.worker_pid), [0], threading.Event()
 
     def watch() -> None:
@@ -99,7 +99,7 @@ def measure(scale: float) -> Iterator[Row]:
         many, few = _folders(Path(scratch, "many"), count), _folders(Path(scratch, "few"), count // 10)
         baseline = seconds_of(lambda: printed.append(subprocess.check_output([sys.executable, script, model, many])))
         (seconds, memory, top1), (_, memory_for_few, _) = _score(model, many), _score(model, few)
-    # The script rounds its pixels in float32, which can turn a near tie.
+    # The script rounds its pixels in float32, which can flip a near tie.
     assert abs(top1 - float(printed[0].split()[1])) <= 0.001, (top1, printed)
     yield ratio_row(f"Scoring {count:,} images", baseline, seconds, 1.3)
     more, held = memory - memory_for_few, [f"{each / 1e6:.0f} MB" for each in (memory_for_few, memory)]

@@ -19,7 +19,7 @@ count, chance, job = int(os.environ["JOBS"]), random.Random(0), Job.objects.get(
 
 
 def copy(model, varied, rows, source):
-    """In the database, since building so many wide rows in Python would take many minutes."""
+    """Copies rows with SQL, since building so many wide rows in Python would take many minutes."""
     table = model._meta.db_table
     kept = [field.column for field in model._meta.fields if field.column not in ("id", *varied)]
     values = ", ".join(["%s"] * len(varied) + kept)

@@ -1,7 +1,7 @@
 """Prints a model's median latency in seconds on ONNX Runtime and on tvm-cpu. It runs in TVM's toolkit.
 
 Arguments: a folder with the artifacts of a job on onnxruntime-cpu, the CPU to compile for, and the built hide_avx.c.
-ONNX Runtime's latency is 0 if it cannot be held to that CPU's instructions.
+ONNX Runtime's latency is 0 if it cannot be limited to that CPU's instructions.
 """
 
 import ctypes
@@ -71,6 +71,6 @@ def median_of(run: Callable[[], object]) -> float:
 is_fair = cpu == "native" or hide_wider_instructions()
 theirs, ours = on_onnxruntime(), on_tvm()
 np.testing.assert_allclose(ours(), theirs(), atol=1e-3)
-# They take turns. Other tenants of the machine only ever add time, so each side's best round is its truest.
+# They take turns. Other load on the machine can only add time, so each side's best round is its most accurate.
 baseline, latency = map(min, zip(*((median_of(theirs), median_of(ours)) for _ in range(ROUNDS)), strict=True))
 print(baseline if is_fair else 0, latency)

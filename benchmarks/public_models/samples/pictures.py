@@ -1,4 +1,4 @@
-"""Crops of scikit-image's photographs, and pages that are set from its licence's words."""
+"""Crops of scikit-image's photographs, and pages of text made from the words of its licence."""
 
 import random
 from collections.abc import Sequence
