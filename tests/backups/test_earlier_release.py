@@ -22,7 +22,7 @@ from workers.toolkits.programs import REDIS
 
 RELEASE = "aa29e20"
 VERDICTS = {"succeeded": "pass", "failed": "fail", "cancelled": "unverified"}
-# What a job says of itself, as against what a release works out from that when it is asked.
+# A job's stored fields, without those that a release computes from them.
 RECORDED = ("id", "status", "soc", "backend", "model", "request", "is_baseline", "created_by", "created_at")
 RECORDED_AT_THE_END = ("ran_on", "device", "stages", "result", "findings", "finished_at")
 

@@ -14,7 +14,7 @@ _MOST_TABS = 60
 
 
 def serious_findings(page):
-    """Those of axe-core, in both themes and with every fold open."""
+    """Returns axe-core's serious and critical violations, in both themes and with every <details> open."""
     page.evaluate("document.querySelectorAll('details').forEach(fold => fold.open = true)")
     findings = []
     for theme in ("dark", "light"):

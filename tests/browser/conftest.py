@@ -11,7 +11,7 @@ from tests.support.waiting import wait_until
 _TIMEOUT_MS = 60_000
 
 
-# No longer than that: while Playwright runs, its event loop makes Django refuse to use the database.
+# No wider scope than the module: while Playwright runs, its event loop makes Django refuse to use the database.
 @pytest.fixture(scope="module")
 def browser():
     expect.set_options(timeout=_TIMEOUT_MS)

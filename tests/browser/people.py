@@ -1,4 +1,4 @@
-"""More people than the server's own admin, and more tabs than one."""
+"""Helpers for tests with several people or several tabs."""
 
 from urllib.parse import urlsplit
 

@@ -1,4 +1,4 @@
-"""A second worker on a real stack, which reports whatever a test tells it to: a real one cannot be paused mid-log."""
+"""A fake worker on a real stack, which reports whatever a test tells it to. A real one cannot be paused mid-log."""
 
 import contextlib
 import json
@@ -26,7 +26,7 @@ class HttpApi(Api):
 
 
 class Puppet:
-    """Alone in offering `samples.BACKEND`. It sends no heartbeats, so its stack needs a long lease."""
+    """The only worker that offers `samples.BACKEND`. It sends no heartbeats, so its stack needs a long lease."""
 
     def __init__(self, stack):
         self.database = stack.home / "edgeweb.sqlite3"

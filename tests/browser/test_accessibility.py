@@ -1,4 +1,4 @@
-"""The main flow on the real worker with no mouse, and every page held to axe-core."""
+"""The main flow on the real worker with no mouse, and every page checked with axe-core."""
 
 import re
 

@@ -21,7 +21,7 @@ _numbers = itertools.count(1)
 
 @pytest.fixture
 def tabs(open_page, own_stack):
-    """The teammate's two."""
+    """The teammate's two tabs."""
     first = open_page(Visitor(own_stack, "dana"), viewport={"width": 375, "height": 800})
     return first, first.context.new_page()
 

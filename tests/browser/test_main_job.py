@@ -1,4 +1,4 @@
-"""The browser flow with nothing stood in for: the real worker, on the host and on a virtual board."""
+"""The browser flow with no stand-ins: the real worker, on the host and on a virtual board."""
 
 import re
 

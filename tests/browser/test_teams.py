@@ -1,4 +1,4 @@
-"""Two people who share one team, with a tab in each team, and hands that click twice."""
+"""Two people who share one team, a person with a tab in each of two teams, and double clicks."""
 
 import re
 

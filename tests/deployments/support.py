@@ -60,7 +60,7 @@ def saved(path, **named):
 
 
 def onnxruntime_outputs(model, inputs):
-    """A second opinion that shares no code with edgeweb's reference."""
+    """Runs the model directly in ONNX Runtime, which shares no code with edgeweb's reference."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # On an x86 processor without VNNI, its integer kernels overflow unless this is set.

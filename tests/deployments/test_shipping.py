@@ -73,7 +73,7 @@ def lab(downloads, tmp_path_factory):
 
 @pytest.fixture
 def sshd(tmp_path):
-    """`options` name their files from the folder in which the user stands."""
+    """The paths in `options` are relative to the user's working directory."""
     with Sshd(tmp_path / "sshd") as running:
         shutil.copy(running.key, tmp_path / "my key")
         shutil.copy(running.known_hosts, tmp_path / "hosts")
@@ -104,7 +104,7 @@ def scale_inputs(bundle):
 @pytest.mark.parametrize("board", BOARDS)
 def test_over_adb_a_board_gives_the_jobs_outputs_and_is_left_clean(bundle_for, lab, board):
     bundle = bundle_for(board)
-    # One by its argument, and the other as a machine that cannot run the bundle does by itself.
+    # One asks for adb by its argument. The other gets it by default, since this machine cannot run the bundle.
     arguments, chosen = (
         (["adb", lab.serials[board]], {}) if board == "linux" else ([], {"ANDROID_SERIAL": lab.serials[board]})
     )

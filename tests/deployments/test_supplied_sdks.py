@@ -1,4 +1,4 @@
-"""Devices with NPUs, as far as stand-ins reach: real exports, builds and pushes, and a pretended NPU on a board."""
+"""Devices with NPUs, on stand-in SDKs: real exports, builds and pushes, and a fake NPU on a virtual board."""
 
 import io
 import tarfile

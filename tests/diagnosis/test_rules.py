@@ -1,4 +1,4 @@
-"""Every rule is held to its own examples. One test a family, which lists all that is wrong in it."""
+"""Checks every rule against its own examples. Each test covers one family of rules, and lists all its mistakes."""
 
 import collections
 import re

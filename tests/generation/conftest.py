@@ -36,7 +36,7 @@ def stand_in_hub(tiny):
 
 @pytest.fixture(scope="package")
 def stack(stand_in_hub, tmp_path_factory):
-    """One that takes planted faults, and knows no other hub than the stand-in."""
+    """A Stack into which faults can be planted, and which uses the stand-in hub."""
     cache = tmp_path_factory.mktemp("hub")
     env = {"HF_ENDPOINT": stand_in_hub.url, "HF_HOME": str(cache), "HF_TOKEN": "", "NO_PROXY": "127.0.0.1"}
     with Stack(boards=["arm64:linux"], env=faults.ENVIRONMENT | env) as running:

@@ -81,7 +81,7 @@ def test_wrong_positions_fail(stack, ask, tmp_path):
     model = unpacked(stack, passed(ask("--precision=int8")), tmp_path) / "model/model.onnx"
     [angles] = [each for each in onnx.load(model).graph.initializer if "sin_cache" in each.name]
     sound = onnx.numpy_helper.to_array(angles)
-    # Only the tokens after the passage's prefill are given the place before their own.
+    # Only the tokens after the passage's prefill get a position that is one too low.
     with faults.injected(stack, sound[16:].tobytes(), np.roll(sound, 1, 0)[16:].tobytes()):
         assert failure_of(ask("--precision=int8"))["stage"] == "verify"
 

@@ -1,4 +1,4 @@
-"""Each accepted job ends once, rightly and with a whole log, whatever dies under it."""
+"""Each accepted job ends once, with the right result and a whole log, whichever process dies meanwhile."""
 
 import os
 import signal

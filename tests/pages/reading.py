@@ -1,4 +1,4 @@
-"""Reads a page as a person does."""
+"""Extracts a page's text, form values and errors from a response."""
 
 import html
 import re

@@ -29,7 +29,7 @@ PAGES = {
 
 
 def addresses(make_job, make_version, stand_in, owner):
-    """Makes one of everything for the owner, and gives a function from a page's name to its address."""
+    """Makes one object of each kind for the owner, and gives a function from a page's name to its address."""
     stand_in.advertise(devices=[samples.host(), samples.phone(name="Secret phone")])
     job = make_job(version=make_version("secret-model"), soc="SM8650")
     job.artifacts.create(name="kernels.cl", file=job.artifacts.first().file)

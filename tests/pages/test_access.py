@@ -1,4 +1,4 @@
-"""Walks the URL patterns, so that a new page is held to these rules without anyone remembering to add it."""
+"""Walks the URL patterns, so that these rules are checked on a new page without anyone remembering to add it."""
 
 import pytest
 from django.contrib.auth.models import User
@@ -11,7 +11,15 @@ from tests.support import samples
 
 # The owner made the job, its model and the token, and is the team's admin and the server's administrator.
 THE_OWNERS = {"revoke-token"}
-FOR_OPERATORS = {"workers", "drain-worker", "revoke-worker", "remove-worker", "grant-device", "add-team", "pair-device"}
+FOR_ADMINISTRATORS = {
+    "workers",
+    "drain-worker",
+    "revoke-worker",
+    "remove-worker",
+    "grant-device",
+    "add-team",
+    "pair-device",
+}
 FOR_ADMINS = {
     "forget-device",
     "invite",
@@ -54,7 +62,11 @@ def test_a_teammate_reaches_all_but_what_is_for_admins(address, teammate, undone
     for name in PAGES:
         with undone(name):
             expected = (
-                403 if name in FOR_ADMINS | FOR_OPERATORS | FOR_MAKERS else 404 if name in THE_OWNERS else allowed(name)
+                403
+                if name in FOR_ADMINS | FOR_ADMINISTRATORS | FOR_MAKERS
+                else 404
+                if name in THE_OWNERS
+                else allowed(name)
             )
             assert visit(teammate.pages, address(name), follow=True).status_code == expected
 
@@ -70,7 +82,7 @@ def test_an_outsider_learns_nothing(address, outsider, undone):
     for name in PAGES:
         with undone(name):
             response = visit(outsider.pages, address(name), follow=True)
-            assert response.status_code == (403 if name in FOR_OPERATORS else 404 if PAGES[name] else 200)
+            assert response.status_code == (403 if name in FOR_ADMINISTRATORS else 404 if PAGES[name] else 200)
             assert not any(secret.encode() in response.content for secret in SECRET_NAMES)
 
 

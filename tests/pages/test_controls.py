@@ -1,4 +1,4 @@
-"""Follows every link and presses every button that a role is shown, so that a new one is held to this too."""
+"""Follows every link and presses every button that a role is shown, so that new ones are checked too."""
 
 from html.parser import HTMLParser
 from urllib.parse import urlsplit

@@ -17,7 +17,7 @@ from tests.pages.reading import field_errors, finding_ids, form_values, text
 from tests.support import samples
 from tests.support.callers import ok
 
-# They say what the terminal does while it waits, and nothing of the job.
+# These flags control the command itself, and are no part of the job.
 OF_THE_TERMINAL = {"--help", "--junit", "--summary", "--download", "--no-wait"}
 OF_THE_MODEL = {"--original"}  # It is one of the model's files.
 

@@ -89,7 +89,7 @@ def test_a_total_is_given_only_on_the_last_page(owner, make_job, monkeypatch):
 
 
 def test_a_search_for_common_words_reads_an_index_and_no_rows(owner, make_job, monkeypatch):
-    """Rows are wide: a search that reads them takes six times as long."""
+    """Rows are wide, so a search that reads them is much slower."""
     monkeypatch.setattr(history, "_FEW_JOBS", 0)
     make_job("queued", notes="common words")
     plan = history.matching(owner.team, history.JobFilter(search="common words")).values_list("id").explain()

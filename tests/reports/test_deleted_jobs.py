@@ -1,4 +1,4 @@
-"""What sweeps, comparisons and the Delete buttons say about jobs that go."""
+"""What sweeps, comparisons and the Delete buttons say about deleted jobs."""
 
 import csv
 import html
@@ -58,7 +58,7 @@ def page(person, address, status=200):
 
 
 def question(person, subject):
-    """What its Delete button asks, and sends back."""
+    """The confirmation that a page's Delete button asks for, and the value that it posts."""
     markup = person.pages.get(subject.get_absolute_url(), follow=True).text
     asked, said = re.search(r'name="asked" value="(\w+)" data-confirm="([^"]*)"', markup).groups()
     return html.unescape(said), asked

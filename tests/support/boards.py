@@ -1,4 +1,4 @@
-"""A worker's virtual boards as a test sees them from outside, given the folder that its Inventory calls home."""
+"""Inspects and kills a worker's virtual boards from outside. `home` is the folder that its Inventory was given."""
 
 import contextlib
 import socket
@@ -49,7 +49,7 @@ def add_node(home, hardware_id, name):
 
 
 def kill_board(home, hardware_id):
-    """Pulls the board's plug. Its worker starts it again, under the same id and with the same /data."""
+    """Kills every process of the board. Its worker starts it again, under the same id and with the same /data."""
     processes = board_processes(home, hardware_id)
     assert processes, f"{hardware_id} is not running"
     # The oldest go first, so that no run lives to report the death of its own program.
@@ -60,7 +60,7 @@ def kill_board(home, hardware_id):
 
 
 def _name(process):
-    """The board's short commands come and go while it is being looked at."""
+    """Returns "" for a process that has ended meanwhile, as the board's short commands do."""
     try:
         return process.name()
     except psutil.NoSuchProcess:

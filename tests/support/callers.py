@@ -1,4 +1,4 @@
-"""Those who call the server inside the test process."""
+"""Clients of the API and the pages, for a server inside the test process."""
 
 import dataclasses
 import json
@@ -90,7 +90,7 @@ class Person:
         return self.member.user
 
     def address(self, path):
-        """As the pages of this person's team spell it."""
+        """Returns the path with the prefix of this person's team."""
         return f"/t/{self.team.id}{path}"
 
     def add_version(self, name="tiny", content=samples.ONNX):

@@ -1,4 +1,4 @@
-"""Two `serve` with separate homes behind Caddy, on PostgreSQL, SeaweedFS and Valkey, with two workers."""
+"""Two servers with separate homes behind Caddy, on PostgreSQL, SeaweedFS and Valkey, with two workers."""
 
 import contextlib
 import os

@@ -31,14 +31,14 @@ CPU_BACKENDS = [name for name, backend in GRAPH_BACKENDS.items() if not backend.
 
 @pytest.fixture(scope="session")
 def stack():
-    """One `edgeweb up` with a board of each kind. Tests that stop or kill any of it start a Stack of their own."""
+    """A shared `edgeweb up` with a board of each kind. A test that stops or kills a part starts its own Stack."""
     with Stack(boards=["arm64:linux", "SM8650:android"]) as running:
         yield running
 
 
 @pytest.fixture(scope="session")
 def vendor_stack():
-    """One whose administrator has supplied stand-ins for every SDK and source tree, with a board of each NPU."""
+    """A Stack with stand-ins for every vendor's SDK and source tree, and a board for each kind of NPU."""
     boards = ["SA8295:linux", "SM8650:android", "MT6989:android"]
     with Stack(boards=boards, env=supplies.Supplies().settings()) as running:
         for device in running.client.get("/devices"):
@@ -62,7 +62,7 @@ def cnn(tmp_path_factory):
 
 
 def run_in(toolkit, script, folder, **options):
-    """The frameworks are too large to be the tests' own dependencies, so the worker's toolkits stand in."""
+    """Runs a script with a toolkit's Python, since the frameworks are too large to be dependencies of the tests."""
     toolkit.ensure(Context(print))
     subprocess.run([toolkit.python, script], cwd=folder, check=True, **options)
     return folder
@@ -112,7 +112,7 @@ def executorch_models(cnn):
     params=[pytest.param(name, marks=[] if name in _QUICK else [pytest.mark.large]) for name in CPU_BACKENDS]
 )
 def backend(request):
-    """Each one that runs on a CPU. A test of others parametrizes this name itself."""
+    """Each backend that runs on a CPU. A test of other backends parametrizes `backend` itself."""
     return request.param
 
 

@@ -1,4 +1,4 @@
-"""What every new home would otherwise make again: migrating takes seconds, and compiling a runner up to twenty."""
+"""Copies a migrated database and compiled runners into new homes, since making them takes many seconds each time."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ DATABASE = "edgeweb.sqlite3"
 RUNNERS = Path("worker/shared/runner")
 
 
-def furnish(home, *, with_database):
+def populate(home, *, with_database):
     home.mkdir(mode=0o700, parents=True)
     if with_database:
         shutil.copy(_migrated_database(), home)
@@ -49,7 +49,7 @@ def _migrated_database():
 
 
 def _copy_runners(source, target):
-    """An entry is complete once it has its name, and the worker checks it by its hashes before it uses it."""
+    """Copies the finished cache entries. The worker checks each by its hashes before it uses it."""
     with locked(_shared() / "runners.lock", Context(), "another copy"):
         for hashes in (source / RUNNERS).glob("*.hashes"):
             entry, copy = hashes.with_suffix(""), target / RUNNERS / hashes.name

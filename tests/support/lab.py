@@ -1,4 +1,4 @@
-"""A real server with workers that have joined it, any part of which can be killed, and what must hold afterwards."""
+"""A real server and workers, any process of which a test can kill, and the checks to make afterwards."""
 
 import collections
 import contextlib
@@ -136,7 +136,7 @@ class Lab(Stack):
 
 
 def flaws_of(log, status):
-    """Of a finished job's log: every line is whole and is there once, and an attempt that ended well has no hole."""
+    """Lists the flaws of a finished job's log: broken or repeated lines, a wrong ending, or a gap in a success."""
     lines = log.splitlines()
     flaws = [
         f"broken: {line}" for line in lines if not re.fullmatch(r"[0-9:.]{12} \[\w+\] (?!.*[0-9:.]{12} \[).*", line)
@@ -153,7 +153,7 @@ def flaws_of(log, status):
 
 
 def overlaps(logs):
-    """Pairs of jobs that were on one device at one time, by their logs' own stamps. `logs` go by the job's id."""
+    """Pairs of jobs that were on one device at one time, by their logs' timestamps. `logs` is keyed by job id."""
     stays = collections.defaultdict(list)
     for job_id, log in logs.items():
         parts = re.split(r"(?m)^([0-9:.]{12}) \[check\] The device is .* \((\S+)\): .*$", log)[1:]

@@ -1,4 +1,4 @@
-"""Small models in which it is known where things go wrong."""
+"""Small models with a known faulty or sensitive layer, for the tests of tracing."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ def cnn(path):
 
 
 def cnn_with_outliers(path, *layers):
-    """Each of those layers has a channel that nothing reads, and whose size leaves the others few steps of int8."""
+    """Gives each of those layers a huge channel that nothing reads, which leaves the others few levels of int8."""
     weights = cnn_weights()
     for layer in layers:
         if layer == "stem":
@@ -43,7 +43,7 @@ def cnn_with_outliers(path, *layers):
 
 
 def bias_fault(layer, size=1.0):
-    """The bytes of that layer's bias, sound and with one value off."""
+    """Returns the bytes of that layer's bias, first unchanged and then with one wrong value."""
     sound = cnn_weights()[f"{layer}_bias"]
     damaged = sound.copy()
     damaged[3] += size

@@ -102,7 +102,7 @@ def version(make_version):
 
 @pytest.fixture
 def make_job(owner, stand_in, make_version):
-    """`make_job(state, by=, version=, outcome=, **request)` gives a Job, by way of the real routes.
+    """`make_job(state, by=, version=, outcome=, **request)` gives a Job, made through the real routes.
 
     The states are queued, preparing, prepared (waiting for its device), running, succeeded, failed and cancelled.
     `outcome` overrides fields of the worker's last Outcome. `stand_in.held(job)` is the task of a job in progress.

@@ -33,7 +33,7 @@ class RemoteStandIn(Client):
         self.post("/worker/advert", self.advert)
 
     def claim_any(self, highest_id):
-        """It has no Celery to ring it, so it asks for each task in turn."""
+        """Tries to claim each task in turn, since it gets no notifications from Celery."""
         self.advertise()
         for task_id in range(1, highest_id + 1):
             try:

@@ -1,4 +1,4 @@
-"""Made-up wire messages, for tests of the server alone."""
+"""Made-up messages of a worker, for tests of the server alone."""
 
 from edgeweb.common.findings import Finding
 from edgeweb.modelfiles.signatures import Inspection, TensorSpec
@@ -13,7 +13,7 @@ ANDROID = Platform(os="android", abi="aarch64", libc="bionic")
 
 
 def onnx(graph_name="tiny"):
-    """The least that passes for ONNX: an IR version, and a graph with only a name."""
+    """The smallest file that is recognized as ONNX: an IR version, and a graph with only a name."""
     name = graph_name.encode()
     return bytes([0x08, 8, 0x3A, len(name) + 2, 0x12, len(name)]) + name
 

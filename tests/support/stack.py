@@ -87,7 +87,7 @@ class Stack:
     def start(self):
         """Returns once `up` has printed its link, which `printed_link` then holds."""
         if self._head_start and not self.home.exists():
-            homes.furnish(self.home, with_database="DATABASE_URL" not in self.env)
+            homes.populate(self.home, with_database="DATABASE_URL" not in self.env)
         argv = [*self.argv, "up", "--port", str(self.port), *(f"--virtual={board}" for board in self.boards)]
         with self._log.open("ab") as log:
             earlier = len(self.output)

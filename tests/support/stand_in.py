@@ -1,4 +1,4 @@
-"""A worker that does no work, but says all that a real one says, through the real worker routes."""
+"""A fake worker. It does no work, but sends the same messages as a real one, through the real worker routes."""
 
 from datetime import timedelta
 
@@ -17,7 +17,7 @@ from tests.support.callers import Api, ok
 
 
 def let_pass(seconds):
-    """Ages every task, as the scheduler sees time, and gives the scheduler a turn."""
+    """Moves every task's timestamp that far into the past, and runs the scheduler once."""
     Task.objects.update(touched_at=F("touched_at") - timedelta(seconds=seconds))
     scheduler.tick()
 
@@ -30,12 +30,12 @@ class StandIn:
         self._held = {}
 
     def advertise(self, **changes):
-        """Changes some of `prepare_slots`, `backends` and `devices`."""
+        """Sends a status report, with changes to any of `prepare_slots`, `backends` and `devices`."""
         self.advert = self.advert.model_copy(update=changes)
         ok(self.api.post("/advert", self.advert))
 
     def fall_silent(self):
-        """As if neither an advert nor a heartbeat had come for a day."""
+        """As if neither a status report nor a heartbeat had come for a day."""
         long_ago = timezone.now() - timedelta(days=1)
         Worker.objects.filter(id=self.row.id).update(last_seen=long_ago)
         self.row.tasks.update(touched_at=long_ago)

@@ -1,4 +1,4 @@
-"""A network in front of a real server, which a test can cut or freeze."""
+"""A TCP proxy in front of a real server, which a test can cut or freeze."""
 
 import contextlib
 import math

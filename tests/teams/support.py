@@ -1,4 +1,4 @@
-"""Ways in, as a person takes them."""
+"""Helpers that sign in, and make and revoke tokens, as a person would."""
 
 import re
 

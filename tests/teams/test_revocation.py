@@ -1,4 +1,4 @@
-"""A revoked token takes with it all that its holder could have used to stay in."""
+"""Revoking a token also ends every session, token, link and password with which its holder could keep access."""
 
 import re
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""The account's and the team's pages say what is so."""
+"""The account's and the team's pages report correctly what an action did, and what is allowed."""
 
 import re
 from datetime import timedelta

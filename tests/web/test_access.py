@@ -31,7 +31,7 @@ def test_neither_an_admins_token_nor_session_opens_a_worker_route(owner, route):
     refusal(owner.pages.generic(route.method, f"/api/v1{route.path()}"), 401)
 
 
-# A hold's id is its caller's own invention; tests/fleet/test_holds.py has its outsider.
+# The caller chooses a hold's id. tests/fleet/test_holds.py tests holds as an outsider.
 @pytest.mark.parametrize("route", [it for it in routes.OF_MEMBERS if it.ids and it.ids != ["hold_id"]], ids=str)
 def test_all_that_has_an_id_is_open_to_the_team_and_absent_for_others(
     owner, teammate, outsider, stand_in, make_job, route

@@ -97,7 +97,7 @@ def variants(value):
 
 @pytest.fixture(params=[7, pytest.param(1, marks=pytest.mark.large)], ids=["sampled", "all"])
 def try_variants(request, undone):
-    """Every seventh variant gives each field three odd values, and the next field others."""
+    """Trying every seventh variant gives each field three odd values, which differ from field to field."""
     return functools.partial(_try_variants, request.param, undone)
 
 

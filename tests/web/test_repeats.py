@@ -36,7 +36,7 @@ def grown(before):
 
 
 class Form:
-    """As one drawing of a page has it, in a browser that is held to the CSRF check."""
+    """A form from one load of a page, in a browser for which the CSRF check is enforced."""
 
     def __init__(self, url, fields, client=None):
         self.url, self.client = url, client or Client()

@@ -1,4 +1,4 @@
-"""What a webhook is told, and when."""
+"""Which events a webhook is sent, and when."""
 
 import pytest
 from standardwebhooks import WebhookVerificationError

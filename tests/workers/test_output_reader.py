@@ -1,4 +1,4 @@
-"""The reader that each bundle carries, held against the worker's own files."""
+"""The reader that each bundle carries, checked against the worker's own files."""
 
 import json
 import shutil

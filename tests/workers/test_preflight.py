@@ -1,4 +1,4 @@
-"""Real binaries, held against what devices say of themselves."""
+"""The checks before a push, which compare real binaries with what a device reports."""
 
 import random
 

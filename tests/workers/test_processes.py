@@ -93,7 +93,7 @@ def test_a_core_counts_as_shared_above_what_it_usually_reads_at_best():
         history.learn(Process(samples_ms=[], contention=reading) for reading in readings)
         return dict(history.settings(1, 2))
 
-    # One low reading is a fluke, and a majority of high ones is a long spell.
+    # One low reading is an outlier, and a majority of high ones is a long period of sharing.
     assert read(0.5, 1, 1, 2, 2, 2, 2, 0) == {"shared_above": 1.3, "patience_seconds": 0.5}
     assert read(*[2] * 100)["shared_above"] == 2.6
 

@@ -1,4 +1,4 @@
-"""The catalogue, compared with what Qualcomm's real compiler and its real arm64 libraries say of each chip."""
+"""The catalogue of SoCs, compared with what Qualcomm's real compiler and its real arm64 libraries say of each chip."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What TVM's backends make of the administrator's own TVM, and the parts of theirs that need no TVM."""
+"""What TVM's backends make of the administrator's own TVM, and those of their parts that need no TVM."""
 
 import dataclasses
 import os

@@ -1,4 +1,4 @@
-"""Programs that are started before their request is known."""
+"""Standbys: sandboxed programs that are started before their request is known."""
 
 import errno
 import os

@@ -62,7 +62,7 @@ def netpbm(magic, values, white):
 
 
 def stroke(level, hidden):
-    """A line of that grey on a transparent ground, under which lies the other."""
+    """A line of the grey `level` on a transparent background, whose pixels have the grey `hidden`."""
     return np.dstack([np.where(STROKE, level, hidden)] * 3 + [STROKE * 255]).astype(np.uint8)
 
 

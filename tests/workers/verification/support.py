@@ -1,4 +1,4 @@
-"""Made-up outputs of each use, and the noise that a sound lower precision adds to them."""
+"""Made-up outputs of each kind of model, and the noise that a correct lower precision adds to them."""
 
 import numpy as np
 
