@@ -97,7 +97,7 @@ def variants(value):
 
 @pytest.fixture(params=[7, pytest.param(1, marks=pytest.mark.large)], ids=["sampled", "all"])
 def try_variants(request, undone):
-    """Every seventh variant gives each field three odd values, and the next field others."""
+    """Trying every seventh variant gives each field three odd values, which differ from field to field."""
     return functools.partial(_try_variants, request.param, undone)
 
 
@@ -125,7 +125,7 @@ def test_no_odd_field_breaks_a_members_request(owner, version, try_variants):
     try_variants(owner.api, "/dataset-versions", {"name": "a", "inputs": [inputs], "settings": {"task": "embedding"}})
 
 
-def test_no_odd_field_in_an_advert_breaks_what_members_see(owner, stand_in, try_variants):
+def test_no_odd_field_in_a_status_report_breaks_what_members_see(owner, stand_in, try_variants):
     def members_are_answered():
         ok(owner.api.get("/devices"))
         ok(owner.api.get("/backends"))

@@ -36,7 +36,7 @@ def grown(before):
 
 
 class Form:
-    """As one drawing of a page has it, in a browser that is held to the CSRF check."""
+    """A form from one load of a page, in a browser for which the CSRF check is enforced."""
 
     def __init__(self, url, fields, client=None):
         self.url, self.client = url, client or Client()
@@ -117,7 +117,7 @@ def test_no_request_with_a_key_is_carried_out_twice(owner, stand_in, make_job, q
             assert second["Idempotent-Replayed"] == "true"
 
 
-def test_the_same_form_on_a_page_drawn_again_is_a_new_act(owner, make_job):
+def test_the_same_form_on_a_newly_loaded_page_is_carried_out_again(owner, make_job):
     job = make_job()
     assert len({Form(f"/jobs/{job.id}/rerun", {}, owner.pages).send().url for _ in range(2)}) == 2
 
