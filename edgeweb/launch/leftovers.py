@@ -10,7 +10,7 @@ from edgeweb.common.units import plural
 from edgeweb.jobs.logfiles import sources
 from edgeweb.jobs.models import Job
 from edgeweb.launch.children import say
-from edgeweb.storage import bucket, drafts, integrity, places, store, trash, uploads
+from edgeweb.storage import bucket, drafts, integrity, orphans, places, store, trash, uploads
 from edgeweb.storage.models import StoredFile
 
 
@@ -22,6 +22,7 @@ def clear() -> None:
     for marker in home.glob("trash/*-*"):
         team_id, sha256 = marker.name.split("-")
         trash.add(places.key_of(int(team_id), sha256))
+    orphans.free(older_than_seconds=0)
     _store_logs(list(home.glob("logs/jobs/*.log")))
     for folder in ("logs", "trash", drafts.FOLDER):
         shutil.rmtree(home / folder, ignore_errors=True)

@@ -5,6 +5,7 @@ import functools
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple
@@ -58,17 +59,15 @@ class BucketFile:
         return io.BufferedReader(_Reader(self.key), _BUFFER_BYTES)
 
     def fill_from(self, source: Path) -> None:
-        release_connection()  # A slow bucket must not use up the database's pool.
         with source.open("rb") as content, _connected() as (client, bucket):
             client.upload_fileobj(content, bucket, self.key, {"ContentType": "application/octet-stream"})
 
     def write_bytes(self, content: bytes) -> None:
-        release_connection()
         with _connected() as (client, bucket):
             client.put_object(Bucket=bucket, Key=self.key, Body=content)
 
     def unlink(self) -> None:
-        with contextlib.suppress(FileNotFoundError), _connected(self.key) as (client, bucket):
+        with contextlib.suppress(FileNotFoundError), _connected(self.key, quick=True) as (client, bucket):
             client.delete_object(Bucket=bucket, Key=self.key)
 
     def _head(self) -> Any:
@@ -80,6 +79,15 @@ def files_under(prefix: str) -> list[BucketFile]:
     with _connected() as (client, bucket):
         pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
         return [BucketFile(entry["Key"]) for page in pages for entry in page.get("Contents", ())]
+
+
+def abort_uploads(begun_before: datetime) -> None:
+    """Removes the parts of large files whose writing was cut short. No listing of objects shows them."""
+    with _connected() as (client, bucket):
+        for page in client.get_paginator("list_multipart_uploads").paginate(Bucket=bucket, Prefix="files/"):
+            for upload in page.get("Uploads", ()):
+                if upload["Initiated"] < begun_before:
+                    client.abort_multipart_upload(Bucket=bucket, Key=upload["Key"], UploadId=upload["UploadId"])
 
 
 class _Reader(io.RawIOBase):
@@ -140,6 +148,7 @@ def _connected(key: str = "", *, quick: bool = False) -> Iterator[tuple[Any, str
     from boto3.exceptions import Boto3Error
     from botocore.exceptions import BotoCoreError, ClientError
 
+    release_connection()  # A slow bucket must not use up the database's pool.
     options = dict(settings.BUCKET or {})
     name = options.pop("name")
     try:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from edgeweb.common.files import NamedFile
 from edgeweb.common.findings import problem
 from edgeweb.common.hashing import sha256_of
-from edgeweb.storage import bucket, drafts, integrity, places, trash
+from edgeweb.storage import bucket, drafts, integrity, orphans, places, trash
 from edgeweb.storage.models import StoredFile, Upload
 from edgeweb.teams.models import Team
 
@@ -19,12 +19,16 @@ from edgeweb.teams.models import Team
 def adopt(team: Team, source: Path, sha256: str, chunks_sha256: str = "") -> StoredFile:
     """Moves a file of the home folder into the store, in place of any copy that is there."""
     key, size = places.key_of(team.id, sha256), source.stat().st_size
+    unmark = orphans.mark(team.id, sha256)
+    trash.spare(key)
     places.move_in(source, key)
     fresh = {"hashed_stamp": places.stamp_of(places.locate(key)), "is_damaged": False, "used_at": timezone.now()}
     # If it was joined, its pieces stay listed, so that they are still freed with it.
     team.files.filter(sha256=sha256).update(is_joined=False, **fresh)
     facts = {"size": size, "chunks_sha256": chunks_sha256, **fresh}
-    return StoredFile.objects.get_or_create(team=team, sha256=sha256, defaults=facts)[0]
+    file, _ = StoredFile.objects.get_or_create(team=team, sha256=sha256, defaults=facts)
+    transaction.on_commit(unmark)
+    return file
 
 
 def save(team: Team, content: BinaryIO) -> StoredFile:

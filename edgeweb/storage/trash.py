@@ -25,6 +25,11 @@ def add(key: str) -> None:
     transaction.on_commit(lambda: _free([entry]), robust=True)
 
 
+def spare(key: str) -> None:
+    """Calls off a deletion, or waits for one that is under way, so that the same file can be stored again."""
+    TrashedKey.objects.filter(key=key).delete()
+
+
 def empty() -> None:
     _free(list(TrashedKey.objects.all()))
 
@@ -53,16 +58,19 @@ def _free(entries: list[TrashedKey]) -> None:
         return
     try:
         for entry in entries:
-            if not _is_in_use(entry.key):
-                places.remove(entry.key)
-            entry.delete()
+            _free_one(entry)
     except OSError as error:
         logger.warning("Deleted files could not be freed, which will be tried again: %s", error)
 
 
-def _is_in_use(key: str) -> bool:
-    """Whether the team has sent the same file again since."""
-    match key.split("/"):
+def _free_one(entry: TrashedKey) -> None:
+    match entry.key.split("/"):
         case ["files", team_id, _, sha256]:
-            return StoredFile.objects.filter(team_id=int(team_id), sha256=sha256).exists()
-    return False
+            # The entry stays locked until the bytes are gone, which is what `spare` waits for.
+            with transaction.atomic():
+                is_wanted, _ = TrashedKey.objects.filter(id=entry.id).delete()
+                if is_wanted and not StoredFile.objects.filter(team_id=int(team_id), sha256=sha256).exists():
+                    places.remove(entry.key)
+        case _:
+            places.remove(entry.key)
+            entry.delete()

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -16,7 +17,7 @@ from edgeweb.common.files import CHUNK_BYTES, UploadRequest, UploadState
 from edgeweb.common.findings import Problem, problem
 from edgeweb.common.hashing import chunks_sha256_of, sha256_of
 from edgeweb.common.units import format_size
-from edgeweb.storage import partials, store, trash
+from edgeweb.storage import bucket, orphans, partials, store, trash
 from edgeweb.storage.models import Upload
 from edgeweb.teams.models import Team
 from edgeweb.web import outages
@@ -24,6 +25,8 @@ from edgeweb.web import outages
 _KEPT_FOR = timedelta(days=2)
 # Left for the database and the logs, without which nothing could even be deleted.
 _SPARE_BYTES = 100_000_000
+
+logger = logging.getLogger(__name__)
 
 
 def begin(team: Team, request: UploadRequest) -> UploadState:
@@ -75,8 +78,14 @@ def append(upload: Upload, offset: int, chunk: bytes) -> UploadState:
 def discard_abandoned() -> None:
     for upload in Upload.objects.filter(created_at__lt=timezone.now() - _KEPT_FOR):
         _discard(upload)
+    orphans.free(_KEPT_FOR.total_seconds())
     trash.empty()
     trash.scrub_database()
+    try:
+        if bucket.is_set():
+            bucket.abort_uploads(timezone.now() - _KEPT_FOR)
+    except bucket.BucketError as error:
+        logger.warning("The parts of unfinished files could not be removed from the bucket: %s", error)
 
 
 def move_to_bucket() -> None:

@@ -3,9 +3,12 @@
 import io
 import os
 import subprocess
+from datetime import timedelta
+
+from django.db import transaction
 
 from edgeweb.launch import leftovers
-from edgeweb.storage import drafts, integrity, store, trash
+from edgeweb.storage import bucket, drafts, integrity, places, store, trash, uploads
 from edgeweb.storage.bucket import BucketFile
 from edgeweb.storage.models import StoredFile
 from tests.storage.test_uploads import CONTENT, SHA256, begin, send
@@ -58,3 +61,45 @@ def test_only_the_drafts_of_dead_processes_are_removed(settings):
         dead.wait()
         drafts.remove_abandoned()
         assert [path.name.partition("-")[0] for path in own.parent.iterdir()] == [str(os.getpid())]
+
+
+def test_bytes_whose_row_was_never_committed_are_freed_and_no_others(place, owner, django_capture_on_commit_callbacks):
+    def saved_and_undone(content):
+        with transaction.atomic():
+            file = store.save(owner.team, io.BytesIO(content))
+            transaction.set_rollback(True)
+        return file
+
+    with django_capture_on_commit_callbacks(execute=True):
+        orphan, retried = saved_and_undone(b"orphan"), saved_and_undone(b"retried")
+        store.save(owner.team, io.BytesIO(b"retried"))
+        of_another_database = store.save(owner.team, io.BytesIO(b"unknown"))
+    StoredFile.objects.filter(id=of_another_database.id).delete()
+    uploads.discard_abandoned()
+    assert orphan.path.exists(), "Its transaction might still be open"
+    leftovers.clear()
+    trash.empty()
+    assert [file.path.exists() for file in (orphan, retried, of_another_database)] == [False, True, True]
+
+
+def test_a_deletion_that_is_due_spares_bytes_that_are_being_stored_again(owner, monkeypatch):
+    file, move_in = store.save(owner.team, io.BytesIO(b"again")), places.move_in
+    with trash.paused():
+        store.delete(file)
+    monkeypatch.setattr(places, "move_in", lambda *arguments: (move_in(*arguments), trash.empty()))
+    assert integrity.condition(store.save(owner.team, io.BytesIO(b"again"))) == "intact"
+
+
+def test_the_parts_of_a_write_that_was_cut_short_leave_the_bucket_once_they_are_old(use_bucket):
+    use_bucket()
+    with bucket._connected() as (client, name):
+        client.create_multipart_upload(Bucket=name, Key="files/1/ab/abc")
+
+        def begun():
+            return [upload["Initiated"] for upload in client.list_multipart_uploads(Bucket=name).get("Uploads", ())]
+
+        (at,) = begun()
+        bucket.abort_uploads(at)
+        assert begun() == [at]
+        bucket.abort_uploads(at + timedelta(seconds=1))
+        assert begun() == []
