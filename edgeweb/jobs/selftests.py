@@ -85,8 +85,10 @@ def advance_all() -> None:
     for test in SelfTest.objects.filter(is_waiting=True).exclude(version__status=ModelVersion.Status.INSPECTING):
         try:
             with transaction.atomic():
-                trials = [trial.model_dump(mode="json", exclude_defaults=True) for trial in _submit_all(test)]
-                SelfTest.objects.filter(id=test.id).update(is_waiting=False, trials=trials)
+                # A scheduler that has lost its lease may come here after the next one.
+                if SelfTest.objects.filter(id=test.id, is_waiting=True).update(is_waiting=False):
+                    trials = [trial.model_dump(mode="json", exclude_defaults=True) for trial in _submit_all(test)]
+                    SelfTest.objects.filter(id=test.id).update(trials=trials)
         except Exception:
             logger.exception("The self-test of %s could not start, and will be tried again", test.device)
 

@@ -5,7 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
@@ -19,6 +19,7 @@ from edgeweb.jobs.queue import scheduler_wakeup
 from edgeweb.jobs.queue.isolation import isolated
 from edgeweb.jobs.recovery import searching
 from edgeweb.scheduling import dispatch, notifier, waiting
+from edgeweb.scheduling.uptime import Uptime
 from edgeweb.storage import uploads
 from edgeweb.teams import idempotency
 
@@ -53,27 +54,20 @@ def in_background(work: Callable[[threading.Event], None], name: str) -> Iterato
         thread.join(timeout=5)
 
 
-def tick(*, reap: bool = True, end_waits: bool = False) -> None:
-    """Does in turn all that the scheduler's threads do. Overdue waits fail only with `reap` or `end_waits`."""
-    _look_after_tasks(reap)
-    if _dispatch():
-        waiting.review(may_give_up=reap or end_waits)
-
-
-def _look_after_tasks(reap: bool) -> None:
-    """Passes on cancels, takes back unclaimed offers and, with `reap`, ends the attempts of silent workers."""
+def look_after_tasks(silent_since: datetime | None) -> None:
+    """Passes on cancels, takes back unclaimed offers, and ends the attempts that have been silent since then."""
     for task in Task.objects.filter(state=Task.State.RUNNING, job__cancel_requested=True):
         if task.worker:
             notifier.notify_worker(task.worker, task)
     for task in Task.objects.filter(state=Task.State.OFFERED, touched_at__lt=timezone.now() - _CLAIM_WITHIN):
         with isolated(task):
             lifecycle.withdraw(task)
-    for task in Task.objects.filter(state=Task.State.RUNNING, touched_at__lt=lease_cutoff()) if reap else ():
+    for task in Task.objects.filter(state=Task.State.RUNNING, touched_at__lt=silent_since) if silent_since else ():
         with isolated(task):
             lifecycle.lose(task)
 
 
-def _dispatch() -> bool:
+def dispatch_all() -> bool:
     """Returns whether any task is left waiting."""
     searching.advance_all()
     selftests.advance_all()
@@ -81,7 +75,8 @@ def _dispatch() -> bool:
 
 
 def _keep_ticking(stop: threading.Event) -> None:
-    well_since = tidy_at = look_at = review_at = time.monotonic()
+    tidy_at = look_at = review_at = time.monotonic()
+    uptime = Uptime(longest_gap=_TICK_SECONDS + settings.LEASE_SECONDS / 2)
     reviewer: threading.Thread | None = None
 
     def review(may_give_up: bool) -> None:
@@ -94,11 +89,11 @@ def _keep_ticking(stop: threading.Event) -> None:
         scheduler_wakeup.wanted.clear()
         try:
             # Workers could not report while the server, its disk or its database was away. They get one lease to do it.
-            well_for = time.monotonic() - well_since
+            cutoff, well_for = lease_cutoff(), uptime.seconds()
             if time.monotonic() >= look_at:
-                _look_after_tasks(reap=well_for > settings.LEASE_SECONDS)
+                look_after_tasks(cutoff if well_for > settings.LEASE_SECONDS else None)
                 look_at = time.monotonic() + _TICK_SECONDS
-            if _dispatch() and time.monotonic() >= review_at and not (reviewer and reviewer.is_alive()):
+            if dispatch_all() and time.monotonic() >= review_at and not (reviewer and reviewer.is_alive()):
                 may_give_up = well_for > min(settings.LEASE_SECONDS, settings.DEVICE_RETURN_SECONDS)
                 reviewer = _start("review", review, may_give_up)
             if time.monotonic() >= tidy_at:
@@ -106,8 +101,8 @@ def _keep_ticking(stop: threading.Event) -> None:
                 _start("tidying", _in_own_thread, _tidy, "Old jobs and files could not be deleted")
         except Exception:
             logger.exception("The scheduler failed, and will try again")
-            well_since = time.monotonic()
-            look_at = well_since + _TICK_SECONDS
+            uptime.restart()
+            look_at = time.monotonic() + _TICK_SECONDS
             connection.close()
         scheduler_wakeup.wanted.wait(max(look_at - time.monotonic(), 0))
     connection.close()

@@ -7,11 +7,11 @@ from django.db.models import F
 
 from edgeweb.jobs import deletion
 from edgeweb.protocol.datasets import DatasetPreview, ShownSample
-from edgeweb.scheduling import scheduler
 from edgeweb.storage.models import StoredFile
 from edgeweb.teams.models import Team
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
+from tests.support.scheduling import tick
 from tests.support.stand_in import let_pass
 
 PREVIEW = DatasetPreview(kinds={"image": 2}, shown=[ShownSample(name="cat/1.png", kind="image", file="0.jpg")])
@@ -126,7 +126,7 @@ def test_a_failed_preview_says_why_blocks_no_job_and_is_tried_again(owner, stand
         stand_in.advertise(prepare_slots=0)
     added = owner.add_dataset()
     if cause == "no-worker":
-        scheduler.tick()
+        tick()
         let_pass(3600)
         stand_in.advertise(prepare_slots=1)
     else:

@@ -8,8 +8,8 @@ from django.utils import timezone
 
 from edgeweb.fleet.models import Device
 from edgeweb.jobs import lifecycle
-from edgeweb.scheduling import scheduler
 from tests.support.callers import ok, refusal
+from tests.support.scheduling import tick
 
 FIRST, SECOND = uuid.UUID(int=1), uuid.UUID(int=2)
 
@@ -34,12 +34,12 @@ def test_one_hold_at_a_time_until_it_is_released_or_lapses(owner, outsider, stan
 def test_a_job_waits_for_a_hold_and_a_hold_for_a_job(owner, stand_in, make_job):
     job = make_job("prepared", soc="SM8650")
     ok(hold(owner, FIRST))
-    scheduler.tick()
+    tick()
     job.refresh_from_db()
     assert "is holding" in job.waiting_for
     device = Device.objects.get(hardware_id="phone-1")
     assert not lifecycle.offer(job.tasks.get(kind="execute"), device.worker, device)
 
     ok(owner.api.send("DELETE", f"/holds/{FIRST}", b""))
-    scheduler.tick()
+    tick()
     assert ok(hold(owner, FIRST))["busy"]

@@ -12,10 +12,11 @@ from edgeweb.common.findings import problem
 from edgeweb.fleet.models import Device
 from edgeweb.jobs.models import Task
 from edgeweb.protocol.tasks import HealthCheck, Hello
-from edgeweb.scheduling import dispatch, scheduler
+from edgeweb.scheduling import dispatch
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal
+from tests.support.scheduling import tick
 from tests.support.stand_in import StandIn
 
 LOST = {"status": "failed", "findings": problem("device-lost", "device", "It is gone.", "Plug it in.").findings}
@@ -27,7 +28,7 @@ def phone(stand_in):
 
 
 def waits_for(job):
-    scheduler.tick(reap=False)
+    tick(reap=False)
     job.refresh_from_db()
     return job.waiting_for if job.tasks.filter(state=Task.State.WAITING).exists() else None
 

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import httpx
+import psycopg
 import pytest
 from httpx_sse import connect_sse
 
@@ -106,6 +107,19 @@ def test_racing_submits_claims_and_cancels_run_each_task_once_and_share_no_devic
         lines = running.client.http.get(f"/jobs/{job}/log").text.splitlines()
         assert (running.job(job)["status"], lines[1:-1]) == ("succeeded", ["prepare ran", "execute ran"])
     assert {running.job(job)["status"] for job in jobs[::4]} <= {"cancelled", "succeeded"}
+
+
+@pytest.mark.large
+@pytest.mark.parametrize("running", ["postgresql"], indirect=True)
+def test_a_task_that_a_frozen_server_has_locked_holds_up_no_other(running):
+    worker = remote.RemoteStandIn(running)
+    with psycopg.connect(running.env["DATABASE_URL"]) as frozen, worker.http:
+        locked = remote.submit(running, running.version, run_on="none")
+        frozen.execute("SELECT 1 FROM jobs_task WHERE job_id = %s FOR UPDATE", [locked])
+        wait_until(lambda: "which another server has locked" in running.output, "the scheduler to pass it over")
+        other = running.deploy(models.small_cnn(running.folder / "cnn.onnx"))
+        assert (other["status"], running.job(locked)["status"]) == ("succeeded", "queued")
+    running.client.post(f"/jobs/{locked}/cancel")
 
 
 def test_open_streams_leave_the_database_to_others(running):

@@ -7,10 +7,10 @@ from edgeweb.fleet import registry
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.jobs.models import Task
 from edgeweb.protocol.tasks import Finish, Outcome, Progress, backends_digest
-from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import ok
 from tests.support.logs import log_text
+from tests.support.scheduling import tick
 from tests.support.stand_in import StandIn, let_pass
 
 
@@ -34,7 +34,7 @@ def test_a_cancel_reaches_the_worker_through_redis_and_through_its_heartbeat(own
     job, other, told = make_job("running"), make_job("preparing"), []
     monkeypatch.setattr("edgeweb.scheduling.notifier.notify_worker", lambda _, task: told.append(task.id))
     ok(owner.api.post(f"/jobs/{job.id}/cancel"))
-    scheduler.tick()
+    tick()
     cancelled, running = stand_in.held(job).id, stand_in.held(other).id
     assert (told, beat(stand_in, {cancelled: 1, running: 1})["renewed"]) == ([cancelled], [running])
 

@@ -12,7 +12,7 @@ from edgeweb.fleet.models import Device
 from edgeweb.jobs import lifecycle
 from edgeweb.jobs.models import Job, Task
 from edgeweb.library.models import ModelVersion
-from edgeweb.scheduling import scheduler
+from tests.support.scheduling import tick
 from tests.support.stack import ROOT
 
 TOKEN = "for-prometheus"
@@ -65,7 +65,7 @@ def test_an_empty_server_reports_zeros_under_the_documented_names(scrape):
 def test_queues_and_the_longest_wait(scrape, make_job, version):
     make_job("running", version=version)
     oldest, _ = make_job("prepared", version=version), make_job("prepared", version=version)
-    scheduler.tick()
+    tick()
     make_job("queued", version=version)
     # Its time in the first queue is no part of its wait for the device.
     earlier = {"created_at": F("created_at") - timedelta(hours=5), "requeued_at": F("requeued_at") - timedelta(hours=1)}
@@ -85,7 +85,7 @@ def test_queues_and_the_longest_wait(scrape, make_job, version):
 def test_an_offer_that_nobody_claims_does_not_end_an_inspections_wait(scrape, stand_in, version):
     ModelVersion.objects.update(created_at=F("created_at") - timedelta(hours=1))
     task = version.tasks.create(kind=Task.Kind.INSPECT)
-    scheduler.tick()
+    tick()
     task.refresh_from_db()
     lifecycle.withdraw(task)
     assert 3600 <= scrape()["longest_wait_seconds inspect"] < 7200

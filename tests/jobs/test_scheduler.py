@@ -13,17 +13,18 @@ from edgeweb.jobs.models import Job, Task
 from edgeweb.protocol.backends import Readiness
 from edgeweb.protocol.results import Stage
 from edgeweb.protocol.tasks import PROTOCOL
-from edgeweb.scheduling import dispatch, scheduler
+from edgeweb.scheduling import dispatch
 from tests.support import samples
 from tests.support.callers import ok, refusal
 from tests.support.logs import apps_with_log_end, log_text
+from tests.support.scheduling import tick
 from tests.support.stand_in import StandIn, let_pass
 
 DEVICE_FAULT = {"status": "failed", "findings": [samples.FINDING], "transient": True}
 
 
 def now(job):
-    scheduler.tick()
+    tick()
     return Job.objects.get(id=job.id)
 
 
@@ -150,7 +151,7 @@ def test_a_silent_workers_task_goes_to_another_and_its_late_reports_are_refused(
     laptop = StandIn("laptop", owner.team)
     laptop.advertise()
     stand_in.fall_silent()
-    scheduler.tick(reap=False)
+    tick(reap=False)
     assert job.tasks.get().state == "running"
 
     let_pass(0), let_pass(3)
@@ -182,7 +183,7 @@ def test_a_failure_without_findings_still_names_a_cause_and_a_stage(stand_in, ma
 @pytest.mark.parametrize("state", ["queued", "prepared"])
 def test_a_job_that_no_worker_has_begun_is_cancelled_at_once(teammate, stand_in, make_job, state):
     job = make_job(state)
-    scheduler.tick()
+    tick()
     offered = job.tasks.get(state=Task.State.OFFERED)
     assert ok(teammate.api.post(f"/jobs/{job.id}/cancel"))["status"] == "cancelled"
     refusal(stand_in.api.post(f"/tasks/{offered.id}/claim"), 409)
@@ -221,14 +222,14 @@ def test_a_retry_keeps_waiting_if_its_device_was_not_at_fault(stand_in, make_job
     if excuse == "worker away":
         stand_in.fall_silent()
     Task.objects.update(touched_at=timezone.now() - timedelta(hours=1))
-    scheduler.tick(reap=excuse != "restart")
+    tick(reap=excuse != "restart")
     assert Job.objects.get(id=job.id).is_active
 
 
 @pytest.mark.parametrize("fault", ["deaf", "disk"])
 def test_a_task_moves_from_a_silent_or_failing_worker_to_another(owner, stand_in, make_job, fault):
     job = make_job("queued" if fault == "deaf" else "preparing")
-    scheduler.tick()
+    tick()
     if fault == "disk":
         full = samples.FINDING.model_copy(update={"id": "worker-disk-full"})
         ok(stand_in.held(job).finish(**DEVICE_FAULT | {"findings": [full]}))
@@ -268,9 +269,9 @@ def test_a_longer_queue_costs_a_pass_no_more_queries(stand_in, make_job, state):
     def queries_with_more(count):
         for _ in range(count):
             make_job(state)
-        scheduler.tick()
+        tick()
         with CaptureQueriesContext(connection) as queries:
-            scheduler.tick()
+            tick()
         return len(queries)
 
     make_job("running")
@@ -284,7 +285,7 @@ def test_dispatching_loads_neither_busy_devices_nor_the_tasks_that_wait_for_them
     make_job("running")
     for _ in range(3):
         make_job("prepared")
-    scheduler.tick()
+    tick()
     loaded = []
 
     def note(sender, **_):
@@ -304,7 +305,7 @@ def test_devices_that_come_free_together_go_to_people_in_turn(teammate, stand_in
     own = [make_job("prepared", soc="SM8650") for _ in range(4)]
     theirs = [make_job("prepared", soc="SM8650", by=teammate) for _ in range(3)]
     Device.objects.update(in_maintenance=False)
-    scheduler.tick()
+    tick()
     offered = Task.objects.filter(state=Task.State.OFFERED).order_by("id")
     assert [task.job for task in offered] == [*own[:2], *theirs[:2]]
 

@@ -16,11 +16,11 @@ from edgeweb.fleet import holds, registry
 from edgeweb.fleet.models import Device, Worker
 from edgeweb.jobs.models import Job
 from edgeweb.protocol.backends import Readiness
-from edgeweb.scheduling import scheduler
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok, refusal, streamed
 from tests.support.logs import log_text
+from tests.support.scheduling import tick
 from tests.support.stand_in import StandIn, let_pass
 
 MOMENT, DAYS = 30, 3 * 86_400
@@ -57,7 +57,7 @@ def happen(owner, stand_in, phone):
 
 
 def now(job):
-    scheduler.tick()
+    tick()
     return Job.objects.get(id=job.id)
 
 

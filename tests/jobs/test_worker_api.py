@@ -3,9 +3,9 @@ import pytest
 from edgeweb.common.files import NamedFile
 from edgeweb.protocol.results import Accuracy, Result
 from edgeweb.protocol.tasks import PROTOCOL
-from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import Api, ok, refusal, streamed
+from tests.support.scheduling import tick
 from tests.support.stand_in import StandIn
 from tests.web import routes
 
@@ -59,7 +59,7 @@ def test_a_task_is_closed_to_other_workers_and_to_its_own_once_finished(owner, s
 
 def test_an_offer_opens_nothing_until_its_worker_claims_it_once(owner, stand_in, make_job):
     job = make_job("queued")
-    scheduler.tick()
+    tick()
     path = f"/tasks/{job.tasks.get().id}"
     refusal(stand_in.api.get(f"{path}/files/{job.version.named_files[0].sha256}"), 409)
     refusal(StandIn("laptop", owner.team).api.post(f"{path}/claim"), 409)

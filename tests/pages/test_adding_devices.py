@@ -12,10 +12,10 @@ from edgeweb.modelfiles.signatures import TensorSpec
 from edgeweb.protocol.backends import Readiness
 from edgeweb.protocol.devices import Step
 from edgeweb.protocol.pairing import PairingOutcome
-from edgeweb.scheduling import scheduler
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok
+from tests.support.scheduling import tick
 
 IMAGE = TensorSpec(name="image", dtype="float32", shape=[1, 3, 16, 16])
 INSPECTION = samples.INSPECTION.model_copy(update={"inputs": [IMAGE]})
@@ -89,7 +89,7 @@ def press(teammate, stand_in):
 
 def inspect(stand_in, **outcome):
     ok(stand_in.take(ModelVersion.objects.get(model__name="edgeweb-selftest")).finish(**outcome))
-    scheduler.tick()
+    tick()
 
 
 def test_one_button_tests_every_backend_that_suits_the_device(teammate, outsider, stand_in, press):
@@ -110,7 +110,7 @@ def test_one_button_tests_every_backend_that_suits_the_device(teammate, outsider
     Device.objects.get(hardware_id="phone-1").teams.add(outsider.team)
     assert "1 passed" not in text(outsider.pages.get("/devices"))
     press()
-    scheduler.tick()
+    tick()
     assert Job.objects.count() == 4
 
 

@@ -2,9 +2,9 @@ import pytest
 
 from edgeweb.jobs.models import Job
 from edgeweb.protocol.results import Loss, Stage
-from edgeweb.scheduling import scheduler
 from tests.pages.reading import finding_ids, text
 from tests.support import samples
+from tests.support.scheduling import tick
 
 
 def page_of(person, job):
@@ -68,7 +68,7 @@ def test_stages_show_their_state_time_and_cache(owner, stand_in, make_job):
 def test_a_waiting_job_says_what_for(owner, make_job):
     make_job("running")
     job = make_job("prepared")
-    scheduler.tick(reap=False)
+    tick(reap=False)
     assert "Waiting for Bench (host-1), which is running another job" in page_of(owner, job)
 
 

@@ -8,11 +8,11 @@ from edgeweb.protocol.backends import Readiness
 from edgeweb.protocol.deployments import DeployRequest, Target
 from edgeweb.reports import ranking
 from edgeweb.reports.models import Sweep
-from edgeweb.scheduling import scheduler
 from tests.pages.reading import HTMX, finding_ids, text
 from tests.reports.support import around, result, timed, unverified
 from tests.support import samples
 from tests.support.callers import ok, refusal
+from tests.support.scheduling import tick
 
 NPU = samples.backend(id="npu", socs=["SM8650"], precisions=["int8"], accelerator="an NPU", options=[])
 LACKING = Readiness(ready=False, missing="Its SDK is not set.", fix="Set SDK_ROOT.")
@@ -247,7 +247,7 @@ def test_the_form_starts_a_sweep_and_its_page_polls_until_it_is_cancelled(owner,
     url = owner.pages.post("/sweeps", form).url
     assert "4 jobs 4 to go" in text(page := owner.pages.get(url, headers=HTMX))
     assert "every 1s" in page.text
-    scheduler.tick()
+    tick()
     assert "every 1s" not in owner.pages.post(f"{url}/cancel", follow=True).text
     assert not Task.objects.exclude(state="done").exists()
     assert "host, SM8650" in text(owner.pages.get("/sweeps"))

@@ -11,15 +11,15 @@ from edgeweb.jobs.models import Job, Task
 from edgeweb.protocol.logs import log_line
 from edgeweb.protocol.results import STAGES, Stage
 from edgeweb.protocol.tasks import ASSIGNMENT, Finish, Outcome, Progress, WorkerStatus
-from edgeweb.scheduling import scheduler
 from tests.support import samples
 from tests.support.callers import Api, ok
+from tests.support.scheduling import tick
 
 
 def let_pass(seconds):
     """Moves every task's timestamp that far into the past, and runs the scheduler once."""
     Task.objects.update(touched_at=F("touched_at") - timedelta(seconds=seconds))
-    scheduler.tick()
+    tick()
 
 
 class StandIn:
@@ -42,7 +42,7 @@ class StandIn:
 
     def take(self, subject):
         """Claims the next task of a job, or the inspection of a model version."""
-        scheduler.tick(reap=False)
+        tick(reap=False)
         tasks = subject.tasks if isinstance(subject, Job) else subject.tasks.filter(job=None)
         task = tasks.filter(state=Task.State.OFFERED, worker=self.row).first()
         assert task, f"{subject} was not offered to {self.row}. Does another job hold its device?"

@@ -10,6 +10,8 @@ from django.db import DatabaseError
 from edgeweb.jobs import lifecycle
 from edgeweb.web import outages
 
+_LOCK_NOT_AVAILABLE = "55P03"  # PostgreSQL's code.
+
 logger = logging.getLogger(__name__)
 
 
@@ -21,6 +23,9 @@ def isolated(subject: object) -> Iterator[None]:
     except (lifecycle.Stale, ObjectDoesNotExist):
         pass
     except Exception as error:
+        if getattr(error.__cause__, "sqlstate", None) == _LOCK_NOT_AVAILABLE:
+            logger.warning("The scheduler passes over %s, which another server has locked", subject)
+            return
         if isinstance(error, DatabaseError) or outages.explained(error):
             raise
         logger.exception("The scheduler failed on %s, and will try again", subject)

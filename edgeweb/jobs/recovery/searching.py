@@ -90,7 +90,9 @@ def advance_all() -> None:
                     lifecycle.cancel(search.job)
                 continue
             with transaction.atomic():
-                _advance(search)
+                # A scheduler that has lost its lease may come here after the next one.
+                if RecoverySearch.objects.filter(id=search.id, is_running=True, job=search.job).update(is_running=True):
+                    _advance(search)
         except Exception:
             logger.exception("The recovery of job %s failed, and will be tried again", search.origin_id)
 
