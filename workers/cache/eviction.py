@@ -43,6 +43,7 @@ class Evictor:
         self._lock = threading.Lock()
         self._trimming = threading.Lock()
         self._awaiting_trim = threading.Lock()
+        self._pacing = threading.Lock()
         self._trim_at = 0.0
 
     @contextlib.contextmanager
@@ -74,15 +75,19 @@ class Evictor:
 
     def trim_when_due(self, stop: threading.Event) -> int:
         """Waits for the next trim and makes it. If another thread already waits, it returns 0 at once."""
+        if shutil.disk_usage(self._home).free < _SPARE_BYTES:
+            return self.trim()  # A job that met the full disk is about to be tried again.
         if not self._awaiting_trim.acquire(blocking=False):
             return 0
-        stopped = stop.wait(self._trim_at - time.monotonic())
-        self._awaiting_trim.release()
-        if stopped:
-            return 0
-        started = time.thread_time()
-        freed = self.trim()
-        self._trim_at = time.monotonic() + (time.thread_time() - started) * _TRIM_PAUSES
+        # The pause is not known until the trim before it has ended.
+        with self._pacing:
+            stopped = stop.wait(self._trim_at - time.monotonic())
+            self._awaiting_trim.release()
+            if stopped:
+                return 0
+            started = time.thread_time()
+            freed = self.trim()
+            self._trim_at = time.monotonic() + (time.thread_time() - started) * _TRIM_PAUSES
         return freed
 
     def trim(self) -> int:

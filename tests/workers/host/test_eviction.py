@@ -92,3 +92,31 @@ def test_tasks_that_end_during_the_pause_after_a_trim_share_the_next(evictor, us
         finally:
             stop.set()
     assert ([call.result() for call in calls], evictor.trim()) == ([0, 0, 0], 100)
+
+
+def test_tasks_that_end_during_a_trim_share_the_next(evictor, monkeypatch):
+    monkeypatch.setattr("workers.cache.eviction._TRIM_PAUSES", 10**9)
+    stop, later, trim = threading.Event(), [], evictor.trim
+
+    def slow_trim():
+        monkeypatch.setattr(evictor, "trim", lambda: 1)
+        later.extend(pool.submit(evictor.trim_when_due, stop) for _ in range(3))
+        wait_until(lambda: sum(call.done() for call in later) >= 2)
+        return trim()
+
+    monkeypatch.setattr(evictor, "trim", slow_trim)
+    with ThreadPoolExecutor() as pool:
+        try:
+            evictor.trim_when_due(stop)
+        finally:
+            stop.set()
+    assert [call.result() for call in later] == [0, 0, 0]
+
+
+def test_a_full_disk_is_trimmed_without_a_pause(evictor, use, monkeypatch):
+    monkeypatch.setattr("workers.cache.eviction._TRIM_PAUSES", 10**9)
+    use("a")
+    assert evictor.trim_when_due(stop := threading.Event()) == 0
+    stop.set()  # So that a wait for the pause would return nothing.
+    monkeypatch.setattr("workers.cache.eviction._SPARE_BYTES", 10**18)
+    assert evictor.trim_when_due(stop) == 100
