@@ -42,6 +42,7 @@ def delete_job(member: Member, job: Job) -> int:
     with transaction.atomic():
         files = _remove(member.team, Job.objects.filter(id=job.id))
         record.note(member, f"deleted job {job.id}")
+    search_index.purge()
     return _free(member.team, timezone.now(), files)
 
 
@@ -71,6 +72,7 @@ def delete_version(member: Member, version: ModelVersion) -> int:
             record.note(member, f"deleted {version} and its jobs")
     except RestrictedError:  # A job has just been started.
         raise in_use from None
+    search_index.purge()
     return _free(member.team, timezone.now(), files)
 
 
@@ -112,8 +114,9 @@ def apply_retention() -> None:
                 with transaction.atomic():
                     _remove(team, Job.objects.filter(id__in=batch))
                     Event.objects.create(team=team, person="Retention", action=f"deleted {plural(len(batch), 'job')}")
-        _free(team, timezone.now() - min(_UNUSED_FOR, timedelta(days=team.keep_days or _UNUSED_FOR.days)))
     search_index.purge()
+    for team in Team.objects.all():
+        _free(team, timezone.now() - min(_UNUSED_FOR, timedelta(days=team.keep_days or _UNUSED_FOR.days)))
 
 
 def gone(asked: TeamIds) -> TeamIds:
@@ -138,8 +141,6 @@ def _remove(team: Team, jobs: QuerySet[Job]) -> set[str]:
     DeletedJob.objects.bulk_create([DeletedJob(id=id, team=team) for id in ids], _BATCH, ignore_conflicts=True)
     deleting_jobs.send(Job, jobs=jobs)
     jobs.delete()
-    if ids:
-        search_index.purge()
     return hashes
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from edgeweb.common.searching import fold
 from edgeweb.common.units import format_milliseconds, plural
 
-_MOST_OF_A_CAUSE = 500
+_MOST_OF_A_CAUSE = 600
 # PostgreSQL takes about 2,700 bytes in an index's entry.
 _MOST_BYTES = 2400
 _NOT_HARDWARE = {"emulator": "emulated", "simulator": "simulated"}
