@@ -1,6 +1,6 @@
 """What tuning has learnt, and what the worker asks of a backend's tuner."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Literal
 
@@ -34,6 +34,10 @@ class Records(BaseModel):
         """Adds records. A later record of the same trial replaces the earlier one."""
         merged = {(each.kernel, *sorted(each.knobs.items())): each for each in (*self.records, *more)}
         self.records = list(merged.values())
+
+    def among(self, candidates: Mapping[str, list[Knobs]]) -> "Records":
+        """Returns the records of these knobs, by kernel. An earlier release may have tried tiles that are too large."""
+        return Records(records=[each for each in self.records if each.knobs in candidates.get(each.kernel, ())])
 
     def best(self) -> dict[str, Record]:
         """Returns the fastest record of each kernel that some trial made faster."""

@@ -192,3 +192,9 @@ def test_the_best_record_is_the_fastest_of_each_trials_latest(trials):
     for kernel in "ab":
         gains = [ratio for (own, _), ratio in latest.items() if own == kernel and ratio and ratio < 0.97]
         assert (kernel in records.best() and records.best()[kernel].ratio) == (bool(gains) and min(gains))
+
+
+def test_a_record_of_a_tile_that_is_no_longer_tried_gives_way_to_the_next_best():
+    records = Records(records=[Record(kernel="a", name="k", knobs={"rows": n}, ratio=1 / n) for n in (2, 4, 14)])
+    assert records.among({"a": [{"rows": 2}, {"rows": 4}]}).best()["a"].knobs == {"rows": 4}
+    assert not records.among({"b": [{"rows": 14}]}).best()

@@ -21,8 +21,10 @@ def tune(generator: Generator, request: TuneRequest) -> Tuned:
         trials = _next_trials(generator, kernels, request)
         module = _batch(module, trials)
     else:
-        best = request.records.best()
         keys = {name: generator.key_of(function) for name, function in kernels.items()}
+        tuned = request.records.best()
+        offered = {key: generator.schedule.candidates(kernels[name]) for name, key in keys.items() if key in tuned}
+        best = request.records.among(offered).best()
         trials = {
             name: Trial(kernel=key, name=name, knobs=best[key].knobs) for name, key in keys.items() if key in best
         }
