@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from unittest.mock import Mock
 
 import pytest
 
@@ -10,7 +11,8 @@ from tests.support.models import from_text
 from tests.support.stack import Stack
 from workers.backends.registry import BACKENDS
 from workers.formats.registry import FORMATS
-from workers.pipeline.standbys import first_programs
+from workers.pipeline.standbys import first_programs, started
+from workers.sandbox.programs import Program
 
 
 @pytest.mark.parametrize(
@@ -29,6 +31,13 @@ def test_standbys_are_the_first_programs_that_the_job_will_run(backend, format, 
 @pytest.mark.parametrize("backend", BACKENDS)
 def test_choosing_standbys_never_fails_an_inspection(backend):
     assert {len(first_programs(BACKENDS[backend], format)) for format in FORMATS} <= {0, 2}
+
+
+def test_a_standby_that_cannot_start_fails_no_inspection(tmp_path, monkeypatch):
+    monkeypatch.setattr(Program, "stand_by", failing := Mock(side_effect=OSError("No space left on device")))
+    attempt = Mock(assignment=Mock(backend="onnxruntime-cpu"), scratch=tmp_path)
+    with started(attempt, "onnx"):
+        failing.assert_called_once()
 
 
 def test_a_deploy_starts_standbys_and_its_job_uses_or_ends_them(cnn, tmp_path):

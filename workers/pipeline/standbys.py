@@ -24,8 +24,10 @@ def started(attempt: Attempt[InspectAssignment], format: str) -> Iterator[None]:
     job = standby.ExpectedJob(attempt.assignment.version, attempt.cache.root, attempt.scratch.parent)
     try:
         if backend := BACKENDS.get(attempt.assignment.backend.strip().lower()):
-            for program in first_programs(backend, format):
-                program.stand_by(job)
+            # The job itself will name such a failure, which says nothing about the upload.
+            with contextlib.suppress(NotReady, Problem, OSError):
+                for program in first_programs(backend, format):
+                    program.stand_by(job)
         yield
     except BaseException:
         standby.dismiss(job.version)

@@ -92,7 +92,7 @@ class Program(sources.RunsElsewhere, Generic[Reply]):
 
     def stand_by(self, job: standby.ExpectedJob) -> None:
         """Starts the program now, for a `run` that is likely to follow. It installs nothing."""
-        if all(toolkit.installed for toolkit in self.toolkits):
+        if all(toolkit.installed_with_needs for toolkit in self.toolkits):
             standby.start(self._command(Context()), job)
 
     def reply_in(self, folder: Path) -> Reply:

@@ -93,7 +93,7 @@ class Standby:
         # The program may have taken away the permission that moving a folder needs.
         self._outputs.chmod(folder.stat().st_mode)
         self._outputs.replace(folder)
-        return finished
+        return dataclasses.replace(finished, tail=[line for line in finished.tail if line != bootstrap.WAITING])
 
     def close(self) -> None:
         """Ends the program, and removes its files."""

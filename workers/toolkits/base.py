@@ -43,6 +43,10 @@ class Toolkit(abc.ABC):
     def installed(self) -> bool:
         return (self.folder / _COMPLETE).exists()
 
+    @property
+    def installed_with_needs(self) -> bool:
+        return self.installed and all(toolkit.installed_with_needs for toolkit in self.needs)
+
     def ensure(self, context: Context) -> Path:
         for toolkit in self.needs:
             toolkit.ensure(context)

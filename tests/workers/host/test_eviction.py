@@ -116,7 +116,8 @@ def test_tasks_that_end_during_a_trim_share_the_next(evictor, monkeypatch):
 def test_a_full_disk_is_trimmed_without_a_pause(evictor, use, monkeypatch):
     monkeypatch.setattr("workers.cache.eviction._TRIM_PAUSES", 10**9)
     use("a")
-    assert evictor.trim_when_due(stop := threading.Event()) == 0
+    stop = threading.Event()
+    assert evictor.trim_when_due(stop) == 0
     stop.set()  # So that a wait for the pause would return nothing.
     monkeypatch.setattr("workers.cache.eviction._SPARE_BYTES", 10**18)
     assert evictor.trim_when_due(stop) == 100

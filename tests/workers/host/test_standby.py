@@ -12,6 +12,7 @@ import psutil
 import pytest
 from pydantic import BaseModel
 
+from edgeweb.common.findings import Problem
 from tests.support.packing import written
 from tests.support.stack import ROOT
 from tests.support.waiting import alive, wait_until
@@ -106,6 +107,13 @@ def test_it_serves_one_request_and_leaves_its_files_and_its_log(worker):
     assert log == ["importing", "working"]
     assert sorted(path.name for path in worker.folder.iterdir()) == ["made", "reply.json"]
     assert not worker.was_served_by_standby()
+
+
+def test_the_evidence_of_a_crash_has_only_the_programs_own_lines(worker):
+    worker.stand_by()
+    with pytest.raises(Problem) as crash:
+        worker.run("os._exit(3)")
+    assert crash.value.findings[0].evidence == ["importing"]
 
 
 def test_a_request_may_come_before_the_import_has_ended(worker):
