@@ -63,7 +63,6 @@ def measure(scale: float) -> Iterator[Row]:
         [(queued,)] = lab.sql("SELECT count(*) FROM jobs_task WHERE state = 'waiting'")
         [(passed,)] = lab.sql("SELECT count(*) FROM jobs_job WHERE verdict = 'pass'")
         assert passed > ended_before + ended, "The server refused some outcomes"
-        assert queued > 0.99 * waiting, "The queue was not kept full"
         lost += len(simulation.failures)
         if lost:
             print(*simulation.failures[:5], lab.server.output[-3000:], sep="\n", file=sys.stderr)
@@ -71,7 +70,8 @@ def measure(scale: float) -> Iterator[Row]:
     load = f"{ended} jobs ended; web processes {cores:.2f} cores, machine {busy:.0f}% busy"
     yield Row(f"Leases lost with {size}", "", load, str(lost), "0", not lost)
     what = f"A freed device is offered its next job, with {queued:,} waiting"
-    yield Row(what, "", f"median {shown(statistics.median(idle))}", f"p95 {shown(p95(idle))}", "≤ 1 s", p95(idle) <= 1)
+    is_met = p95(idle) <= 1 and queued > 0.99 * waiting
+    yield Row(what, "", f"median {shown(statistics.median(idle))}", f"p95 {shown(p95(idle))}", "≤ 1 s", is_met)
     for title, own in times.items():
         median = f"median {shown(statistics.median(own))}"
         yield Row(f"{title}, with {size}", "", median, f"p95 {shown(p95(own))}", "p95 < 300 ms", p95(own) < 0.3)

@@ -14,6 +14,7 @@ from tests.pages.reading import text
 from tests.reports.support import result
 from tests.support.callers import ok, refusal
 from tests.support.losses import lossy, recoverable_job
+from tests.support.scheduling import overtaken
 
 INT8 = Settings(precision="int8", ranges="least-error", equalize=False, keep_float=())
 CPU = strategy.Abilities(["fp32", "int8", "int8-dynamic", "int8-weights"], ["int8"], equalizes=True)
@@ -94,6 +95,14 @@ def test_it_chooses_on_one_half_and_is_judged_on_the_other(owner, teammate, orig
     assert (recovery_of(owner, final), final.created_by) == (found, teammate.user)
     ok(owner.api.send("DELETE", f"/jobs/{trials[2].id}"))
     assert "25.0 dB (+20.0) 3 ms (+50%)" in text(owner.pages.get(final.get_absolute_url()))
+
+
+def test_a_scheduler_that_was_frozen_does_not_start_a_trial_again(owner, origin, stand_in):
+    owner.pages.post(f"/jobs/{origin.id}/recover")
+    stand_in.advance(first := Job.objects.latest("id"), "succeeded", **lossy(5))
+    with overtaken(searching.advance_all):
+        searching.advance_all()
+    assert Job.objects.filter(id__gt=first.id).count() == 1
 
 
 def test_it_says_that_nothing_passes(owner, origin, finish):

@@ -6,6 +6,7 @@ import pytest
 from django.utils import timezone
 
 from edgeweb.fleet.models import Device, Pairing, SelfTest
+from edgeweb.jobs import selftests
 from edgeweb.jobs.models import Job
 from edgeweb.library.models import ModelVersion
 from edgeweb.modelfiles.signatures import TensorSpec
@@ -15,7 +16,7 @@ from edgeweb.protocol.pairing import PairingOutcome
 from tests.pages.reading import text
 from tests.support import samples
 from tests.support.callers import ok
-from tests.support.scheduling import tick
+from tests.support.scheduling import overtaken, tick
 
 IMAGE = TensorSpec(name="image", dtype="float32", shape=[1, 3, 16, 16])
 INSPECTION = samples.INSPECTION.model_copy(update={"inputs": [IMAGE]})
@@ -112,6 +113,14 @@ def test_one_button_tests_every_backend_that_suits_the_device(teammate, outsider
     press()
     tick()
     assert Job.objects.count() == 4
+
+
+def test_a_scheduler_that_was_frozen_does_not_start_a_self_test_again(stand_in, press):
+    press()
+    ok(stand_in.take(ModelVersion.objects.get(model__name="edgeweb-selftest")).finish(inspection=INSPECTION))
+    with overtaken(selftests.advance_all):
+        selftests.advance_all()
+    assert Job.objects.count() == 2
 
 
 def test_a_self_test_that_cannot_start_says_why(stand_in, press):
