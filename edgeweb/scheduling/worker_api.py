@@ -85,6 +85,13 @@ def fetch_file(request: WorkerRequest, task_id: int, sha256: str, name: str = ""
     return downloads.response(request, get_object_or_404(task.team.files, sha256=sha256), name or sha256)
 
 
+@router.put("/tasks/{int:task_id}/files/{sha256}", response=Received, openapi_extra=RAW_BODY)
+def put_file(request: WorkerRequest, task_id: int, sha256: str) -> Received:
+    """Uploads a small file in one request."""
+    uploads.put(_held(request, task_id).team, sha256, request.read())
+    return Received()
+
+
 @router.post("/tasks/{int:task_id}/lacking", response=Hashes)
 def find_lacking_files(request: WorkerRequest, task_id: int, body: Hashes) -> Hashes:
     """Returns those of the hashes whose files must be uploaded."""

@@ -2,6 +2,8 @@
 
 import contextlib
 import errno
+import hashlib
+import io
 import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -38,10 +40,18 @@ def begin(team: Team, request: UploadRequest) -> UploadState:
             return UploadState(id="", offset=file.size, sha256=file.sha256)
         if begun := team.uploads.filter(**declared, size=request.size, file=None).first():
             return append(begun, 0, b"")
-    if request.size > shutil.disk_usage(settings.HOME).free - _SPARE_BYTES:
-        raise outages.disk_full()
+    _require_room(request.size)
     upload = team.uploads.create(size=request.size, **declared)
     return append(upload, 0, b"")
+
+
+def put(team: Team, sha256: str, content: bytes) -> None:
+    """Stores a file that is small enough for one request."""
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise _damaged()
+    if store.lacking(team, [sha256]):
+        _require_room(len(content))
+        store.save(team, io.BytesIO(content))
 
 
 def refuse_if_too_large(size: int) -> None:
@@ -121,12 +131,7 @@ def _complete(upload: Upload, path: Path) -> None:
         sha256, chunks_sha256 = sha256_of(path), of_chunks.result()
     if upload.declared_sha256 not in ("", sha256) or upload.declared_chunks_sha256 not in ("", chunks_sha256):
         _discard(upload)
-        raise problem(
-            "upload-damaged",
-            "request",
-            "What arrived does not match the hash that the upload declared.",
-            "The file may have changed while it was being sent. Upload it again.",
-        )
+        raise _damaged()
     upload.file = store.adopt(upload.team, path, sha256, chunks_sha256)
     with transaction.atomic():
         upload.save(update_fields=["file"])
@@ -138,3 +143,15 @@ def _complete(upload: Upload, path: Path) -> None:
 def _discard(upload: Upload) -> None:
     partials.of(upload).drop()
     upload.delete()
+
+
+def _require_room(size: int) -> None:
+    if size > shutil.disk_usage(settings.HOME).free - _SPARE_BYTES:
+        raise outages.disk_full()
+
+
+def _damaged() -> Problem:
+    cause = "What arrived does not match the hash that the upload declared."
+    return problem(
+        "upload-damaged", "request", cause, "The file may have changed while it was being sent. Upload it again."
+    )

@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from edgeweb.common.files import NamedFile
@@ -102,3 +104,19 @@ def test_a_worker_learns_which_files_the_team_lacks_or_has_lost(stand_in, make_j
     job.team.files.get(sha256=lost).path.unlink()
     reply = ok(stand_in.api.post(f"{task.path}/lacking", {"hashes": [lost, kept, "0" * 64]}))
     assert reply["hashes"] == [lost, "0" * 64]
+
+
+def test_a_small_file_arrives_in_one_request_which_also_repairs_it_and_checks_its_hash(stand_in, make_job):
+    job = make_job("preparing")
+    sha256 = hashlib.sha256(b"small").hexdigest()
+    route = f"{stand_in.held(job).path}/files/{sha256}"
+
+    def put(content):
+        return stand_in.api.send("PUT", route, content, "application/octet-stream")
+
+    assert refusal(put(b"other"))["id"] == "upload-damaged"
+    assert not job.team.files.filter(sha256=sha256).exists()
+    ok(put(b"small"))
+    (path := job.team.files.get(sha256=sha256).path).write_bytes(b"damaged")
+    ok(put(b"small"))
+    assert path.read_bytes() == b"small"

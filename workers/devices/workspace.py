@@ -8,6 +8,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
 
@@ -44,6 +45,7 @@ class Workspace:
         self._kill_runs = scripts.kill_marked(f"{_MARK_VARIABLE}={self._mark}")
         self._in_store: dict[str, bool] = {}
         self._installed: set[str] = set()
+        self._evictions = 0
         self._lost = False
         self._changing_store = threading.Lock()
 
@@ -97,7 +99,17 @@ class Workspace:
         with self._doing("making room"):
             self._script(scripts.evict(self._store, leaving))
         self._in_store |= dict.fromkeys(leaving, False)
+        self._evictions += 1
         return self.free_bytes()
+
+    def make_room_and_ask(self, payloads: Iterable[Payload], script: str) -> tuple[int | None, str]:
+        """Does both at once, since the device takes a while to hash its files."""
+        evictions = self._evictions
+        with ThreadPoolExecutor(1, "ask") as beside:
+            early = beside.submit(self.ask, script)
+            free = self.make_room(payloads)
+        # A disk that was full may have changed the answers.
+        return free, early.result() if self._evictions == evictions else self.ask(script)
 
     def install(self, payloads: Iterable[Payload]) -> int:
         """Pushes the payloads that the device lacks, and links all into the run folder. Returns the bytes pushed."""

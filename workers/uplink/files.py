@@ -17,6 +17,8 @@ Value = TypeVar("Value")
 
 # One to learn what the server lacks, one that may find a stored piece damaged, and one that succeeds.
 _JOIN_REQUESTS = 3
+# Sending this much takes less time than asking whether the server has it.
+_SMALL_BYTES = 64 * 1024
 
 
 class TaskFiles:
@@ -78,6 +80,10 @@ class TaskFiles:
         return self.send(name, path)
 
     def _upload(self, path: Path, sha256: str, span: range | None = None) -> None:
+        if span is None and path.stat().st_size <= _SMALL_BYTES:
+            put = functools.partial(self._client.send, "PUT", f"{self._route}/files/{sha256}")
+            self._retrying(lambda: put(content=path.read_bytes()))
+            return
         upload = functools.partial(self._client.upload, route=f"{self._route}/uploads", sha256=sha256, span=span)
         self._retrying(lambda: upload(path, on_progress=self._check))
 

@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import random
+import shlex
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -144,6 +145,16 @@ def test_the_least_recently_used_files_leave_a_store_that_is_full(device, team, 
     assert stored_after("a", "b", "c", "a", "d") == "acd"
     assert stored_after("ce") == "cde"
     assert stored_after("abcd") == "abcd"
+
+
+def test_a_question_that_is_asked_while_room_is_made_is_answered_as_of_afterwards(device, team, payload, monkeypatch):
+    monkeypatch.setenv("EDGEWEB_DEVICE_STORE_SIZE", "150")
+    old, new = payload("old", b"o" * 100), payload("new", b"n" * 100)
+    with Workspace(device, team, Context()) as workspace:
+        workspace.install([old])
+    with Workspace(device, team, Context()) as workspace:
+        listing = f"ls {shlex.quote(workspace.folder)}/../../store"
+        assert [workspace.make_room_and_ask([it], listing)[1].split() for it in (old, new)] == [[old.sha256], []]
 
 
 def test_an_earlier_runs_output_is_never_read_back(device, team, run_script, work_folder, tmp_path):

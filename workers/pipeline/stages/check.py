@@ -36,12 +36,12 @@ def check(
         needs=plan.needs,
         sample_bytes=plan.sample_bytes,
     )
-    bytes_free = workspace.make_room(payloads)
+    bytes_free, answers = workspace.make_room_and_ask(payloads, survey.script(bundle, workspace.folder))
     check_input = CheckInput(
         bundle=bundle,
         platform=device.platform,
         soc=socs.find(device.soc or "") if attempt.assignment.device else None,
-        survey=survey.read(workspace.ask(survey.script(bundle, workspace.folder))),
+        survey=survey.read(answers),
         bytes_needed=sum(payload.size for payload in workspace.missing(payloads)) + plan.output_bytes,
         bytes_free=bytes_free,
     )
