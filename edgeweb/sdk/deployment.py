@@ -18,7 +18,7 @@ from edgeweb.sdk.client import Client
 from edgeweb.sdk.watcher import Watcher
 
 _FIRST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.06, 0.5
-_POLL_SHARE = 0.06  # Of the time waited so far, which is then the most that asking can add to it.
+_POLL_SHARE = 0.02  # Of the time waited so far, which is then the most that asking can add to it.
 
 
 @dataclass(frozen=True)

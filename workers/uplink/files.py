@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -17,6 +18,7 @@ Value = TypeVar("Value")
 
 # One to learn what the server lacks, one that may find a stored piece damaged, and one that succeeds.
 _JOIN_REQUESTS = 3
+_UPLOADS_AT_ONCE = 3
 # Sending this much takes less time than asking whether the server has it.
 _SMALL_BYTES = 64 * 1024
 
@@ -56,9 +58,8 @@ class TaskFiles:
         if len(lacking) > 1:
             ask = functools.partial(self._client.post, f"{self._route}/lacking", Hashes(hashes=lacking))
             lacking = Hashes.model_validate(self._retrying(ask)).hashes
+        _a_few_at_once(lambda sha256: self._upload(by_hash[sha256], sha256), lacking)
         for sha256, path in by_hash.items():
-            if sha256 in lacking:
-                self._upload(path, sha256)
             self._hold(self._store / sha256)
             # Saves the next task on this host a download. It fails harmlessly across file systems, or the second time.
             with contextlib.suppress(OSError):
@@ -71,12 +72,13 @@ class TaskFiles:
             return self.send(name, path)
         request = JoinRequest(sha256=hashes.of(path), pieces=[piece.sha256 for piece in pieces])
         join = functools.partial(self._client.post, f"{self._route}/joins", request)
-        by_hash = {piece.sha256: piece for piece in pieces}
+        spans = {piece.sha256: range(piece.start, piece.stop) for piece in pieces}
         for _ in range(_JOIN_REQUESTS):
             if not (lacking := Hashes.model_validate(self._retrying(join)).hashes):
                 return NamedFile(name=name, sha256=request.sha256)
-            for piece in map(by_hash.__getitem__, lacking):
-                self._upload(path, piece.sha256, range(piece.start, piece.stop))
+            # The largest first, so that the others travel beside it.
+            lacking.sort(key=lambda sha256: -len(spans[sha256]))
+            _a_few_at_once(lambda sha256: self._upload(path, sha256, spans[sha256]), lacking)
         return self.send(name, path)
 
     def _upload(self, path: Path, sha256: str, span: range | None = None) -> None:
@@ -104,3 +106,9 @@ class TaskFiles:
                     self._context.log(f"Waiting to move a file. {error}")
                     said = True
                 self._context.sleep(1)
+
+
+def _a_few_at_once(upload: Callable[[str], None], sha256s: Sequence[str]) -> None:
+    """An upload mostly waits, for the server's answer or its disk."""
+    with ThreadPoolExecutor(_UPLOADS_AT_ONCE, "upload") as pool:
+        list(pool.map(upload, sha256s))
