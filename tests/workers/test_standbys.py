@@ -19,7 +19,7 @@ from workers.sandbox.programs import Program
     ("backend", "format", "entries"),
     [
         ("executorch-xnnpack", "pt2", ["backends.executorch.xnnpack.exporter:export", "formats.pytorch.reference:run"]),
-        ("onnxruntime-cpu", "pt2", ["formats.pytorch.to_onnx:convert", "formats.pytorch.reference:run"]),
+        ("onnxruntime-cpu", "pt2", ["formats.pytorch.reference:run", "formats.pytorch.to_onnx:convert"]),
         ("executorch-xnnpack", "onnx", []),
         ("onnxruntime-cpu", "huggingface", []),
     ],
@@ -37,7 +37,17 @@ def test_a_standby_that_cannot_start_fails_no_inspection(tmp_path, monkeypatch):
     monkeypatch.setattr(Program, "stand_by", failing := Mock(side_effect=OSError("No space left on device")))
     attempt = Mock(assignment=Mock(backend="onnxruntime-cpu"), scratch=tmp_path)
     with started(attempt, "onnx"):
-        failing.assert_called_once()
+        pass
+    failing.assert_called()
+
+
+@pytest.mark.parametrize(("cores", "at_once"), [(1, 0), (2, 1), (8, 2)])
+def test_standbys_leave_the_inspection_a_core(tmp_path, monkeypatch, cores, at_once):
+    monkeypatch.setattr(Program, "stand_by", stand_by := Mock())
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(cores)))
+    with started(Mock(assignment=Mock(backend="onnxruntime-cpu"), scratch=tmp_path), "onnx"):
+        assert stand_by.call_count == at_once
+    assert stand_by.call_count == 2
 
 
 def test_a_deploy_starts_standbys_and_its_job_uses_or_ends_them(cnn, tmp_path):

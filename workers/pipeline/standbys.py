@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,32 +18,43 @@ from workers.host.supplies import NotReady
 from workers.sandbox import standby
 from workers.sandbox.programs import Program
 
+# These say nothing about the upload, so they must not fail its inspection.
+_NAMED_BY_THE_JOB = (NotReady, Problem, OSError)
+
 
 @contextlib.contextmanager
 def started(attempt: Attempt[InspectAssignment], format: str) -> Iterator[None]:
-    """Starts them, and ends them again if the block fails, since no job can follow then."""
+    """Starts one for each core that the block leaves free, and the others after it.
+
+    If the block fails they are ended again, since no job can follow then.
+    """
     job = standby.ExpectedJob(attempt.assignment.version, attempt.cache.root, attempt.scratch.parent)
+    backend = BACKENDS.get(attempt.assignment.backend.strip().lower())
+    programs, free_cores = first_programs(backend, format) if backend else [], len(os.sched_getaffinity(0)) - 1
     try:
-        if backend := BACKENDS.get(attempt.assignment.backend.strip().lower()):
-            # The job itself will name such a failure, which says nothing about the upload.
-            with contextlib.suppress(NotReady, Problem, OSError):
-                for program in first_programs(backend, format):
-                    program.stand_by(job)
+        _start(programs[:free_cores], job)
         yield
+        _start(programs[free_cores:], job)
     except BaseException:
         standby.dismiss(job.version)
         raise
 
 
 def first_programs(backend: Backend, format: str) -> list[Program[Any]]:
-    """Returns a job's first conversion or its exporter, and then its reference, which has less to import."""
+    """Returns a job's reference, and its first conversion or its exporter, the more urgent one first."""
     route = routes.routes_to(backend.describe().formats).get(format)
     # Only the inspection of a Hugging Face model tells which workload it is for, and so which programs it needs.
     if route is None or format == "huggingface":
         return []
-    try:
+    if route:
+        return [FORMATS[format].reference, route[0].program]  # A conversion waits for the reference.
+    with contextlib.suppress(*_NAMED_BY_THE_JOB):
         destination = dataclasses.replace(readiness.here(backend), format=format)
-        first = route[0].program if route else backend.exporter(destination).program
-    except (NotReady, Problem):  # The job itself will say so.
-        return []
-    return [first, FORMATS[format].reference]
+        return [backend.exporter(destination).program, FORMATS[format].reference]
+    return []
+
+
+def _start(programs: list[Program[Any]], job: standby.ExpectedJob) -> None:
+    with contextlib.suppress(*_NAMED_BY_THE_JOB):
+        for program in programs:
+            program.stand_by(job)
