@@ -60,6 +60,13 @@ def pack(archive: Path, files: Mapping[str, Path], command: Sequence[str], conte
     _list_beside(archive).write_bytes(_PIECES.dump_json(pieces))
 
 
+def compress_ahead(files: Mapping[str, Path]) -> None:
+    """Compresses the libraries among these files, for a `pack` that will follow."""
+    libraries = [path for name, path in files.items() if _is_remembered(name, path)]
+    for path in libraries[:_LIBRARIES_REMEMBERED]:
+        _deflated_library(path, hashes.of(path))
+
+
 def pieces_of(archive: Path) -> list[FilePiece]:
     return _PIECES.validate_json(_list_beside(archive).read_bytes())
 
@@ -101,11 +108,15 @@ def _member(name: str, path: Path, command: Sequence[str]) -> Iterator[_Block]:
     member = tarfile.TarInfo(f"bundle/{name}")
     member.size, member.mode = path.stat().st_size, 0o755 if is_program(name, command) else 0o644
     yield from _compressed([member.tobuf(tarfile.GNU_FORMAT)])
-    if name.startswith(f"{LIBRARIES}/") and _BLOCK_BYTES < member.size <= _LARGEST_REMEMBERED:
+    if _is_remembered(name, path):
         yield from map(_Block, _content(path), _deflated_library(path, hashes.of(path)))
     else:
         yield from _compressed(_content(path))
     yield from _compressed([bytes(-member.size % tarfile.BLOCKSIZE)])
+
+
+def _is_remembered(name: str, path: Path) -> bool:
+    return name.startswith(f"{LIBRARIES}/") and _BLOCK_BYTES < path.stat().st_size <= _LARGEST_REMEMBERED
 
 
 @functools.lru_cache(_LIBRARIES_REMEMBERED)

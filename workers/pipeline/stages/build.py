@@ -10,7 +10,9 @@ from edgeweb.protocol.devices import Platform
 from workers.attempts.attempt import JobAttempt, Step
 from workers.backends.base import Backend, Destination
 from workers.backends.runtime import LIBRARIES, BuiltRunner, Runtime
+from workers.bundle import archive
 from workers.host.context import Context
+from workers.host.locks import using_processors
 from workers.host.supplies import NotReady
 from workers.preflight.linking import libc_shortfall
 from workers.runner import protocol
@@ -43,7 +45,18 @@ def _stage(
         except NotReady as not_ready:
             return not_ready
     with attempt.stage("build", context) as step:
-        return _build(attempt, step, backend.runtime(destination), driver, destination.platform)
+        built = _build(attempt, step, backend.runtime(destination), driver, destination.platform)
+    if not all(step.hits):
+        _work_ahead(attempt, built, context)
+    return built
+
+
+def _work_ahead(attempt: JobAttempt, built: BuiltRunner, context: Context) -> None:
+    """Does with a new runner's files what would otherwise follow the export, which is probably still running."""
+    with using_processors(context):
+        archive.compress_ahead(built.files)
+    if attempt.assignment.target.runs_on and not context.stop.is_set():
+        attempt.files.send_all(built.files)
 
 
 def _build(attempt: JobAttempt, step: Step, runtime: Runtime, driver: Path, platform: Platform) -> BuiltRunner:
