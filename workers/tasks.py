@@ -99,7 +99,9 @@ class Tasks:
         try:
             scratch.mkdir(mode=0o700)
             with self._holding(assignment) as hold, self._using_device(assignment, reporter):
-                _PIPELINES[assignment.kind](self._attempt(assignment, reporter, scratch, outcome, hold))
+                attempt = self._attempt(assignment, reporter, scratch, outcome, hold)
+                with contextlib.closing(attempt.sender):
+                    _PIPELINES[assignment.kind](attempt)
         except Exception as error:
             _record_failure(outcome, error, reporter)
             if outcome.status == "failed":

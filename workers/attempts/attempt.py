@@ -22,6 +22,7 @@ from workers.host.locks import using_processors
 from workers.sandbox.programs import Program, Reply
 from workers.uplink.files import TaskFiles
 from workers.uplink.reporter import Reporter
+from workers.uplink.sender import Sender
 
 Value = TypeVar("Value")
 Kind_co = TypeVar("Kind_co", bound=BaseAssignment, covariant=True)
@@ -82,6 +83,7 @@ class Attempt(Generic[Kind_co]):
     scratch: Path
     diagnosis: Diagnosis
     outcome: Outcome  # Filled in along the way, so that a failed task still delivers what it had.
+    sender: Sender = field(default_factory=Sender)
 
     def log(self, label: str, line: str) -> None:
         self.diagnosis.see(label, line)
@@ -126,6 +128,10 @@ class Attempt(Generic[Kind_co]):
     def publish(self, *paths: Path, prefix: str = "") -> None:
         """Makes each file an artifact of the job, under the file's own name."""
         self.outcome.artifacts += self.files.send_all({prefix + path.name: path for path in paths}).values()
+
+    def publish_soon(self, *paths: Path, prefix: str = "") -> None:
+        """Publishes the files meanwhile. Not for a task that has a timed run ahead, which the work would disturb."""
+        self.sender.start(lambda: self.publish(*paths, prefix=prefix))
 
 
 JobAttempt = Attempt[JobAssignment]

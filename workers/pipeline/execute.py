@@ -59,11 +59,12 @@ def execute(attempt: Attempt[ExecuteAssignment]) -> None:
             else:
                 session.record(rounds.measure(session, run, step.context), result, step.context)
             workload.run_more(session, workload_plan, run, step.context)
-            attempt.publish(packing.record_outputs(run.outputs, attempt.scratch))
+            attempt.publish_soon(packing.record_outputs(run.outputs, attempt.scratch))
     with attempt.stage("verify") as step:
         if plans.tracing:
             tracing.locate(attempt, plans.tracing, workload_plan, traced, result, step.context)
         workload.verify(attempt, workload_plan, run, result, step.context)
+        attempt.sender.wait()
 
 
 def _suspect(attempt: Attempt[ExecuteAssignment], backend: str, result: Result) -> Suspect:

@@ -27,18 +27,18 @@ def prepare(attempt: Attempt[PrepareAssignment]) -> None:
         if notice := exporter.exporter.notice:
             step.context.log(notice)
         exporter.for_tuning = tuning.is_wanted(attempt, exporter.exporter)
-        with exporter.publishing():
-            try:
-                exported = workload.export(exporter)
-            finally:
-                standby.dismiss(attempt.assignment.version)
-            tuning.apply_records(exporter, exported)
-            traced = tracing.build(attempt, step, exported)
+        try:
+            exported = workload.export(exporter)
+        finally:
+            standby.dismiss(attempt.assignment.version)
+        tuning.apply_records(exporter, exported)
+        traced = tracing.build(attempt, step, exported)
 
-            built = step.wait_for(runner)
-            if not isinstance(built, NotReady):
-                built = tracing.untimed_if_tracing(attempt, built)
-                bundle, files = export.make_bundle(attempt, destination, exported, built, step.context)
+        built = step.wait_for(runner)
+        if not isinstance(built, NotReady):
+            built = tracing.untimed_if_tracing(attempt, built)
+            bundle, files = export.make_bundle(attempt, destination, exported, built, step.context)
+        attempt.sender.wait()  # The handover names some of the same files, and would send them again.
 
         if isinstance(built, NotReady):
             _note_missing_runner(built, exported.result, step.context)

@@ -144,7 +144,7 @@ class DeviceSession:
         if curve := _record_heat(rounds, result):
             series["temperatures_c"] = curve
         latency.write_text(json.dumps(series))
-        self.attempt.publish(latency)
+        self.attempt.publish_soon(latency)
         result.operators = measurements.slowest(run_result.operators, self.plan.operator_types)
         if not result.operators and self.backend.profile_files:
             result.notes.append("The runtime gave no times for the model's operators.")

@@ -18,7 +18,7 @@ _LOOK_SECONDS = 0.5
 # The least pause after a report, which lets a burst of lines travel together. A line after a silence goes at once.
 _GATHER_SECONDS = 0.01
 # A task that finds everything cached is over by then, and sends its log with its outcome.
-_FIRST_GATHER_SECONDS = 0.15
+_FIRST_GATHER_SECONDS = 0.25
 # A run ends this far into its lease, so that it is gone before the server can give its device to another.
 _LEASE_SHARE = 0.6
 # A busy server takes heartbeats first, so reports may fail for longer than a lease before the task counts as cut off.

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -49,9 +48,6 @@ class GraphExporter:
     exporter: Exporter
     for_tuning: bool = False
     _started: list[tuple[ExportRequest, ConcurrentRun[Export]]] = field(default_factory=list)
-    # One thread, so that a later artifact still replaces an earlier one of its name.
-    _sender: ThreadPoolExecutor = field(default_factory=lambda: ThreadPoolExecutor(1, "publish"))
-    _sent: list[Future[None]] = field(default_factory=list)
 
     @property
     def inspection(self) -> Inspection:
@@ -123,14 +119,6 @@ class GraphExporter:
             self._program, request, made, folder, EXPORTED if name == MAIN_GRAPH else f"{EXPORTED}/{name}"
         )
 
-    @contextlib.contextmanager
-    def publishing(self) -> Iterator[None]:
-        """Lets the files of `publish` travel during the block. They have arrived when it ends, even by a failure."""
-        with self._sender:
-            yield
-        for sent in self._sent:
-            sent.result()
-
     def publish(self, graphs: Mapping[str, ExportedGraph], result: Result) -> None:
         """Publishes the graphs as artifacts and sets the job's result, so that a later failure loses neither."""
         self.attempt.outcome.result = result
@@ -143,7 +131,7 @@ class GraphExporter:
                 path for folder in (QUANTIZED_REFERENCE, READABLE) for path in sorted(graph.folder.glob(f"{folder}/*"))
             ]
             prefix = "" if name == MAIN_GRAPH else f"{name}-"
-            self._sent.append(self._sender.submit(self.attempt.publish, *graph.files.values(), *extras, prefix=prefix))
+            self.attempt.publish_soon(*graph.files.values(), *extras, prefix=prefix)
 
     @property
     def _program(self) -> Program[Export]:

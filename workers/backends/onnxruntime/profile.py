@@ -22,9 +22,12 @@ class _Event(BaseModel):
     args: _EventDetails = _EventDetails()
 
 
+_TRACE = TypeAdapter(list[_Event])
+
+
 def cpu_times(trace: Path) -> list[OperatorTime]:
     runs: list[dict[tuple[str, str], float]] = [collections.defaultdict(float)]
-    for event in TypeAdapter(list[_Event]).validate_json(trace.read_bytes()):
+    for event in _TRACE.validate_json(trace.read_bytes()):
         if event.name.endswith(_KERNEL_EVENT) and event.args.provider == "CPUExecutionProvider":
             runs[-1][event.name.removesuffix(_KERNEL_EVENT), event.args.op_name] += event.dur / 1000
         elif event.name == "model_run":
