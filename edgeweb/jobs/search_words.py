@@ -9,11 +9,11 @@ from typing import Any
 
 from edgeweb.common.searching import fold
 from edgeweb.common.units import format_milliseconds, plural
+from edgeweb.protocol.metrics import NOT_HARDWARE
 
 _MOST_OF_A_CAUSE = 600
 # PostgreSQL takes about 2,700 bytes in an index's entry.
 _MOST_BYTES = 2400
-_NOT_HARDWARE = {"emulator": "emulated", "simulator": "simulated"}
 
 
 def columns(job: Any) -> dict[str, str]:
@@ -43,7 +43,7 @@ def _in_its_row(job: Any) -> list[str | None]:
         f"{plural(kept, 'layer')} in float" if kept else "",
         "traced" if request.get("trace_layers") else "",
         f"{job.get_derivation_display()} #{job.origin_id}" if getattr(job, "origin_id", None) else "",
-        f"{format_milliseconds(latency['p50'])} {_NOT_HARDWARE.get(job.ran_on, '')}" if latency else "",
+        f"{format_milliseconds(latency['p50'])} {NOT_HARDWARE.get(job.ran_on, '')}" if latency else "",
         "" if job.target_data.get("runs_on") else "build only",
     ]
 

@@ -42,9 +42,17 @@ def test_the_manual_lists_the_secrets_that_can_come_from_files():
     assert set(listed) == {each.name for each in (*SERVER.variables(), *WORKER.variables()) if each.is_secret}
 
 
+def bad_values(settings):
+    try:
+        settings.check()
+    except Problem as refusal:
+        return len(refusal.findings)
+    return 0
+
+
 @pytest.mark.parametrize("settings", [CLIENT, SERVER, WORKER])
 def test_the_defaults_are_valid(settings):
-    settings.check()
+    assert bad_values(settings) == 0
 
 
 def test_values_have_their_types(monkeypatch, tmp_path):
@@ -86,8 +94,7 @@ def test_a_bad_value_is_named_with_its_fix(monkeypatch, name, value, fix):
 
 def test_a_process_is_not_stopped_by_the_settings_of_another(monkeypatch):
     monkeypatch.setenv("EDGEWEB_RUN_SECONDS", "soon")
-    SERVER.check()
-    CLIENT.check()
+    assert [bad_values(settings) for settings in (SERVER, CLIENT, WORKER)] == [0, 0, 1]
 
 
 @pytest.mark.parametrize(("command", "status"), [(["up", "--port=0"], 2), (["worker"], 2), (["doctor"], 1)])

@@ -112,8 +112,8 @@ def test_racing_submits_claims_and_cancels_run_each_task_once_and_share_no_devic
 @pytest.mark.large
 @pytest.mark.parametrize("running", ["postgresql"], indirect=True)
 def test_a_task_that_a_frozen_server_has_locked_holds_up_no_other(running):
-    worker = remote.RemoteStandIn(running)
-    with psycopg.connect(running.env["DATABASE_URL"]) as frozen, worker.http:
+    remote.RemoteStandIn(running).http.close()
+    with psycopg.connect(running.env["DATABASE_URL"]) as frozen:
         locked = remote.submit(running, running.version, run_on="none")
         frozen.execute("SELECT 1 FROM jobs_task WHERE job_id = %s FOR UPDATE", [locked])
         wait_until(lambda: "which another server has locked" in running.output, "the scheduler to pass it over")

@@ -6,7 +6,6 @@ import os
 import secrets
 import signal
 import sqlite3
-import time
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,6 +13,7 @@ import httpx
 import pytest
 from httpx_sse import connect_sse
 
+from edgeweb.common import processes
 from edgeweb.scheduling import notifier
 from edgeweb.sdk.client import Client
 from tests.support import production, remote, samples
@@ -24,6 +24,13 @@ from tests.support.waiting import alive, wait_until
 HOST = "edgeweb.example"
 PUBLIC = f"https://{HOST}"
 PASSWORD = "open/sesame@7"
+PEER = """
+import time
+from edgeweb.web import peers
+peers.join()
+with peers.subscribed(lambda topic: print(topic, flush=True)):
+    time.sleep(600)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -107,28 +114,30 @@ def test_a_local_command_is_given_public_links(served):
     assert json.loads(served.cli("sign-in", "--json").stdout)["url"].startswith(f"{PUBLIC}/sign-in/")
 
 
-def test_one_process_schedules_and_the_other_wakes_it_and_its_streams(served):
+def test_one_process_schedules_and_the_other_tells_its_peers_of_new_tasks_and_changed_jobs(served, tmp_path):
     (leader,) = scheduling(served)
     (other,) = set(served.descendants()) - {leader}
     worker, near, far = remote.RemoteStandIn(served), client_of(served, leader), client_of(served, other)
     request = {"model_version": served.version, "soc": "SM8650", "backend": samples.BACKEND, "run_on": "none"}
-    offers, ends = [], []
-    with contextlib.closing(worker.http), contextlib.closing(near.http), contextlib.closing(far.http):
-        for _ in range(5):
-            job = far.post("/jobs", request)["id"]
-            began = time.monotonic()
-            wait_until(lambda job=job: is_offered(served, job), "the offer")
-            offers.append(time.monotonic() - began)
-            with connect_sse(near.http, "GET", f"/jobs/{job}/events") as source:
-                events = source.iter_sse()
-                next(event for event in events if event.event == "state")
-                far.post(f"/jobs/{job}/cancel")
-                began = time.monotonic()
-                assert list(events)[-1].json()["status"] == "cancelled"
-                ends.append(time.monotonic() - began)
-    # Polling alone would take most of a second each time.
-    assert sorted(offers)[2] < 0.5
-    assert sorted(ends)[2] < 0.5
+
+    def is_announced():
+        """The peer may not be listening yet, so this is repeated."""
+        worker.advertise()
+        job = far.post("/jobs", request)["id"]
+        wait_until(lambda: is_offered(served, job), "the offer")
+        with connect_sse(near.http, "GET", f"/jobs/{job}/events") as source:
+            far.post(f"/jobs/{job}/cancel")
+            assert list(source.iter_sse())[-1].json()["status"] == "cancelled"
+        return {"dispatch", f"job-{job}"} <= set(heard.read_text().split())
+
+    with (heard := tmp_path / "heard").open("w") as file:
+        peer = served.start_cli("manage", "shell", "--command", PEER, stdout=file, stderr=None)
+        try:
+            wait_until(is_announced, "the wakeups")
+        finally:
+            processes.end(peer)
+            for client in (worker, near, far):
+                client.http.close()
 
 
 @pytest.mark.large
