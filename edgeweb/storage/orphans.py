@@ -6,7 +6,6 @@ is started on the wrong database loses nothing.
 
 import functools
 import time
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,16 +18,16 @@ _FOLDER = "unconfirmed"
 
 def mark(team_id: int, sha256: str) -> Callable[[], None]:
     """Returns the function that removes the marker."""
-    marker = Path(settings.HOME, _FOLDER, f"{team_id}-{sha256}-{uuid.uuid4().hex}")
+    marker = Path(settings.HOME, _FOLDER, f"{team_id}-{sha256}")
     marker.parent.mkdir(mode=0o700, exist_ok=True)
     marker.touch()
     return functools.partial(marker.unlink, missing_ok=True)
 
 
 def free(older_than_seconds: float) -> None:
-    markers = Path(settings.HOME, _FOLDER).glob("*-*-*")
-    for marker in markers:
-        team_id, sha256, _ = marker.name.split("-")
+    """Runs when a server starts, and hourly on the one that schedules."""
+    for marker in Path(settings.HOME, _FOLDER).glob("*-*"):
+        team_id, sha256 = marker.name.split("-")
         try:
             if marker.stat().st_mtime <= time.time() - older_than_seconds:
                 trash.add(places.key_of(int(team_id), sha256))

@@ -33,7 +33,7 @@ def adopt(team: Team, source: Path, sha256: str, chunks_sha256: str = "") -> Sto
 
 def save(team: Team, content: BinaryIO) -> StoredFile:
     if bucket.is_set():
-        bucket.probe()  # Callers are in a transaction, which a silent bucket would hold open for minutes.
+        bucket.probe()  # Most callers are in a transaction, which a silent bucket would hold open for minutes.
     with drafts.folder() as folder:
         with (path := folder / "content").open("wb") as draft:
             shutil.copyfileobj(content, draft)

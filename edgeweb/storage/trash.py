@@ -6,9 +6,9 @@ Each deletion is a row until it is done, so a running backup, a failing bucket o
 import contextlib
 import logging
 
-from django.db import connection, transaction
+from django.db import OperationalError, connection, transaction
 
-from edgeweb.storage import places
+from edgeweb.storage import bucket, places
 from edgeweb.storage.models import StoredFile, TrashedKey
 from edgeweb.web import leases
 
@@ -57,9 +57,11 @@ def _free(entries: list[TrashedKey]) -> None:
     if not entries or leases.live(_PAUSE).exists():
         return
     try:
+        if bucket.is_set():
+            bucket.probe()  # A silent one must not be found out under a lock, which on SQLite stops every writer.
         for entry in entries:
             _free_one(entry)
-    except OSError as error:
+    except (OSError, OperationalError) as error:
         logger.warning("Deleted files could not be freed, which will be tried again: %s", error)
 
 

@@ -73,13 +73,13 @@ def test_bytes_whose_row_was_never_committed_are_freed_and_no_others(place, owne
     with django_capture_on_commit_callbacks(execute=True):
         orphan, retried = saved_and_undone(b"orphan"), saved_and_undone(b"retried")
         store.save(owner.team, io.BytesIO(b"retried"))
-        of_another_database = store.save(owner.team, io.BytesIO(b"unknown"))
-    StoredFile.objects.filter(id=of_another_database.id).delete()
+    StoredFile.objects.all().delete()  # As if the server were started on another database.
+    unconfirmed = store.save(owner.team, io.BytesIO(b"its row was committed just before a kill"))
     uploads.discard_abandoned()
     assert orphan.path.exists(), "Its transaction might still be open"
     leftovers.clear()
     trash.empty()
-    assert [file.path.exists() for file in (orphan, retried, of_another_database)] == [False, True, True]
+    assert [file.path.exists() for file in (orphan, retried, unconfirmed)] == [False, True, True]
 
 
 def test_a_deletion_that_is_due_spares_bytes_that_are_being_stored_again(owner, monkeypatch):
