@@ -17,7 +17,7 @@ from edgeweb.protocol.pairing import PairingOutcome, PairingRequest
 from edgeweb.protocol.results import Result, Stage
 
 # Raised whenever a request, or what prepare hands to execute, changes in a way that an older worker cannot read.
-PROTOCOL = 10
+PROTOCOL = 11
 TaskKind = Literal["inspect", "preview", "prepare", "execute"]
 _Id = Annotated[int, Field(ge=0, lt=2**63)]
 _MOST_IDS = 10_000

@@ -94,7 +94,7 @@ def _keep_ticking(stop: threading.Event) -> None:
                 look_after_tasks(cutoff if well_for > settings.LEASE_SECONDS else None)
                 look_at = time.monotonic() + _TICK_SECONDS
             if dispatch_all() and time.monotonic() >= review_at and not (reviewer and reviewer.is_alive()):
-                may_give_up = well_for > min(settings.LEASE_SECONDS, settings.DEVICE_RETURN_SECONDS)
+                may_give_up = uptime.seconds() > min(settings.LEASE_SECONDS, settings.DEVICE_RETURN_SECONDS)
                 reviewer = _start("review", review, may_give_up)
             if time.monotonic() >= tidy_at:
                 tidy_at += _TIDY_EVERY_SECONDS

@@ -60,10 +60,11 @@ def pack(archive: Path, files: Mapping[str, Path], command: Sequence[str], conte
     _list_beside(archive).write_bytes(_PIECES.dump_json(pieces))
 
 
-def compress_ahead(files: Mapping[str, Path]) -> None:
+def compress_ahead(files: Mapping[str, Path], context: Context) -> None:
     """Compresses the libraries among these files, for a `pack` that will follow."""
     libraries = [path for name, path in files.items() if _is_remembered(name, path)]
     for path in libraries[:_LIBRARIES_REMEMBERED]:
+        context.check()
         _deflated_library(path, hashes.of(path))
 
 

@@ -108,8 +108,9 @@ class Workspace:
         with ThreadPoolExecutor(1, "ask") as beside:
             early = beside.submit(self.ask, script)
             free = self.make_room(payloads)
+        answers = early.result()
         # A disk that was full may have changed the answers.
-        return free, early.result() if self._evictions == evictions else self.ask(script)
+        return free, answers if self._evictions == evictions else self.ask(script)
 
     def install(self, payloads: Iterable[Payload]) -> int:
         """Pushes the payloads that the device lacks, and links all into the run folder. Returns the bytes pushed."""

@@ -19,7 +19,7 @@ from workers.sandbox import standby
 from workers.sandbox.programs import Program
 
 # These say nothing about the upload, so they must not fail its inspection.
-_NAMED_BY_THE_JOB = (NotReady, Problem, OSError)
+_LEFT_FOR_THE_JOB_TO_REPORT = (NotReady, Problem, OSError)
 
 
 @contextlib.contextmanager
@@ -48,13 +48,13 @@ def first_programs(backend: Backend, format: str) -> list[Program[Any]]:
         return []
     if route:
         return [FORMATS[format].reference, route[0].program]  # A conversion waits for the reference.
-    with contextlib.suppress(*_NAMED_BY_THE_JOB):
+    with contextlib.suppress(*_LEFT_FOR_THE_JOB_TO_REPORT):
         destination = dataclasses.replace(readiness.here(backend), format=format)
         return [backend.exporter(destination).program, FORMATS[format].reference]
     return []
 
 
 def _start(programs: list[Program[Any]], job: standby.ExpectedJob) -> None:
-    with contextlib.suppress(*_NAMED_BY_THE_JOB):
+    with contextlib.suppress(*_LEFT_FOR_THE_JOB_TO_REPORT):
         for program in programs:
             program.stand_by(job)

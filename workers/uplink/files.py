@@ -27,11 +27,14 @@ class TaskFiles:
     def __init__(self, client: Client, task: int, store: Path, hold: Callable[[Path], None], context: Context) -> None:
         """`hold` is called with each local copy that is used, to protect it from eviction."""
         self._client = client
-        self._route = f"/worker/tasks/{task}"
+        self._task, self._route = task, f"/worker/tasks/{task}"
         self._store = store
         self._hold = hold
         self._context = context
         store.mkdir(parents=True, exist_ok=True)
+
+    def with_context(self, context: Context) -> "TaskFiles":
+        return TaskFiles(self._client, self._task, self._store, self._hold, context)
 
     def fetch(self, file: NamedFile) -> Path:
         path = self._store / file.sha256
@@ -82,6 +85,7 @@ class TaskFiles:
         return self.send(name, path)
 
     def _upload(self, path: Path, sha256: str, span: range | None = None) -> None:
+        self._context.check()
         if span is None and path.stat().st_size <= _SMALL_BYTES:
             put = functools.partial(self._client.send, "PUT", f"{self._route}/files/{sha256}")
             self._retrying(lambda: put(content=path.read_bytes()))

@@ -54,9 +54,9 @@ def _stage(
 def _work_ahead(attempt: JobAttempt, built: BuiltRunner, context: Context) -> None:
     """Does with a new runner's files what would otherwise follow the export, which is probably still running."""
     with using_processors(context):
-        archive.compress_ahead(built.files)
-    if attempt.assignment.target.runs_on and not context.stop.is_set():
-        attempt.files.send_all(built.files)
+        archive.compress_ahead(built.files, context)
+    if attempt.assignment.target.runs_on:
+        attempt.files.with_context(context).send_all(built.files)
 
 
 def _build(attempt: JobAttempt, step: Step, runtime: Runtime, driver: Path, platform: Platform) -> BuiltRunner:
