@@ -26,7 +26,7 @@ from edgeweb.teams import idempotency
 _TICK_SECONDS = 0.5
 _TIDY_EVERY_SECONDS = 3600
 # After a review of the queue comes a pause this many times as long, which bounds its share of a core.
-_REVIEW_PAUSES = 15
+_REVIEW_PAUSES = 40
 _LONGEST_REVIEW_PAUSE = 20
 _CLAIM_WITHIN = timedelta(seconds=5)
 

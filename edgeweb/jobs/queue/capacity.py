@@ -40,6 +40,7 @@ class Capacity:
         self._wanted = Device.objects.filter(having_soc(socs))
         self._only_free = only_free
         self._matches: dict[object, list[Device]] = {}
+        self._waits: dict[object, Wait | None] = {}
 
     @cached_property
     def _workers(self) -> list[Worker]:
@@ -103,7 +104,11 @@ class Capacity:
         return self._matches[key]
 
     def _wait_for(self, device: Device, need: Need) -> Wait | None:
-        return waits.for_device(device, need.backend, need.team_id, need.user_id, is_leased=device.id in self._leased)
+        # Only a reservation tells one person from another, so a team's lines mostly share their answers.
+        asker = (need.backend, need.team_id, need.user_id if device.reserved_by_id else None)
+        if (key := (device.id, is_leased := device.id in self._leased, asker)) not in self._waits:
+            self._waits[key] = waits.for_device(device, *asker, is_leased=is_leased)
+        return self._waits[key]
 
     def _has_slot(self, worker: Worker, kind: str) -> bool:
         has_room = self.load(worker, kind) < _slots(worker, kind)
