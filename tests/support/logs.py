@@ -11,6 +11,7 @@ def log_text(job):
 
 def apps_with_log_end():
     """The models of the migrations that wrote Task.log_end. The column is put back until the test's rollback."""
+    connection.check_constraints()  # PostgreSQL alters no table that has checks pending.
     with connection.cursor() as cursor:
         cursor.execute("ALTER TABLE jobs_task ADD COLUMN log_end bigint")
     return MigrationLoader(None).project_state(("jobs", "0013_tallies")).apps
