@@ -117,6 +117,7 @@ def test_each_finished_job_is_counted_once_and_stays_counted(
     assert scrape() == samples
 
 
+@pytest.mark.skipif(connection.vendor != "sqlite", reason="It reads the plans of SQLite")
 def test_no_query_reads_the_whole_history(scrape, make_job):
     make_job("running")
     with CaptureQueriesContext(connection) as queries:
