@@ -40,7 +40,7 @@ class Unreachable(Problem):
         finding = problem(
             "server-unreachable",
             "setup",
-            f"The edgeweb server at {url} did not answer: {reason}.",
+            f"The edgeweb server at {url} did not answer: {reason.rstrip('.')}.",
             "Check that it is running, and that EDGEWEB_URL is its address.",
         ).findings[0]
         super().__init__(finding, transient=True)

@@ -1,8 +1,10 @@
 """A task's files, which come from the server and go to it by hash. The worker keeps a copy of each for the team."""
 
 import contextlib
+import copy
 import functools
 import os
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -27,14 +29,17 @@ class TaskFiles:
     def __init__(self, client: Client, task: int, store: Path, hold: Callable[[Path], None], context: Context) -> None:
         """`hold` is called with each local copy that is used, to protect it from eviction."""
         self._client = client
-        self._task, self._route = task, f"/worker/tasks/{task}"
+        self._route = f"/worker/tasks/{task}"
         self._store = store
         self._hold = hold
         self._context = context
+        self._has_said_why = threading.Lock()  # Held by one of the transfers that wait, so that they log one line.
         store.mkdir(parents=True, exist_ok=True)
 
     def with_context(self, context: Context) -> "TaskFiles":
-        return TaskFiles(self._client, self._task, self._store, self._hold, context)
+        other = copy.copy(self)
+        other._context = context
+        return other
 
     def fetch(self, file: NamedFile) -> Path:
         path = self._store / file.sha256
@@ -101,15 +106,15 @@ class TaskFiles:
 
         The reporter ends the wait if the task is lost meanwhile.
         """
-        said = False
-        while True:
-            try:
-                return transfer()
-            except Unreachable as error:
-                if not said:
-                    self._context.log(f"Waiting to move a file. {error}")
-                    said = True
-                self._context.sleep(1)
+        with contextlib.ExitStack() as held:
+            while True:
+                try:
+                    return transfer()
+                except Unreachable as error:
+                    if self._has_said_why.acquire(blocking=False):
+                        held.callback(self._has_said_why.release)
+                        self._context.log(f"Waiting to move a file. {error}")
+                    self._context.sleep(1)
 
 
 def _a_few_at_once(upload: Callable[[str], None], sha256s: Sequence[str]) -> None:
